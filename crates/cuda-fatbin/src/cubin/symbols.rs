@@ -1,0 +1,169 @@
+//! The kernels and variables of a cubin.
+
+use std::collections::HashMap;
+
+use super::Cubin;
+use super::elf::{Section, attributes};
+use crate::error::{Error, Result};
+use crate::span::{Record, Span, until_nul};
+use crate::{Kernel, Param, Space, Variable};
+
+const SYMBOL_TABLE: u32 = 2;
+const EXTENDED_INDICES: u32 = 18;
+
+const OBJECT: u8 = 1;
+const FUNCTION: u8 = 2;
+const UNLINKED_OBJECT: u8 = 13;
+const IS_MANAGED: u8 = 0x04;
+const IS_KERNEL: u8 = 0x10;
+
+const MAX_THREADS: u8 = 0x05;
+const REQUIRED_THREADS: u8 = 0x10;
+const STACK: u8 = 0x12;
+const PARAM: u8 = 0x17;
+const REGISTERS: u8 = 0x2F;
+const CLUSTER: u8 = 0x3D;
+const LARGE_PARAM: u8 = 0x45;
+
+struct Symbol<'a> {
+    index: u32,
+    name: &'a [u8],
+    other: u8,
+    section: u32,
+    size: u64,
+}
+
+/// Bounds the work that a file can ask for by pointing many names or sections at the same bytes.
+struct Allowance(usize);
+
+impl Allowance {
+    fn of(cubin: &Cubin) -> Self {
+        Self(cubin.bytes().len().saturating_mul(8))
+    }
+
+    fn spend(&mut self, bytes: &[u8]) -> Result<()> {
+        let left = self.0.checked_sub(bytes.len());
+        self.0 = left.ok_or_else(|| Error::corrupt(0, "the cubin's names or sections overlap"))?;
+        Ok(())
+    }
+}
+
+impl<'a> Cubin<'a> {
+    /// The kernels that it defines, in the order of its symbol table.
+    pub fn kernels(&self) -> Result<Vec<Kernel>> {
+        let symbols = self.symbols(|kind, other| kind == FUNCTION && other & IS_KERNEL != 0)?;
+        let new = |symbol: &Symbol| Kernel {
+            name: String::from_utf8_lossy(symbol.name).into_owned(),
+            shared_bytes: Some(0),
+            constant_bytes: Some(0),
+            ..Kernel::default()
+        };
+        let mut kernels: Vec<_> = symbols.iter().map(new).collect();
+        let by_name: HashMap<_, _> = symbols.iter().zip(0..).map(|(s, i)| (s.name, i)).collect();
+
+        let mut allowance = Allowance::of(self);
+        for section in &self.elf.sections {
+            let mut owner = |prefix| match section.name_after(prefix) {
+                Some(name) => allowance.spend(name).map(|()| by_name.get(name).copied()),
+                None => Ok(None::<usize>),
+            };
+            if let Some(i) = owner(".nv.shared.")? {
+                kernels[i].shared_bytes = Some(section.size);
+            } else if let Some(i) = owner(".nv.constant0.")? {
+                kernels[i].constant_bytes = Some(section.size);
+            } else if let Some(i) = owner(".nv.info.")? {
+                allowance.spend(section.data.bytes)?;
+                read_own_attributes(section.data, &mut kernels[i])?;
+            }
+        }
+
+        let shared_attributes = self.elf.section(".nv.info").map(|section| section.data);
+        attributes(shared_attributes.unwrap_or_default(), |attribute, value| {
+            if matches!(attribute, REGISTERS | STACK) {
+                let pair = value.record::<8>(0, "a function's attribute")?;
+                let value = Some(pair.u32::<4>()).filter(|&value| value != u32::MAX);
+                match symbols.binary_search_by_key(&pair.u32::<0>(), |symbol| symbol.index) {
+                    Ok(i) if attribute == REGISTERS => kernels[i].registers = value,
+                    Ok(i) => kernels[i].stack_bytes = value,
+                    Err(_) => {}
+                }
+            }
+            Ok(())
+        })?;
+        Ok(kernels)
+    }
+
+    /// The `__device__`, `__constant__` and `__managed__` variables that it defines.
+    pub fn variables(&self) -> Result<Vec<Variable>> {
+        let symbols = self.symbols(|kind, _| matches!(kind, OBJECT | UNLINKED_OBJECT))?;
+        let variable = |symbol: Symbol| {
+            let section = self.elf.sections.get(symbol.section as usize)?;
+            let global = section.is_named(".nv.global") || section.is_named(".nv.global.init");
+            let space = match global {
+                true if symbol.other & IS_MANAGED != 0 => Space::Managed,
+                true => Space::Global,
+                false if section.is_named(".nv.constant3") => Space::Constant,
+                false => return None,
+            };
+            let name = String::from_utf8_lossy(symbol.name).into_owned();
+            Some(Variable { name, space, size: symbol.size, align: None })
+        };
+        Ok(symbols.into_iter().filter_map(variable).collect())
+    }
+
+    /// The defined symbols that `wanted` accepts by their type and `st_other`.
+    fn symbols(&self, wanted: impl Fn(u8, u8) -> bool) -> Result<Vec<Symbol<'a>>> {
+        let of_kind = |kind| self.elf.sections.iter().find(|s: &&Section| s.kind == kind);
+        let Some(table) = of_kind(SYMBOL_TABLE) else { return Ok(Vec::new()) };
+        let Some(names) = self.elf.sections.get(table.link as usize) else {
+            return Err(Error::corrupt(table.data.offset, "the symbol table has no names"));
+        };
+        let extended = of_kind(EXTENDED_INDICES).map(|section| section.data).unwrap_or_default();
+
+        let mut allowance = Allowance::of(self);
+        let mut symbols = Vec::new();
+        for (row, index) in table.data.bytes.as_chunks::<24>().0.iter().map(Record).zip(0..) {
+            let other = row.u8::<5>();
+            if row.u16::<6>() == 0 || !wanted(row.u8::<4>() & 0xF, other) {
+                continue;
+            }
+            let section = match row.u16::<6>() {
+                0xFFFF => extended.record::<4>(u64::from(index) * 4, "a section index")?.u32::<0>(),
+                section => section.into(),
+            };
+            let start = row.u32::<0>().into();
+            names.data.get(start, 1, "a symbol's name")?;
+            let name = until_nul(names.data.skip(start).bytes);
+            allowance.spend(name)?;
+            symbols.push(Symbol { index, name, other, section, size: row.u64::<16>() });
+        }
+        Ok(symbols)
+    }
+}
+
+fn read_own_attributes(data: Span, kernel: &mut Kernel) -> Result<()> {
+    let triple = |value: Span| {
+        let record = value.record::<12>(0, "a kernel's dimensions")?;
+        Ok::<_, Error>(Some([record.u32::<0>(), record.u32::<4>(), record.u32::<8>()]))
+    };
+    let mut params = Vec::new();
+    attributes(data, |attribute, value| {
+        match attribute {
+            PARAM | LARGE_PARAM => {
+                let record = value.record::<12>(0, "a kernel's parameter")?;
+                let word = record.u32::<8>();
+                let size = if attribute == PARAM { word >> 18 } else { word & 0xFFFF };
+                let offset = Some(record.u16::<6>().into());
+                params.push((record.u16::<4>(), Param { size, align: None, offset }));
+            }
+            MAX_THREADS | REQUIRED_THREADS => kernel.max_threads = triple(value)?,
+            CLUSTER => kernel.cluster = triple(value)?,
+            _ => {}
+        }
+        Ok(())
+    })?;
+    // ptxas writes them last to first, and nvlink first to last.
+    params.sort_unstable_by_key(|&(ordinal, _)| ordinal);
+    kernel.params = params.into_iter().map(|(_, param)| param).collect();
+    Ok(())
+}

@@ -1,0 +1,148 @@
+//! Getting at what an entry holds.
+
+use std::fmt;
+
+use crate::entry::Payload;
+use crate::error::{Error, ErrorKind, Result};
+use crate::span::{Span, until_nul};
+use crate::{Compression, Cubin, Entry, EntryKind, Kernel, Ptx, Variable};
+
+/// The zstd decoder wants a little room past the end, and would double the buffer to get it.
+const SLACK: usize = 1024;
+
+/// Decompresses entries, one at a time, into one buffer.
+///
+/// Keep one for a whole input: the members of a `--concat` group then cost one decompression.
+#[derive(Default)]
+pub struct Decoder<'a> {
+    buffer: Vec<u8>,
+    /// What `buffer` was decompressed from.
+    source: Option<&'a [u8]>,
+    zstd: Option<zrip::DecompressContext>,
+}
+
+impl<'a> Decoder<'a> {
+    /// A decoder that has allocated nothing yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The entry as a file of its own: a cubin without its padding, PTX without its NUL, and any
+    /// other kind as it was stored.
+    pub fn decode(&mut self, entry: &Entry<'a>) -> Result<&[u8]> {
+        let bytes = self.padded(entry)?;
+        match entry.kind {
+            EntryKind::Elf => Ok(Cubin::parse(bytes).map_err(|e| inside(entry, e))?.bytes()),
+            EntryKind::Ptx => Ok(until_nul(bytes)),
+            _ => Ok(bytes),
+        }
+    }
+
+    /// The kernels that the entry defines. `None` for kinds other than cubins and PTX.
+    pub fn kernels(&mut self, entry: &Entry<'a>) -> Result<Option<Vec<Kernel>>> {
+        self.read(entry, |cubin| cubin.kernels(), |ptx| ptx.kernels)
+    }
+
+    /// The variables that the entry defines. `None` for kinds other than cubins and PTX.
+    pub fn variables(&mut self, entry: &Entry<'a>) -> Result<Option<Vec<Variable>>> {
+        self.read(entry, |cubin| cubin.variables(), |ptx| ptx.variables)
+    }
+
+    fn read<T>(
+        &mut self,
+        entry: &Entry<'a>,
+        from_cubin: fn(Cubin) -> Result<T>,
+        from_ptx: fn(Ptx) -> T,
+    ) -> Result<Option<T>> {
+        let read = match entry.kind {
+            EntryKind::Elf => Cubin::parse(self.padded(entry)?).and_then(from_cubin),
+            EntryKind::Ptx => Ptx::parse(self.padded(entry)?).map(from_ptx),
+            _ => return Ok(None),
+        };
+        read.map(Some).map_err(|error| inside(entry, error))
+    }
+
+    fn padded(&mut self, entry: &Entry<'a>) -> Result<&[u8]> {
+        let payload = entry.payload;
+        let whole = if payload.compression == Compression::None {
+            payload.stored.bytes
+        } else {
+            if !self.source.is_some_and(|source| std::ptr::eq(source, payload.stored.bytes)) {
+                self.source = None;
+                self.decompress(payload)?;
+                self.source = Some(payload.stored.bytes);
+            }
+            &self.buffer
+        };
+        match entry.member {
+            Some((start, size)) => Ok(Span::new(whole).get(start, size, "a member")?.bytes),
+            None => Ok(whole),
+        }
+    }
+
+    fn decompress(&mut self, Payload { stored, compression, size }: Payload) -> Result<()> {
+        let fail = |kind, why: &dyn fmt::Display| {
+            Error::new(kind, stored.offset, format!("cannot decompress {size} bytes: {why}"))
+        };
+        // The best that each format can do. A header that claims more gets no memory.
+        let best_ratio = match compression {
+            Compression::Lz4 => 255,
+            Compression::Zstd => 32_768,
+            _ => {
+                return Err(fail(ErrorKind::Unsupported, &"NVIDIA does not publish this encoding"));
+            }
+        };
+        if size > stored.len() * best_ratio {
+            return Err(fail(ErrorKind::Corrupt, &"the compressed data is too short to hold them"));
+        }
+        self.buffer.clear();
+        if self.buffer.capacity() < size as usize + SLACK {
+            // Growing would copy the old bytes, and hold both buffers meanwhile.
+            self.buffer = Vec::new();
+            let reserved = self.buffer.try_reserve_exact(size as usize + SLACK);
+            reserved.map_err(|why| fail(ErrorKind::TooLarge, &why))?;
+        }
+        let written = if compression == Compression::Lz4 {
+            self.buffer.resize(size as usize, 0);
+            lz4_flex::block::decompress_into(stored.bytes, &mut self.buffer)
+                .map_err(|why| fail(ErrorKind::Corrupt, &format_args!("lz4: {why}")))?
+        } else {
+            let context = self.zstd.get_or_insert_with(zrip::DecompressContext::new);
+            let frame =
+                context.decompress_frame_into(stored.bytes, &mut self.buffer, size as usize);
+            frame.map_err(|why| fail(ErrorKind::Corrupt, &format_args!("zstd: {why}")))?.produced
+        };
+        if written as u64 != size {
+            return Err(fail(ErrorKind::Corrupt, &format_args!("the data holds {written}")));
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Decoder<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Decoder").finish_non_exhaustive()
+    }
+}
+
+impl Entry<'_> {
+    /// The kernels that it defines, as [`Decoder::kernels`] gives them.
+    pub fn kernels(&self) -> Result<Option<Vec<Kernel>>> {
+        Decoder::new().kernels(self)
+    }
+}
+
+/// Turns an error about an entry's content into one about the input.
+fn inside(entry: &Entry, error: Error) -> Error {
+    let kind = match error.kind() {
+        ErrorKind::Unrecognized => ErrorKind::Corrupt,
+        kind => kind,
+    };
+    if entry.compression() == Compression::None && !entry.is_grouped() {
+        return Error::new(kind, entry.payload.stored.offset + error.offset(), error.message);
+    }
+    let (target, inner) = (entry.target(), error.offset());
+    let message =
+        format!("{inner:#x} bytes into the decompressed {target} entry: {}", error.message);
+    Error::new(kind, entry.offset, message)
+}

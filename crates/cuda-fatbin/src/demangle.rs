@@ -1,0 +1,32 @@
+//! C++ names of kernels.
+
+use std::fmt;
+
+use crate::Kernel;
+
+/// A short symbol can refer to its own parts over and over, and so spell a name of any length.
+const MAX_NAME_BYTES: usize = 1 << 16;
+
+impl Kernel {
+    /// Its C++ name, such as `void ns::fill<float>(float*, float)`. `None` if it is `extern "C"`.
+    /// This is text from the input: escape it before printing it.
+    pub fn demangled(&self) -> Option<String> {
+        // Without this test, a kernel called `f` would be read as the type `float`.
+        if !self.name.starts_with("_Z") {
+            return None;
+        }
+        let symbol = cpp_demangle::Symbol::new(self.name.as_bytes()).ok()?;
+        let mut name = Bounded(String::new());
+        symbol.structured_demangle(&mut name, &Default::default()).ok()?;
+        Some(name.0)
+    }
+}
+
+struct Bounded(String);
+
+impl fmt::Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0.push_str(text);
+        if self.0.len() > MAX_NAME_BYTES { Err(fmt::Error) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,73 @@
+//! Reads CUDA fatbins, cubins and PTX, and says which GPUs they run on. It needs no toolkit and no
+//! GPU, borrows its input, and decompresses only what is asked for.
+//!
+//! ```
+//! # #[cfg(all(feature = "host", feature = "images"))] {
+//! use cuda_fatbin::{Binary, Decoder, select};
+//!
+//! # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples/host-13.0.so");
+//! let bytes = std::fs::read(path)?;
+//! let binary = Binary::parse(&bytes)?;
+//! let mut decoder = Decoder::new();
+//! for module in binary.modules() {
+//!     let entry = select(module.entries(), "h100".parse()?, None)?;
+//!     assert!(entry.needs_jit());
+//!     for kernel in decoder.kernels(entry)?.unwrap_or_default() {
+//!         println!("{} from {}", kernel.name(), entry.target());
+//!     }
+//! }
+//! # }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | To | Use | Feature |
+//! |---|---|---|
+//! | find the device code in any file | `Binary`, `Module` | `host` |
+//! | read the headers of one image | [`Image`], [`Fatbin`], [`Cubin`], [`Entry`] | |
+//! | decompress an entry, or list its kernels | `Decoder`, [`Kernel`], [`Variable`] | `images` |
+//! | list the kernels of PTX text | [`Ptx`] | |
+//! | get a kernel's C++ name | `Kernel::demangled` | `demangle` |
+//! | predict what runs where | [`select`], [`Gpu`], [`Target`], [`Version`] | |
+//!
+//! All three features are on by default. With none, the crate has no dependencies.
+//!
+//! Any bytes are safe to pass in: bad input gives an [`Error`] with its offset, and input past the
+//! [`limits`] is refused from its headers.
+
+#![forbid(unsafe_code)]
+
+mod compat;
+mod cubin;
+#[cfg(feature = "images")]
+mod decode;
+#[cfg(feature = "demangle")]
+mod demangle;
+mod entry;
+mod error;
+mod fatbin;
+mod gpu;
+#[cfg(feature = "host")]
+mod host;
+mod image;
+mod kernel;
+pub mod limits;
+mod ptx;
+mod span;
+mod target;
+mod version;
+
+pub use compat::{Refusal, Requirement, select};
+pub use cubin::Cubin;
+#[cfg(feature = "images")]
+pub use decode::Decoder;
+pub use entry::{Compression, Entry, EntryKind};
+pub use error::{Error, ErrorKind};
+pub use fatbin::Fatbin;
+pub use gpu::{Gpu, ParseGpuError};
+#[cfg(feature = "host")]
+pub use host::{Binary, Format, Module, Origin};
+pub use image::{Image, ImageKind};
+pub use kernel::{Kernel, Param, Space, Variable};
+pub use ptx::Ptx;
+pub use target::{Arch, ParseTargetError, Target, Variant};
+pub use version::{ParseVersionError, Version};
