@@ -1,0 +1,102 @@
+//! The manifest as JSON. Prebuilt folders hold this form, so it is fixed for good.
+
+use std::fmt;
+
+use crate::json::{DisplayJson, JsonFormatter, JsonParseError, RawJsonValue, member};
+use crate::*;
+
+json_object!(Manifest: version, modules);
+json_object!(Module: name, code, interface);
+json_object!(Interface: kernels, [globals], [records]);
+json_object!(Kernel: symbol, [names], [location], archs, params);
+json_object!(Param: [name], ty, [cpp], [align]);
+json_object!(Global: symbol, name, [location], ty, cpp);
+json_object!(Location: file, line);
+json_object!(Record: size, body);
+json_object!(Field: [name], offset, ty);
+
+impl DisplayJson for Type {
+    fn fmt(&self, f: &mut JsonFormatter) -> fmt::Result {
+        f.string(self)
+    }
+}
+
+impl TryFrom<RawJsonValue<'_, '_>> for Type {
+    type Error = JsonParseError;
+
+    fn try_from(value: RawJsonValue) -> Result<Self, JsonParseError> {
+        value.to_unquoted_string_str()?.parse().map_err(|why: String| value.invalid(why))
+    }
+}
+
+impl DisplayJson for Code {
+    fn fmt(&self, f: &mut JsonFormatter) -> fmt::Result {
+        match self {
+            Self::Fatbin { file, len } => {
+                let members: [(&str, &dyn DisplayJson); 2] = [("file", file), ("len", len)];
+                write_variant(f, "fatbin", &nojson::object(|f| f.members(members)))
+            }
+            Self::Absent { variable } => {
+                write_variant(f, "absent", &nojson::object(|f| f.member("variable", variable)))
+            }
+        }
+    }
+}
+
+impl TryFrom<RawJsonValue<'_, '_>> for Code {
+    type Error = JsonParseError;
+
+    fn try_from(value: RawJsonValue) -> Result<Self, JsonParseError> {
+        Ok(match variant(value)? {
+            ("fatbin", it) => Self::Fatbin { file: member(it, "file")?, len: member(it, "len")? },
+            ("absent", it) => Self::Absent { variable: member(it, "variable")? },
+            (other, _) => return Err(value.invalid(format!("unknown kind of code `{other}`"))),
+        })
+    }
+}
+
+impl DisplayJson for Body {
+    fn fmt(&self, f: &mut JsonFormatter) -> fmt::Result {
+        match self {
+            Self::Struct(fields) => write_variant(f, "struct", fields),
+            Self::Union(fields) => write_variant(f, "union", fields),
+            Self::Enum(values) => {
+                let pairs = values.iter().map(|(name, value)| [name as &dyn DisplayJson, value]);
+                write_variant(f, "enum", &Vec::from_iter(pairs))
+            }
+            Self::Opaque => f.string("opaque"),
+        }
+    }
+}
+
+impl TryFrom<RawJsonValue<'_, '_>> for Body {
+    type Error = JsonParseError;
+
+    fn try_from(value: RawJsonValue) -> Result<Self, JsonParseError> {
+        let enumerator = |pair: RawJsonValue| {
+            let [name, number]: [RawJsonValue; 2] = pair.try_into()?;
+            Ok((name.try_into()?, number.try_into()?))
+        };
+        if value.as_string_str().is_ok_and(|text| text == "opaque") {
+            return Ok(Self::Opaque);
+        }
+        Ok(match variant(value)? {
+            ("struct", it) => Self::Struct(it.try_into()?),
+            ("union", it) => Self::Union(it.try_into()?),
+            ("enum", it) => Self::Enum(it.to_array()?.map(enumerator).collect::<Result<_, _>>()?),
+            (other, _) => return Err(value.invalid(format!("unknown kind of type `{other}`"))),
+        })
+    }
+}
+
+/// A variant of an enum is an object with one member.
+fn write_variant(f: &mut JsonFormatter, name: &str, content: &dyn DisplayJson) -> fmt::Result {
+    f.object(|f| f.member(name, content))
+}
+
+fn variant<'t, 'r>(
+    value: RawJsonValue<'t, 'r>,
+) -> Result<(&'t str, RawJsonValue<'t, 'r>), JsonParseError> {
+    let (name, content) = value.to_object()?.next().ok_or_else(|| value.invalid("it is empty"))?;
+    Ok((name.as_string_str()?, content))
+}
