@@ -1,0 +1,69 @@
+use std::path::{Path, PathBuf};
+
+use super::options::{Options, shared_options};
+use crate::output::watch::Watch;
+use crate::{Built, Error, Module, pipeline};
+
+/// The modules of a package, and the options that they share.
+///
+/// ```no_run
+/// use cuda_build::{Build, Module};
+///
+/// Build::new()
+///     .std("c++17")
+///     .module(Module::new("math").file("kernels/saxpy.cu"))
+///     .module(Module::new("attention").glob("kernels/attention/*.cu").min_arch("80"))
+///     .compile();
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use = "call `compile`"]
+pub struct Build {
+    pub(crate) modules: Vec<Module>,
+    pub(crate) per_file: Vec<Vec<PathBuf>>,
+    pub(crate) prebuilt: Option<PathBuf>,
+    pub(crate) options: Options,
+}
+
+impl Build {
+    /// A build with no modules and the default options.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a module.
+    pub fn module(mut self, module: Module) -> Self {
+        self.modules.push(module);
+        self
+    }
+
+    /// Adds one module for each file, named after its stem. A path may be a pattern, as in
+    /// [`Module::glob`].
+    pub fn module_per_file(mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        self.per_file.push(paths.into_iter().map(|path| path.as_ref().to_owned()).collect());
+        self
+    }
+
+    /// Takes the modules from `dir`, with no toolkit, while they match the sources and settings.
+    /// `cargo cuda-embed prebuild` writes that folder.
+    pub fn prebuilt(mut self, dir: impl AsRef<Path>) -> Self {
+        self.prebuilt = Some(dir.as_ref().to_owned());
+        self
+    }
+
+    shared_options!();
+
+    /// Builds the modules, or prints the error and exits. A second call in one script adds modules.
+    pub fn compile(self) -> Built {
+        // Cargo reruns a failed script anyway, and would print the watch list above the error.
+        pipeline::run(&self, &mut Watch::default()).unwrap_or_else(|error| {
+            eprintln!("error: {error}");
+            std::process::exit(1)
+        })
+    }
+
+    /// Like [`compile`](Self::compile), but returns the error.
+    pub fn try_compile(self) -> Result<Built, Error> {
+        let mut watch = Watch::default();
+        pipeline::run(&self, &mut watch).inspect_err(|_| watch.tell_cargo())
+    }
+}

@@ -1,0 +1,67 @@
+use std::path::{Path, PathBuf};
+
+use super::options::{Options, shared_options};
+
+#[derive(Clone, Debug)]
+pub(crate) enum SourceRequest {
+    File(PathBuf),
+    Glob(String),
+    Inline(PathBuf),
+}
+
+/// The sources of one fatbin. Several are device-linked, so they can call each other.
+///
+/// Paths are relative to the package's folder. Options set here add to those of the
+/// [`Build`](crate::Build) if they are lists, and otherwise replace them.
+#[derive(Clone, Debug)]
+#[must_use = "pass the module to `Build::module`"]
+pub struct Module {
+    pub(crate) name: String,
+    pub(crate) sources: Vec<SourceRequest>,
+    pub(crate) instances: Vec<String>,
+    pub(crate) options: Options,
+}
+
+impl Module {
+    /// A module that `embed!` will name in capitals: `"math"` gives `cuda_modules::MATH`.
+    pub fn new(name: impl AsRef<str>) -> Self {
+        Self {
+            name: name.as_ref().to_owned(),
+            sources: Vec::new(),
+            instances: Vec::new(),
+            options: Options::default(),
+        }
+    }
+
+    /// Adds a CUDA source.
+    pub fn file(mut self, path: impl AsRef<Path>) -> Self {
+        self.sources.push(SourceRequest::File(path.as_ref().to_owned()));
+        self
+    }
+
+    /// Adds CUDA sources.
+    pub fn files(self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        paths.into_iter().fold(self, Self::file)
+    }
+
+    /// Adds the sources that match a pattern such as `"kernels/**/*.cu"`, sorted. No match is an
+    /// error.
+    pub fn glob(mut self, pattern: impl AsRef<str>) -> Self {
+        self.sources.push(SourceRequest::Glob(pattern.as_ref().to_owned()));
+        self
+    }
+
+    /// Adds the `#[cuda_kernel]` functions of a Rust file whose bodies are CUDA code.
+    pub fn inline(mut self, rust_file: impl AsRef<Path>) -> Self {
+        self.sources.push(SourceRequest::Inline(rust_file.as_ref().to_owned()));
+        self
+    }
+
+    /// Compiles an instance of a template kernel, such as `"img::fill<float, 4>"`.
+    pub fn instantiate(mut self, instance: impl AsRef<str>) -> Self {
+        self.instances.push(instance.as_ref().to_owned());
+        self
+    }
+
+    shared_options!();
+}

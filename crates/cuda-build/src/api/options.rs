@@ -1,0 +1,175 @@
+//! The options that `Build` and `Module` share.
+
+use std::path::PathBuf;
+
+/// How the code in a fatbin is compressed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Compression {
+    /// Everything, with the toolkit's own default: LZ4 in CUDA 12 and zstd in CUDA 13.
+    #[default]
+    Default,
+    /// Nothing.
+    None,
+    /// nvcc's `--compress-mode=speed`: LZ4, which every driver reads.
+    Speed,
+    /// nvcc's `--compress-mode=balance`: zstd, which needs a CUDA 12.4 driver.
+    Balance,
+    /// nvcc's `--compress-mode=size`: zstd at a level that is slow to pack.
+    Size,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Options {
+    pub archs: Option<String>,
+    pub min_arch: Option<String>,
+    pub excludes: Vec<String>,
+    pub includes: Vec<PathBuf>,
+    pub force_includes: Vec<PathBuf>,
+    pub defines: Vec<(String, String)>,
+    pub flags: Vec<String>,
+    pub arch_flags: Vec<(String, String)>,
+    pub std: Option<String>,
+    pub fast_math: Option<bool>,
+    pub rdc: Option<bool>,
+    pub lto: Option<bool>,
+    pub line_info: Option<bool>,
+    pub device_debug: Option<bool>,
+    pub compression: Option<Compression>,
+    pub host_compiler: Option<PathBuf>,
+}
+
+impl Options {
+    /// Lists add up; for the rest the module's setting wins.
+    pub fn with(&self, module: &Options) -> Options {
+        let (build, module) = (self.clone(), module.clone());
+        Options {
+            archs: module.archs.or(build.archs),
+            min_arch: module.min_arch.or(build.min_arch),
+            excludes: [build.excludes, module.excludes].concat(),
+            includes: [build.includes, module.includes].concat(),
+            force_includes: [build.force_includes, module.force_includes].concat(),
+            defines: [build.defines, module.defines].concat(),
+            flags: [build.flags, module.flags].concat(),
+            arch_flags: [build.arch_flags, module.arch_flags].concat(),
+            std: module.std.or(build.std),
+            fast_math: module.fast_math.or(build.fast_math),
+            rdc: module.rdc.or(build.rdc),
+            lto: module.lto.or(build.lto),
+            line_info: module.line_info.or(build.line_info),
+            device_debug: module.device_debug.or(build.device_debug),
+            compression: module.compression.or(build.compression),
+            host_compiler: module.host_compiler.or(build.host_compiler),
+        }
+    }
+}
+
+macro_rules! shared_options {
+    () => {
+        /// Builds exactly these targets, such as `"80 86 90a 120+PTX"`.
+        ///
+        /// `86`, `8.6`, `sm_86` and `86-real` are machine code; `compute_86` and `86-virtual` are
+        /// PTX; `86+PTX` is both; `native` is this machine's GPUs. Spaces, commas or semicolons
+        /// separate them. The default is 75, 80, 86, 89, 90, 100 and 120 (on aarch64 also 87 and
+        /// 110) as far as nvcc knows them, with PTX for the oldest and the newest.
+        ///
+        /// `CUDA_EMBED_ARCHS` replaces a build's list, but not a module's own.
+        pub fn archs(mut self, list: impl AsRef<str>) -> Self {
+            self.options.archs = Some(list.as_ref().to_owned());
+            self
+        }
+
+        /// Leaves out the targets older than `arch`, whichever list they come from.
+        pub fn min_arch(mut self, arch: impl AsRef<str>) -> Self {
+            self.options.min_arch = Some(arch.as_ref().to_owned());
+            self
+        }
+
+        /// Leaves out the sources that match a pattern. One without a `/` is matched against
+        /// file names, any other against paths in the package.
+        pub fn exclude(mut self, pattern: impl AsRef<str>) -> Self {
+            self.options.excludes.push(pattern.as_ref().to_owned());
+            self
+        }
+
+        /// Searches `dir` for headers.
+        pub fn include(mut self, dir: impl AsRef<std::path::Path>) -> Self {
+            self.options.includes.push(dir.as_ref().to_owned());
+            self
+        }
+
+        /// Includes `header` before each source, inline kernels too.
+        pub fn force_include(mut self, header: impl AsRef<std::path::Path>) -> Self {
+            self.options.force_includes.push(header.as_ref().to_owned());
+            self
+        }
+
+        /// Defines a macro. The value reaches the preprocessor as written: no shell sees it.
+        pub fn define(mut self, name: impl AsRef<str>, value: impl ToString) -> Self {
+            self.options.defines.push((name.as_ref().to_owned(), value.to_string()));
+            self
+        }
+
+        /// Adds an nvcc flag.
+        pub fn flag(mut self, flag: impl AsRef<str>) -> Self {
+            self.options.flags.push(flag.as_ref().to_owned());
+            self
+        }
+
+        /// Adds an nvcc flag for the named architectures only. `90` and `90a` are different ones.
+        pub fn flag_for(mut self, archs: impl AsRef<str>, flag: impl AsRef<str>) -> Self {
+            self.options.arch_flags.push((archs.as_ref().to_owned(), flag.as_ref().to_owned()));
+            self
+        }
+
+        /// Chooses the C++ standard, such as `"c++17"`.
+        pub fn std(mut self, standard: impl AsRef<str>) -> Self {
+            self.options.std = Some(standard.as_ref().to_owned());
+            self
+        }
+
+        /// nvcc's `--use_fast_math`.
+        pub fn fast_math(mut self, on: bool) -> Self {
+            self.options.fast_math = Some(on);
+            self
+        }
+
+        /// Compiles even a single source as relocatable code and device-links it, as dynamic
+        /// parallelism needs. A module of several sources is always linked.
+        pub fn rdc(mut self, on: bool) -> Self {
+            self.options.rdc = Some(on);
+            self
+        }
+
+        /// Optimises across the sources of a linked module.
+        pub fn lto(mut self, on: bool) -> Self {
+            self.options.lto = Some(on);
+            self
+        }
+
+        /// nvcc's `-lineinfo`, for profilers.
+        pub fn line_info(mut self, on: bool) -> Self {
+            self.options.line_info = Some(on);
+            self
+        }
+
+        /// nvcc's `-G`: unoptimised code for cuda-gdb. Cargo's profile never turns this on.
+        pub fn device_debug(mut self, on: bool) -> Self {
+            self.options.device_debug = Some(on);
+            self
+        }
+
+        /// Chooses how the fatbin is compressed.
+        pub fn compression(mut self, compression: $crate::Compression) -> Self {
+            self.options.compression = Some(compression);
+            self
+        }
+
+        /// nvcc's `-ccbin`: the C++ compiler that preprocesses the sources.
+        pub fn host_compiler(mut self, compiler: impl AsRef<std::path::Path>) -> Self {
+            self.options.host_compiler = Some(compiler.as_ref().to_owned());
+            self
+        }
+    };
+}
+pub(super) use shared_options;

@@ -1,0 +1,170 @@
+//! The examination behind `cargo cuda-embed doctor`. It takes the same paths as a build.
+
+use std::fs;
+use std::path::Path;
+
+use cuda_fatbin::Version;
+
+use crate::cache::{Files, Store};
+use crate::error::{Cannot, Error, Result, list};
+use crate::job::{Job, Session};
+use crate::output::watch::Watch;
+use crate::package::Package;
+use crate::run::{Pool, Scratch};
+use crate::settings::native::Driver;
+use crate::toolkit::{Toolkit, find};
+use crate::{Build, Module, compile, settings};
+
+/// How one part of the set-up fares.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// It works.
+    Good,
+    /// Building works, but some programs will not run here.
+    Caution,
+    /// Building does not work.
+    Bad,
+}
+
+/// What was found of one part of the set-up.
+pub struct Finding {
+    /// The part.
+    pub topic: &'static str,
+    /// How it fares.
+    pub verdict: Verdict,
+    /// The facts, and the cure if one is needed.
+    pub text: String,
+}
+
+#[derive(Default)]
+struct Findings(Vec<Finding>);
+
+impl Findings {
+    fn add(&mut self, topic: &'static str, verdict: Verdict, text: impl ToString) {
+        self.0.push(Finding { topic, verdict, text: text.to_string() });
+    }
+
+    /// Notes a failure, which ends the checks that depend on it.
+    fn require<T>(&mut self, topic: &'static str, result: Result<T>) -> Option<T> {
+        result.map_err(|error| self.add(topic, Verdict::Bad, error)).ok()
+    }
+}
+
+/// Examines the toolkit, the host compiler and the driver. Relative settings count from `base`,
+/// and the trial compile happens in `temp_dir`.
+pub fn examine(base: &Path, temp_dir: &Path) -> Result<Vec<Finding>> {
+    let (name, out_dir) = ("doctor".to_owned(), temp_dir.to_owned());
+    let package = Package { name, dir: base.to_owned(), out_dir };
+    let (scratch, files) = (Scratch::create(&package.work_dir())?, Files::default());
+    let mut findings = Findings::default();
+    let opened = find::search(base).and_then(|found| found.map_err(Error::new)).and_then(|found| {
+        Ok((Toolkit::open(found.nvcc, &package.work_dir(), &scratch.dir, &files)?, found.reason))
+    });
+    let toolkit = findings.require("toolkit", opened).map(|(toolkit, reason)| {
+        let Toolkit { version, nvcc, archs, .. } = &toolkit;
+        let text = format!(
+            "nvcc {version} at {}, since {reason}\ntargets: {}",
+            nvcc.display(),
+            list(archs)
+        );
+        findings.add("toolkit", Verdict::Good, text);
+        toolkit
+    });
+    if let Some(toolkit) = &toolkit {
+        let (package, files, scratch, store) = (&package, &files, &scratch, &Store::off());
+        let pool = Pool::from_env()?;
+        let session = Session {
+            package,
+            toolkit,
+            files,
+            store,
+            scratch,
+            pool,
+            wrapper: None,
+            keep: None,
+            draft: false,
+        };
+        trial(&session, &mut findings);
+    }
+    match Driver::ask() {
+        Ok(driver) => examine_driver(driver, toolkit.as_ref(), &mut findings),
+        Err(why) => findings.add(
+            "driver",
+            Verdict::Caution,
+            format!("{why}. Building needs none, but launching a kernel does"),
+        ),
+    }
+    Ok(findings.0)
+}
+
+/// Two linked files, since that needs every tool.
+fn trial(session: &Session, findings: &mut Findings) -> Option<()> {
+    let mut module = Module::new("trial");
+    for (name, code) in [
+        ("kernel.cu", "__device__ int one();\n__global__ void trial(int* x) { *x = one(); }\n"),
+        ("helper.cu", "__device__ int one() { return 1; }\n"),
+    ] {
+        let path = session.package.out_dir.join(name);
+        findings.require("trial compile", fs::write(&path, code).cannot("write", &path))?;
+        module = module.file(path);
+    }
+    let newest: u32 = session.toolkit.archs.last()?.number();
+    let build = Build::new().archs(format!("{newest}+PTX")).module(module);
+    let specs = findings
+        .require("settings", settings::resolve(&build, session.package, &mut Watch::default()))?;
+    let job = findings.require("trial compile", Job::new(&specs[0], session, &mut Vec::new()))?;
+    let host = job.recipes.sources(job.targets.any()).and_then(|recipe| recipe.preprocess());
+    let host = findings.require("host compiler", host)?.program;
+    findings.add(
+        "host compiler",
+        Verdict::Good,
+        format!("{} {}", host.display(), job.host.version),
+    );
+    findings.require("trial compile", compile::modules(session, &[&job]))?;
+    findings.add(
+        "trial compile",
+        Verdict::Good,
+        format!("built and linked {}", list(&job.targets.shipped)),
+    );
+    Some(())
+}
+
+fn examine_driver(driver: Driver, toolkit: Option<&Toolkit>, findings: &mut Findings) {
+    let version = Version::from_driver(driver.version.unsigned_abs());
+    let release = toolkit.and_then(|toolkit| {
+        let mut numbers = toolkit.version.split('.').map(|number| number.parse::<u32>().ok());
+        Some((numbers.next()??, numbers.next()??))
+    });
+    let own = (driver.version.unsigned_abs() / 1000, driver.version.unsigned_abs() % 1000 / 10);
+    let problem = release.filter(|release| *release > own).map(|(major, minor)| {
+        let lost: &str = if major > own.0 { "any code" } else { "the PTX fallback" };
+        format!(
+            ", so it cannot load {lost} from nvcc {major}.{minor}. Update the driver, or set \
+             CUDA_EMBED_NVCC to an nvcc no newer than {version}"
+        )
+    });
+    let verdict = if problem.is_some() { Verdict::Caution } else { Verdict::Good };
+    findings.add(
+        "driver",
+        verdict,
+        format!("supports CUDA {version}{}", problem.unwrap_or_default()),
+    );
+    let gpus = driver.gpus.unwrap_or_else(|why| {
+        findings.add(
+            "GPU",
+            Verdict::Caution,
+            format!("{why}. Building needs none, but launching a kernel does"),
+        );
+        Vec::new()
+    });
+    for gpu in gpus {
+        match toolkit.and_then(|toolkit| gpu.mismatch(toolkit)) {
+            Some(problem) => findings.add("GPU", Verdict::Caution, problem),
+            None => findings.add(
+                "GPU",
+                Verdict::Good,
+                format!("{}: {}, sm_{}", gpu.ordinal, gpu.name, gpu.arch),
+            ),
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Every read of the environment, so that Cargo can be told of each one.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::error::{Result, bail};
+
+static READ: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+
+/// Locks a mutex whose value stays valid even if a holder panicked.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A variable that must not rerun the script: `PATH`, and those that Cargo sets.
+pub(crate) fn unwatched(name: &str) -> Option<String> {
+    let value = std::env::var_os(name)?;
+    Some(value.to_string_lossy().into_owned()).filter(|value| !value.trim().is_empty())
+}
+
+/// A setting, trimmed. Empty means unset.
+pub(crate) fn text(name: &str) -> Option<String> {
+    lock(&READ).insert(name.to_owned());
+    unwatched(name).map(|value| value.trim().to_owned())
+}
+
+pub(crate) fn path(name: &str) -> Option<PathBuf> {
+    text(name).map(PathBuf::from)
+}
+
+/// The meaning of a word for on or off.
+pub(crate) fn truth(word: &str) -> Option<bool> {
+    match word.to_ascii_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Some(true),
+        "0" | "false" | "no" | "off" => Some(false),
+        _ => None,
+    }
+}
+
+pub(crate) fn switch(name: &str) -> Result<bool> {
+    let Some(value) = text(name) else { return Ok(false) };
+    match truth(&value) {
+        Some(on) => Ok(on),
+        None => bail!("{name} is {value:?}; set it to 1 or 0"),
+    }
+}
+
+pub(crate) fn names_read() -> Vec<String> {
+    lock(&READ).iter().cloned().collect()
+}

@@ -1,0 +1,64 @@
+//! Compiles CUDA kernels in a build script, into fatbins for every NVIDIA generation that
+//! [`cuda-embed-runtime`](https://docs.rs/cuda-embed-runtime) embeds and launches.
+//!
+//! ```no_run
+//! // build.rs
+//! use cuda_build::{Build, Module};
+//!
+//! Build::new().module(Module::new("math").file("kernels/saxpy.cu")).compile();
+//! ```
+//!
+//! Only device code is compiled, so nothing is linked into the program and no CUDA library is
+//! needed to start it. Results are cached for the user, across profiles and checkouts.
+//!
+//! | Variable | Meaning |
+//! |---|---|
+//! | `CUDA_EMBED_ARCHS` | Replaces the build's targets; `native` is this machine's GPUs |
+//! | `CUDA_EMBED_DRAFT=1` | Compiles fastest, into slow code |
+//! | `CUDA_EMBED_CHECK_ONLY=1` | Needs no toolkit and builds no device code |
+//! | `CUDA_EMBED_NVCC` | The compiler |
+//! | `CUDA_EMBED_FLAGS` | More nvcc flags |
+//! | `CUDA_EMBED_JOBS` | A cap on compilers at once, below Cargo's |
+//! | `CUDA_EMBED_CACHE` | The cache's folder, or `off` |
+//! | `CUDA_EMBED_CACHE_SIZE` | Its cap, such as `10G` |
+//! | `CUDA_EMBED_WRAPPER` | A launcher such as `sccache` |
+//! | `CUDA_EMBED_KEEP` | A folder for copies of the PTX, the cubins and the commands |
+
+// The way of a build: `api` collects settings, `settings` checks them, and `pipeline` takes each
+// module from `prebuilt`, from `cache` or from `compile`. That one goes `preprocess`, `plan`, `run`,
+// `gather`, with commands from `toolkit` and types from `describe`. `output` tells Cargo.
+mod api;
+mod cache;
+mod compile;
+mod compiled;
+mod describe;
+mod digest;
+mod doctor;
+mod env;
+mod error;
+mod gather;
+mod inline;
+mod job;
+mod output;
+mod package;
+mod pipeline;
+mod plan;
+mod prebuilt;
+mod preprocess;
+mod report;
+mod run;
+mod settings;
+mod toolkit;
+
+pub use api::{Build, Built, Compression, Module};
+pub use cuda_fatbin::Target;
+pub use error::Error;
+
+/// For `cargo cuda-embed`, which pins this crate's exact version. Not a stable interface.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::cache::{Store, Usage};
+    pub use crate::doctor::{Finding, Verdict, examine};
+    pub use crate::prebuilt::WRITE_VARIABLE;
+    pub use crate::toolkit::find::{INSTALLED_RELEASE, installed_dir};
+}

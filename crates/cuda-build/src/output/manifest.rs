@@ -1,0 +1,81 @@
+//! Hands the modules to the macros.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use cuda_embed_manifest::{Code, Interface, Manifest, Module, json, static_name};
+
+use crate::digest::Key;
+use crate::env::lock;
+use crate::error::{Cannot, Result, bail};
+use crate::package::Package;
+use crate::preprocess::inline_source;
+use crate::settings::Spec;
+
+/// The modules of this script's earlier `compile` calls.
+static PUBLISHED: Mutex<Vec<Module>> = Mutex::new(Vec::new());
+
+/// The stem of a module's files. No two modules share it, even where case is ignored.
+pub(crate) fn file_stem(module: &str) -> String {
+    static_name(module).to_ascii_lowercase()
+}
+
+pub(crate) fn check_names(specs: &[Spec]) -> Result<()> {
+    let mut names: Vec<String> =
+        lock(&PUBLISHED).iter().map(|module| module.name.clone()).collect();
+    for Spec { name, .. } in specs {
+        match names.iter().find(|known| static_name(known) == static_name(name)) {
+            Some(known) if known == name => bail!(
+                "two modules are named `{name}`; rename one (`module_per_file` names each after \
+                 its file, so add one of those with `Module::new`)"
+            ),
+            Some(known) => bail!(
+                "the modules `{known}` and `{name}` would both be `cuda_modules::{}`; rename one",
+                static_name(name)
+            ),
+            None => names.push(name.clone()),
+        }
+    }
+    Ok(())
+}
+
+/// Writes a fatbin under a name that changes with its bytes, and so changes the manifest.
+pub(crate) fn fatbin(package: &Package, module: &str, bytes: &[u8]) -> Result<Code> {
+    let file = format!("{}-{}.fatbin", file_stem(module), &blake3::hash(bytes).to_hex()[..16]);
+    let path: PathBuf = package.work_dir().join(&file);
+    fs::write(&path, bytes).cannot("write", &path)?;
+    Ok(Code::Fatbin { file, len: bytes.len() as u64 })
+}
+
+pub(crate) fn module(spec: &Spec, code: Code, mut interface: Option<Interface>) -> Module {
+    for location in interface.iter_mut().flat_map(Interface::locations_mut) {
+        inline_source::restore_location(spec, location);
+    }
+    Module { name: spec.name.clone(), code, interface }
+}
+
+pub(crate) fn publish(package: &Package, modules: Vec<Module>) -> Result<()> {
+    let mut published = lock(&PUBLISHED);
+    published.extend(modules);
+    let manifest = Manifest { version: cuda_embed_manifest::VERSION, modules: published.clone() };
+    let path: PathBuf = package.work_dir().join("manifest.json");
+    let json: String = json::compact(&manifest);
+    fs::write(&path, &json).cannot("write", &path)?;
+    remove_unused_fatbins(&package.work_dir(), &published);
+    let id: String = Key::new("manifest").add(&json).hex();
+    println!("cargo::rustc-env={}={}", cuda_embed_manifest::PATH_VARIABLE, path.display());
+    println!("cargo::rustc-env={}={}", cuda_embed_manifest::ID_VARIABLE, &id[..16]);
+    Ok(())
+}
+
+fn remove_unused_fatbins(dir: &Path, modules: &[Module]) {
+    for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
+        let name: String = entry.file_name().to_string_lossy().into_owned();
+        let names_it =
+            |module: &Module| matches!(&module.code, Code::Fatbin { file, .. } if *file == name);
+        if name.ends_with(".fatbin") && !modules.iter().any(names_it) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! What a build leaves behind: files for the macros and for people, and instructions for Cargo.
+
+pub(crate) mod keep;
+pub(crate) mod manifest;
+pub(crate) mod watch;
+
+use crate::error::printable;
+
+pub(crate) fn warn(message: &str) {
+    for line in printable(message).lines() {
+        println!("cargo::warning={line}");
+    }
+}

@@ -1,0 +1,133 @@
+//! Turns what the build script and the environment ask for into checked module specifications.
+//! Nothing here needs a toolkit but [`targets`].
+
+pub(crate) mod arch_list;
+pub(crate) mod flags;
+pub(crate) mod native;
+mod sources;
+pub(crate) mod targets;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use cuda_fatbin::Arch;
+
+use self::arch_list::ArchList;
+pub(crate) use self::sources::{Source, SourceKind};
+use crate::api::Options;
+use crate::error::{Error, Result, bail};
+use crate::output::watch::Watch;
+use crate::package::Package;
+use crate::{Build, Compression, Module, describe, env};
+
+/// A module with its options merged and its sources found. Paths are labels of the package.
+#[derive(Clone, Debug)]
+pub(crate) struct Spec {
+    pub name: String,
+    pub sources: Vec<Source>,
+    pub instances: Vec<String>,
+    /// `None` is the default list.
+    pub author_archs: Option<ArchList>,
+    /// The environment's choice, if it applies to this module.
+    pub chosen_archs: Option<ArchList>,
+    pub min_arch: Option<Arch>,
+    pub includes: Vec<String>,
+    pub force_includes: Vec<String>,
+    pub defines: BTreeMap<String, String>,
+    pub flags: Vec<String>,
+    pub arch_flags: Vec<(Arch, String)>,
+    pub linked: bool,
+    pub lto: bool,
+    pub line_info: bool,
+    pub device_debug: bool,
+    pub compression: Compression,
+    pub host_compiler: Option<PathBuf>,
+}
+
+pub(crate) fn resolve(build: &Build, package: &Package, watch: &mut Watch) -> Result<Vec<Spec>> {
+    let mut modules: Vec<Module> = build.modules.clone();
+    for paths in &build.per_file {
+        modules.extend(sources::module_per_file(paths, &build.options.excludes, package, watch)?);
+    }
+    if modules.is_empty() {
+        bail!("the build has no modules; add one with `.module(Module::new(\"name\").file(..))`");
+    }
+    let chosen = chosen_archs(modules.iter().all(|module| module.options.archs.is_some()), build)?;
+    let specs = modules.iter().map(|module| {
+        let chosen = chosen.clone().filter(|_| module.options.archs.is_none());
+        spec(module, build.options.with(&module.options), chosen, package, watch)
+            .map_err(|error| Error::new(format!("module `{}`: {error}", module.name)))
+    });
+    specs.collect()
+}
+
+fn chosen_archs(every_module_has_its_own: bool, build: &Build) -> Result<Option<ArchList>> {
+    let mut variables: Vec<&'static str> = vec!["CUDA_EMBED_ARCHS"];
+    if build.options.archs.is_none() && !every_module_has_its_own {
+        variables.push("CUDA_COMPUTE_CAP");
+    }
+    let mut set = variables.into_iter().filter_map(|name| Some((name, env::text(name)?)));
+    set.next().map(|(name, list)| ArchList::parse(&list, name)).transpose()
+}
+
+fn spec(
+    module: &Module,
+    mut options: Options,
+    chosen_archs: Option<ArchList>,
+    package: &Package,
+    watch: &mut Watch,
+) -> Result<Spec> {
+    if !module.name.contains(|c: char| c.is_ascii_alphanumeric()) {
+        bail!("a module's name needs an ASCII letter or digit, since it names a Rust static");
+    }
+    let sources = sources::find(module, &options.excludes, package, watch)?;
+    let (flags, arch_flags) = flags::collect(&mut options)?;
+    let linked = sources.len() > 1 || options.rdc == Some(true);
+    let lto = linked && options.lto == Some(true);
+    let device_debug = options.device_debug == Some(true);
+    if lto && device_debug {
+        bail!("nvcc cannot combine `.lto(true)` with `.device_debug(true)`; turn one off");
+    }
+    describe::instantiation(&module.instances).map_err(Error::new)?;
+    let label = |path: &Path| package.label(&sources::as_typed(path, package));
+    let includes: Vec<String> = options.includes.iter().map(|dir| label(dir)).collect();
+    for dir in &includes {
+        watch.tree(package, dir);
+        if !package.locate(dir).is_dir() {
+            bail!("the include folder {} does not exist", package.locate(dir).display());
+        }
+    }
+    Ok(Spec {
+        name: module.name.clone(),
+        sources,
+        instances: module.instances.clone(),
+        author_archs: options.archs.map(|list| ArchList::parse(&list, "`.archs`")).transpose()?,
+        chosen_archs,
+        min_arch: options.min_arch.map(|arch| arch_list::one(&arch, "`.min_arch`")).transpose()?,
+        includes,
+        force_includes: options.force_includes.iter().map(|header| label(header)).collect(),
+        defines: options.defines.into_iter().map(checked_define).collect::<Result<_>>()?,
+        flags,
+        arch_flags,
+        linked,
+        lto,
+        line_info: options.line_info == Some(true),
+        device_debug,
+        compression: options.compression.unwrap_or_default(),
+        host_compiler: options.host_compiler,
+    })
+}
+
+fn checked_define((name, value): (String, String)) -> Result<(String, String)> {
+    let name: &str = name.trim();
+    let identifier: &str = name.split_once('(').map_or(name, |(identifier, _)| identifier);
+    if !identifier.starts_with(|c: char| c.is_alphabetic() || c == '_')
+        || !identifier.chars().all(|c| c.is_alphanumeric() || c == '_')
+    {
+        bail!("{name:?} is not a macro's name; write `.define(\"NAME\", \"value\")`");
+    }
+    if value.trim().contains(['\n', '\r', '\0']) {
+        bail!("the value of {name} has a line break; put it in a header and `.force_include` that");
+    }
+    Ok((name.to_owned(), value.trim().to_owned()))
+}

@@ -1,0 +1,181 @@
+//! Finds a module's sources.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use glob::{MatchOptions, Pattern};
+
+use crate::Module;
+use crate::api::SourceRequest;
+use crate::error::{Cannot, Error, Result, bail};
+use crate::inline::{self, InlineKernel};
+use crate::output::watch::{self, Watch};
+use crate::package::{Package, slashed};
+
+const WILDCARDS: [char; 3] = ['*', '?', '['];
+const MATCHING: MatchOptions = MatchOptions {
+    case_sensitive: true,
+    require_literal_separator: true,
+    // Editors keep lock and backup files under such names.
+    require_literal_leading_dot: true,
+};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Source {
+    pub label: String,
+    pub kind: SourceKind,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum SourceKind {
+    Cuda,
+    Inline(Vec<InlineKernel>),
+}
+
+/// The absolute path of one that may have been typed with Windows's separator.
+pub(super) fn as_typed(path: &Path, package: &Package) -> PathBuf {
+    let exact: PathBuf = package.dir.join(path);
+    if exact.exists() { exact } else { package.dir.join(path.to_string_lossy().replace('\\', "/")) }
+}
+
+pub(super) fn find(
+    module: &Module,
+    excludes: &[String],
+    package: &Package,
+    watch: &mut Watch,
+) -> Result<Vec<Source>> {
+    if module.sources.is_empty() {
+        bail!("it has no sources; add some with `.file`, `.glob` or `.inline`");
+    }
+    let mut sources: Vec<Source> = Vec::new();
+    for request in &module.sources {
+        let labels: Vec<String> = match request {
+            SourceRequest::Glob(pattern) => matches(pattern, package, watch)?,
+            SourceRequest::File(path) | SourceRequest::Inline(path) => {
+                vec![existing(path, package, watch)?]
+            }
+        };
+        for label in without(labels, excludes)? {
+            if sources.iter().any(|source| source.label == label) {
+                continue;
+            }
+            let kind = match request {
+                SourceRequest::Inline(_) => inline_kernels(&label, &module.name, package, watch)?,
+                _ if label.ends_with(".rs") => bail!("{label} is Rust; add it with `.inline`"),
+                _ => SourceKind::Cuda,
+            };
+            sources.push(Source { label, kind });
+        }
+    }
+    if sources.is_empty() {
+        bail!("`.exclude` leaves it no sources");
+    }
+    Ok(sources)
+}
+
+pub(super) fn module_per_file(
+    paths: &[PathBuf],
+    excludes: &[String],
+    package: &Package,
+    watch: &mut Watch,
+) -> Result<Vec<Module>> {
+    let mut labels: Vec<String> = Vec::new();
+    for path in paths {
+        let text = path.to_string_lossy();
+        if text.contains(WILDCARDS) && !package.dir.join(path).exists() {
+            labels.extend(matches(&text, package, watch)?);
+        } else {
+            labels.push(existing(path, package, watch)?);
+        }
+    }
+    let labels = without(labels, excludes)?;
+    if labels.is_empty() {
+        bail!("`.module_per_file` has an empty list of files; give it at least one");
+    }
+    let module = |label: &String| {
+        let stem = Path::new(label).file_stem().unwrap_or_default().to_string_lossy();
+        Module::new(stem).file(package.locate(label))
+    };
+    Ok(labels.iter().map(module).collect())
+}
+
+fn existing(path: &Path, package: &Package, watch: &mut Watch) -> Result<String> {
+    let absolute: PathBuf = as_typed(path, package);
+    let label: String = package.label(&absolute);
+    if absolute.is_dir() {
+        bail!("{label} is a folder; give \"{label}/*.cu\" to `.glob` or `.module_per_file`");
+    }
+    watch.file(package, &label);
+    if !absolute.exists() {
+        let (path, dir) = (path.display(), package.dir.display());
+        bail!("the source {path} does not exist (paths are relative to {dir})");
+    }
+    if absolute.to_str().is_none_or(|text| text.contains(char::is_control)) {
+        bail!("Cargo cannot watch {absolute:?}; rename it with printable UTF-8 characters");
+    }
+    Ok(label)
+}
+
+fn inline_kernels(
+    label: &str,
+    module: &str,
+    package: &Package,
+    watch: &mut Watch,
+) -> Result<SourceKind> {
+    let path: PathBuf = package.locate(label);
+    let text: String = fs::read_to_string(&path).cannot("read", &path)?;
+    match inline::kernels(&text, module) {
+        Ok(kernels) => Ok(SourceKind::Inline(kernels)),
+        Err((_, message)) if inline::is_unbalanced(&text) => {
+            watch.warnings.push(format!("{label}: {message}"));
+            Ok(SourceKind::Inline(Vec::new()))
+        }
+        Err((line, message)) => bail!("{label}:{line}: {message}"),
+    }
+}
+
+/// A pattern with `/` between its parts.
+fn tidy(pattern: &str) -> String {
+    pattern.trim().replace('\\', "/").trim_start_matches("./").to_owned()
+}
+
+fn bad_pattern(pattern: &str, error: &glob::PatternError) -> Error {
+    Error::new(format!("{pattern:?} is not a valid pattern: {}", error.msg))
+}
+
+fn matches(pattern: &str, package: &Package, watch: &mut Watch) -> Result<Vec<String>> {
+    // Made a label first, since the package's own path may hold wildcard characters.
+    let label: String = package.label(Path::new(&tidy(pattern)));
+    let literal: &str = label.split(WILDCARDS).next().unwrap_or_default();
+    let (base, rest) = label.split_at(literal.rfind('/').map_or(0, |slash| slash + 1));
+    let base: PathBuf = package.locate(base);
+    let full = format!("{}/{rest}", Pattern::escape(slashed(&base).trim_end_matches('/')));
+    watch.globbed(package, &package.label(&base), pattern);
+    let mut labels: Vec<String> = Vec::new();
+    for path in glob::glob_with(&full, MATCHING).map_err(|error| bad_pattern(pattern, &error))? {
+        let path: PathBuf = path.cannot("search", &base)?;
+        let mut below_base = path.ancestors().skip(1).take_while(|dir| *dir != base);
+        if path.is_file() && !below_base.any(|dir| watch::is_build_folder(dir, package)) {
+            labels.push(existing(&path, package, watch)?);
+        }
+    }
+    if labels.is_empty() {
+        bail!("no file matches {pattern:?} (patterns are relative to {})", package.dir.display());
+    }
+    labels.sort();
+    Ok(labels)
+}
+
+fn without(mut labels: Vec<String>, excludes: &[String]) -> Result<Vec<String>> {
+    for text in excludes {
+        let tidy: String = tidy(text);
+        let pattern =
+            Pattern::new(tidy.trim_end_matches('/')).map_err(|e| bad_pattern(text, &e))?;
+        let excluded = |path: &Path| {
+            let name = path.file_name().filter(|_| !pattern.as_str().contains('/'));
+            pattern.matches_path_with(name.map_or(path, Path::new), MATCHING)
+        };
+        labels.retain(|label| !Path::new(label).ancestors().any(excluded));
+    }
+    Ok(labels)
+}
