@@ -1,0 +1,111 @@
+//! `embed!`: one `static Module` for each module of the manifest.
+
+use std::collections::HashMap;
+
+use cuda_embed_manifest::{Code, ID_VARIABLE, Param};
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
+
+use crate::package::{Module, Package};
+
+pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
+    let visibility: syn::Visibility = syn::parse2(input).map_err(|error| {
+        syn::Error::new(
+            error.span(),
+            "`embed!` takes only a visibility: `embed!()` or `embed!(pub)`",
+        )
+    })?;
+    let package = Package::current(Span::call_site())?;
+
+    let (mut statics, mut private) = (String::new(), String::new());
+    for module in &package.modules {
+        let Module { name, static_name, .. } = module;
+        let entries =
+            format!("&__private::{static_name}::KERNELS, &__private::{static_name}::GLOBALS");
+        let (blob, value) = match &module.code {
+            Code::Fatbin { file, len } => (
+                blob(&package, file, *len)?,
+                format!(
+                    "embedded_module({name:?}, &__private::{static_name}::FATBIN.0, {entries})"
+                ),
+            ),
+            Code::Absent { variable } => {
+                (String::new(), format!("absent_module({name:?}, {variable:?}, {entries})"))
+            }
+        };
+        statics += &format!(
+            "#[doc = {doc:?}]
+            pub static {static_name}: ::cuda_embed_runtime::Module = ::cuda_embed_runtime::__private::{value};\n",
+            doc = format!("The CUDA module `{name}`."),
+        );
+        private += &format!(
+            "pub mod {static_name} {{ use ::cuda_embed_runtime::__private::*; {blob} {} {} }}\n",
+            module.table.statics(&module.interface),
+            entry_statics(module),
+        );
+    }
+
+    // `env!` tells rustc, and any cache in front of it, that the output depends on the manifest.
+    let body = crate::tokens(&format!(
+        "{statics}
+        #[doc(hidden)]
+        pub mod __private {{
+            pub const ID: &str = ::core::env!({ID_VARIABLE:?});
+            {private}
+        }}"
+    ))?;
+    Ok(quote! {
+        /// The CUDA modules that this package's build script compiled.
+        #visibility mod cuda_modules { #body }
+    })
+}
+
+/// Held by value, so that it lands in the section where cuobjdump and profilers look. Mach-O takes
+/// no section of that name.
+fn blob(package: &Package, file: &str, len: u64) -> syn::Result<String> {
+    let path = package.file(file);
+    let Some(path) = path.to_str() else {
+        let message = format!("rustc cannot include {}: the path is not UTF-8", path.display());
+        return Err(syn::Error::new(Span::call_site(), message));
+    };
+    Ok(format!(
+        "#[cfg_attr(not(target_vendor = \"apple\"), unsafe(link_section = \".nv_fatbin\"))]
+        pub static FATBIN: Aligned<[u8; {len}]> = Aligned(*::core::include_bytes!({path:?}));"
+    ))
+}
+
+fn entry_statics(module: &Module) -> String {
+    let interface = &module.interface;
+    let (mut params, mut indices) = (String::new(), HashMap::<&Param, usize>::new());
+    let mut kernels = Vec::new();
+    for kernel in &interface.kernels {
+        let mut list = String::new();
+        for param in &kernel.params {
+            let next = indices.len();
+            let index = indices.entry(param).or_insert_with(|| {
+                let (name, spelling, ty) =
+                    (&param.name, param.spelling(), module.table.reference(&param.ty));
+                params +=
+                    &format!("Param {{ name: {name:?}, spelling: {spelling:?}, ty: {ty} }},\n");
+                next
+            });
+            list += &format!("{index},");
+        }
+        let (name, symbol, archs) = (kernel.name(), &kernel.symbol, kernel.archs.join(" "));
+        kernels.push(format!(
+            "KernelEntry::new({name:?}, c{symbol:?}, {archs:?}, Signature::new(&PARAMS, &[{list}])),\n"
+        ));
+    }
+    let globals = interface.globals.iter();
+    let globals: String =
+        globals.map(|g| format!("GlobalEntry::new({:?}, c{:?}),", g.name, g.symbol)).collect();
+    format!(
+        "static PARAMS: [Param; {}] = [{params}];
+        pub static KERNELS: [KernelEntry; {}] = [{}];
+        pub static GLOBALS: [GlobalEntry; {}] = [{globals}];",
+        indices.len(),
+        kernels.len(),
+        kernels.concat(),
+        interface.globals.len(),
+    )
+}

@@ -1,0 +1,158 @@
+//! Compares a declaration with the compiled kernel: the count and the names here, the types in rustc.
+
+use cuda_embed_manifest::{Kernel, Scalar, Type};
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::Error;
+
+use super::declaration::{Declaration, Kind, Param, bare};
+use crate::check::{Comparison, mentions, type_of};
+use crate::cpp_names::folded;
+use crate::lookup::{Found, Item};
+use crate::package::Module;
+
+/// Statements for the launcher's body. What is wrong on its face goes to `errors`.
+pub fn of(
+    declaration: &Declaration,
+    found: &Found<Kernel>,
+    errors: &mut Vec<Error>,
+) -> syn::Result<TokenStream> {
+    let params = declaration
+        .params
+        .iter()
+        .enumerate()
+        .filter(|(_, param)| !matches!(param.kind, Kind::Invalid));
+    let Some(kernel) = found.item else {
+        // With nothing to compare with, at least each type must be one that a kernel can take.
+        let checked =
+            params.filter(|(_, param)| !param.unchecked && !is_generic(declaration, param));
+        let types = checked.map(|(_, param)| type_of(param.device_type()));
+        return Ok(quote!(#(let _ = #types;)*));
+    };
+    let (declared, compiled) = (declaration.params.len(), kernel.params.len());
+    if declared != compiled {
+        let plural = if declared == 1 { "" } else { "s" };
+        let message =
+            format!("{declared} parameter{plural} in Rust but {compiled} in {}", kernel.cite());
+        errors.push(Error::new(declaration.parens, message));
+        return Ok(TokenStream::new());
+    }
+
+    let mut checks = TokenStream::new();
+    for (index, param) in params {
+        match misplaced(declaration, kernel, index) {
+            Some(other) => errors.push(Error::new(
+                param.ident.span(),
+                format!(
+                    "`{}` is parameter {} in Rust but parameter {} in {}\nif the order is right, give it another name",
+                    param.name(),
+                    index + 1,
+                    other + 1,
+                    kernel.cite()
+                ),
+            )),
+            None => checks.extend(type_check(declaration, found.module, kernel, index)?),
+        }
+    }
+    Ok(checks)
+}
+
+/// Where C++ has this parameter's name, if that is elsewhere and the two look swapped: each has the
+/// other's name, or their types could not tell.
+fn misplaced(declaration: &Declaration, kernel: &Kernel, index: usize) -> Option<usize> {
+    let (ours, theirs) = (&declaration.params, &kernel.params);
+    let (name, expected) = (folded(&ours[index].name()), folded(&theirs[index].name));
+    if ours[index].unchecked || name.is_empty() || name == expected {
+        return None;
+    }
+    let other = theirs.iter().position(|param| folded(&param.name) == name)?;
+    let is_mutual = folded(&ours[other].name()) == expected;
+    (is_mutual || look_alike(&theirs[index].ty, &theirs[other].ty)).then_some(other)
+}
+
+fn look_alike(a: &Type, b: &Type) -> bool {
+    match (a, b) {
+        (Type::Pointer { to: a, .. }, Type::Pointer { to: b, .. }) => look_alike(a, b),
+        (Type::Scalar(a), Type::Scalar(b)) => a.fixed_width() == b.fixed_width(),
+        (Type::Void, _) | (_, Type::Void) => true,
+        _ => a == b,
+    }
+}
+
+fn type_check(
+    declaration: &Declaration,
+    module: &Module,
+    kernel: &Kernel,
+    index: usize,
+) -> syn::Result<TokenStream> {
+    let (param, cpp) = (&declaration.params[index], &kernel.params[index].ty);
+    let is_buffer = matches!(param.kind, Kind::Buffer { .. });
+    let takes_any = matches!(cpp, Type::Pointer { to, .. } if **to == Type::Void);
+    let ty = param.device_type();
+    let (passed, ty) = match param.kind {
+        Kind::Buffer { .. } if param.unchecked => ("Unchecked", quote!(u64)),
+        Kind::Buffer { mutable, .. } => (
+            if mutable || param.read_only { "Unique" } else { "Shared" },
+            if takes_any { quote!(::core::ffi::c_void) } else { quote!(#ty) },
+        ),
+        _ => (if param.unchecked { "Unchecked" } else { "Value" }, quote!(#ty)),
+    };
+    let rust = match passed {
+        "Unchecked" => quote!(::cuda_embed_runtime::__private::sized::<#ty>()),
+        _ => type_of(&ty),
+    };
+
+    let mut ending = kernel.cite();
+    if passed == "Shared" && matches!(cpp, Type::Pointer { writable: true, .. }) {
+        ending += "\ndeclare it `&mut [T]`; if the kernel only reads it, add `const` in C++ or `#[read_only]` here";
+    }
+    let name = &param.name();
+    let check = Comparison { name, passed, rust, cpp: module.type_path(cpp), ending }
+        .expression(&param.ty)?;
+
+    Ok(if is_generic(declaration, param) && !(is_buffer && (takes_any || param.unchecked)) {
+        // Runs for each type that the launcher is called with, so in `cargo build` only.
+        quote!(const { #check };)
+    } else if mentions(ty, &|ident| ident == "Self") {
+        // An item cannot see `Self`. An array's length can, and `cargo check` evaluates it too.
+        quote!(let _: [(); { #check; 0 }];)
+    } else {
+        quote!(const _: () = #check;)
+    })
+}
+
+fn is_generic(declaration: &Declaration, param: &Param) -> bool {
+    let generics = &declaration.generics;
+    mentions(param.device_type().to_token_stream(), &|ident| {
+        generics.type_params().any(|p| p.ident == *ident)
+            || generics.const_params().any(|p| p.ident == *ident)
+    })
+}
+
+/// Whether the declaration could be of this overload, going by how its types are spelled.
+pub fn could_be(declaration: &Declaration, kernel: &Kernel) -> bool {
+    let fits = |param: &Param, cpp: &Type| {
+        let cpp = match (&param.kind, cpp) {
+            (Kind::Buffer { .. }, Type::Pointer { to, .. }) => to,
+            (Kind::Buffer { .. }, _) => return false,
+            _ => cpp,
+        };
+        match (spelled_scalar(param.device_type()), cpp) {
+            (Some(ours), Type::Scalar(Scalar::Char)) => matches!(ours, Scalar::I8 | Scalar::U8),
+            (Some(ours), Type::Scalar(theirs)) => ours.fixed_width() == theirs.fixed_width(),
+            (Some(_), Type::Pointer { .. } | Type::Array { .. }) => false,
+            _ => true,
+        }
+    };
+    declaration.params.len() == kernel.params.len()
+        && declaration
+            .params
+            .iter()
+            .zip(&kernel.params)
+            .all(|(ours, theirs)| ours.unchecked || fits(ours, &theirs.ty))
+}
+
+fn spelled_scalar(ty: &syn::Type) -> Option<Scalar> {
+    let syn::Type::Path(path) = bare(ty) else { return None };
+    Scalar::named(&path.path.segments.last()?.ident.to_string())
+}

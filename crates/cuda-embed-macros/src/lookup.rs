@@ -1,0 +1,248 @@
+//! Finds the kernel or variable that a declaration names, or says why there is not exactly one.
+
+use cuda_embed_manifest::{Global, Kernel, Location};
+
+use crate::cpp_names::{self, key};
+use crate::options::Options;
+use crate::package::{Module, Package};
+
+/// A kernel or variable. In a check-only build nothing is known of it, and `item` is `None`.
+pub struct Found<'a, T> {
+    pub module: &'a Module,
+    pub index: usize,
+    pub item: Option<&'a T>,
+}
+
+struct Candidate<'a, T> {
+    module: &'a Module,
+    index: usize,
+    item: &'a T,
+}
+
+/// What lookup needs of a kernel or a variable.
+pub trait Item {
+    const KIND: &str;
+    fn name(&self) -> &str;
+    fn symbol(&self) -> &str;
+    fn location(&self) -> Option<&Location>;
+    /// As C++ declares it.
+    fn declaration(&self) -> String;
+    /// A `name` that tells it from its overloads.
+    fn full_name(&self) -> String;
+
+    /// ``kernel `step` (kernels/step.cu:12)``, and the declaration on the next line.
+    fn cite(&self) -> String {
+        format!("{} `{}`{}\n{}", Self::KIND, self.name(), at(self.location()), self.declaration())
+    }
+}
+
+pub fn at(location: Option<&Location>) -> String {
+    location.map_or_else(String::new, |Location { file, line }| format!(" ({file}:{line})"))
+}
+
+impl Item for Kernel {
+    const KIND: &str = "kernel";
+
+    fn name(&self) -> &str {
+        Kernel::name(self)
+    }
+
+    fn symbol(&self) -> &str {
+        &self.symbol
+    }
+
+    fn location(&self) -> Option<&Location> {
+        self.location.as_ref()
+    }
+
+    fn declaration(&self) -> String {
+        format!("__global__ void {}", self.signature())
+    }
+
+    fn full_name(&self) -> String {
+        format!("{}({})", self.name(), param_types(self))
+    }
+}
+
+impl Item for Global {
+    const KIND: &str = "variable";
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn symbol(&self) -> &str {
+        &self.symbol
+    }
+
+    fn location(&self) -> Option<&Location> {
+        self.location.as_ref()
+    }
+
+    fn declaration(&self) -> String {
+        let (element, lengths) = self.cpp.split_at(self.cpp.find('[').unwrap_or(self.cpp.len()));
+        format!("{element} {}{lengths}", self.name)
+    }
+
+    fn full_name(&self) -> String {
+        self.name.clone()
+    }
+}
+
+fn param_types(kernel: &Kernel) -> String {
+    kernel.params.iter().map(|param| param.spelling()).collect::<Vec<_>>().join(", ")
+}
+
+/// Of a module's overloads, those are kept that `could_be` what was declared.
+pub fn kernel<'a>(
+    package: &'a Package,
+    options: &Options,
+    could_be: impl Fn(&Kernel) -> bool,
+) -> syn::Result<Found<'a, Kernel>> {
+    let modules = modules(package, options)?;
+    let mut candidates = Vec::new();
+    for &module in &modules {
+        let found = kernels_named(module, &options.name).into_iter();
+        candidates.extend(found.map(|(distance, index)| {
+            (distance, Candidate { module, index, item: &module.interface.kernels[index] })
+        }));
+    }
+    let mut candidates = nearest(candidates);
+    let in_one_module =
+        candidates.windows(2).all(|pair| pair[0].module.name == pair[1].module.name);
+    if in_one_module && candidates.iter().any(|candidate| could_be(candidate.item)) {
+        candidates.retain(|candidate| could_be(candidate.item));
+    }
+    only(candidates, &modules, options, |module| &module.interface.kernels)
+}
+
+/// The indices of the kernels that `name` can mean, each with how loosely it does so.
+pub fn kernels_named(module: &Module, name: &str) -> Vec<(u8, usize)> {
+    let (name, params) = cpp_names::split_params(name);
+    let matching = module.kernels_like(name).iter().filter_map(|&index| {
+        let kernel = &module.interface.kernels[index];
+        if params.is_some_and(|params| key(params) != key(&param_types(kernel))) {
+            return None;
+        }
+        let names = kernel.names.iter().chain([&kernel.symbol]);
+        Some((names.filter_map(|known| distance(name, known)).min()?, index))
+    });
+    matching.collect()
+}
+
+pub fn global<'a>(package: &'a Package, options: &Options) -> syn::Result<Found<'a, Global>> {
+    let modules = modules(package, options)?;
+    let mut candidates = Vec::new();
+    for &module in &modules {
+        for (index, item) in module.interface.globals.iter().enumerate() {
+            let exact = [&item.symbol, &item.name].map(|known| distance(&options.name, known));
+            // A Rust `static` is in capitals, whatever C++ calls it.
+            let folded =
+                cpp_names::folded(&options.name) == cpp_names::folded(cpp_names::word(&item.name));
+            let distance = exact.into_iter().flatten().min().or(folded.then_some(u8::MAX));
+            candidates
+                .extend(distance.map(|distance| (distance, Candidate { module, index, item })));
+        }
+    }
+    only(nearest(candidates), &modules, options, |module| &module.interface.globals)
+}
+
+/// 0 for the same text; more if the arguments are spelled differently or namespaces are left out.
+fn distance(wanted: &str, known: &str) -> Option<u8> {
+    let ((path, arguments), (known_path, known_arguments)) =
+        (cpp_names::split(wanted), cpp_names::split(known));
+    let scope = match known_path.strip_suffix(path)? {
+        "" => 0,
+        outer if outer.ends_with("::") => 2,
+        _ => return None,
+    };
+    if arguments.replace(' ', "") == known_arguments.replace(' ', "") {
+        return Some(scope);
+    }
+    (key(arguments) == key(known_arguments)).then_some(scope + 1)
+}
+
+fn nearest<T>(candidates: Vec<(u8, T)>) -> Vec<T> {
+    let least = candidates.iter().map(|(distance, _)| *distance).min();
+    candidates
+        .into_iter()
+        .filter(|(distance, _)| Some(*distance) == least)
+        .map(|(_, c)| c)
+        .collect()
+}
+
+fn modules<'a>(package: &'a Package, options: &Options) -> syn::Result<Vec<&'a Module>> {
+    match &options.module {
+        Some(name) => Ok(vec![package.module(name)?]),
+        None => Ok(package.modules.iter().collect()),
+    }
+}
+
+fn only<'a, T: Item>(
+    candidates: Vec<Candidate<'a, T>>,
+    modules: &[&'a Module],
+    options: &Options,
+    items: impl Fn(&Module) -> &[T],
+) -> syn::Result<Found<'a, T>> {
+    match candidates[..] {
+        [Candidate { module, index, item }] => Ok(Found { module, index, item: Some(item) }),
+        [] => {
+            match modules.iter().find(|module| !module.is_described) {
+                Some(module) => Ok(Found { module, index: 0, item: None }),
+                None => Err(options
+                    .error(unknown(options, modules.iter().flat_map(|module| items(module))))),
+            }
+        }
+        _ => Err(options.error(ambiguous(&options.name, &candidates))),
+    }
+}
+
+fn unknown<'a, T: Item + 'a>(options: &Options, items: impl Iterator<Item = &'a T>) -> String {
+    const SHOWN: usize = 4;
+
+    let wanted = &options.name;
+    let word = cpp_names::word(cpp_names::split_params(wanted).0).to_lowercase();
+    let score =
+        |item: &T| strsim::jaro_winkler(&word, &cpp_names::word(item.name()).to_lowercase());
+    let mut scored: Vec<_> = items.map(|item| (score(item), item)).collect();
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+    // With few to choose from, all are worth showing.
+    let is_few = scored.len() <= SHOWN;
+    let near = scored.iter().take(SHOWN).filter(|(score, _)| is_few || *score > 0.8);
+
+    let mut message = match &options.module {
+        Some(module) => format!("module `{}` has no {} `{wanted}`", module.value(), T::KIND),
+        None => format!("no module of this package has a {} `{wanted}`", T::KIND),
+    };
+    for (i, (_, item)) in near.enumerate() {
+        message += if i == 0 { "; the nearest are:" } else { "" };
+        message += &format!("\n{}{}", item.full_name(), at(item.location()));
+    }
+    if T::KIND == Kernel::KIND && wanted.contains('<') {
+        message += &format!(
+            "\nto compile this instance, add `.instantiate({wanted:?})` to its module in build.rs"
+        );
+    }
+    message
+}
+
+fn ambiguous<T: Item>(name: &str, candidates: &[Candidate<T>]) -> String {
+    let mut message = format!("`{name}` names {} {}s; choose one with:", candidates.len(), T::KIND);
+    for Candidate { module, item, .. } in candidates {
+        let neighbours: Vec<_> =
+            candidates.iter().filter(|other| other.module.name == module.name).collect();
+        let mut cure = Vec::new();
+        if neighbours.len() < candidates.len() {
+            cure.push(format!("module = {:?}", module.name));
+        }
+        if neighbours.len() > 1 {
+            let twins =
+                neighbours.iter().filter(|other| other.item.full_name() == item.full_name());
+            let name = if twins.count() > 1 { item.symbol().to_owned() } else { item.full_name() };
+            cure.push(format!("name = {name:?}"));
+        }
+        message +=
+            &format!("\n`{}` for {}{}", cure.join(", "), item.declaration(), at(item.location()));
+    }
+    message
+}
