@@ -1,0 +1,170 @@
+//! What is known of one kernel on one GPU.
+//!
+//! It is kept by device, not by context: nothing here dies with a context, so nothing goes stale.
+
+use std::ffi::c_int;
+use std::ptr;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+
+use cudarc::driver::CudaContext;
+use cudarc::driver::sys::CUfunction_attribute::{self, *};
+
+use super::Attributes;
+use crate::driver::{Driver, Failure, Gpu, Handle};
+
+pub(crate) struct OnGpu {
+    pub(crate) gpu: Gpu,
+    pub(crate) attributes: Attributes,
+    kernel: AtomicPtr<std::ffi::c_void>,
+    /// By [`OptIn`].
+    allowed: [AtomicBool; 2],
+    next: GpuList,
+}
+
+/// A limit that the driver lifts on request.
+#[derive(Clone, Copy)]
+pub(crate) enum OptIn {
+    SharedMemory,
+    LargeClusters,
+}
+
+/// A list that only grows, so that reading it takes no lock.
+pub(super) struct GpuList(OnceLock<Box<OnGpu>>);
+
+impl GpuList {
+    pub(super) const fn new() -> Self {
+        Self(OnceLock::new())
+    }
+
+    #[inline]
+    pub(super) fn get(&self, context: &CudaContext) -> Option<&OnGpu> {
+        let mut known = self.0.get()?;
+        while known.gpu.device != context.cu_device() {
+            known = known.next.0.get()?;
+        }
+        Some(known)
+    }
+
+    /// `context` is current.
+    pub(super) fn get_or_query(
+        &self,
+        driver: &Driver,
+        context: &CudaContext,
+        kernel: Handle,
+    ) -> Result<&OnGpu, Failure> {
+        let mut list = self;
+        loop {
+            match list.0.get() {
+                Some(known) if known.gpu.device == context.cu_device() => return Ok(known),
+                Some(other) => list = &other.next,
+                // If another thread fills the place first, the next turn looks at its entry.
+                None => drop(list.0.set(Box::new(OnGpu::query(driver, context, kernel)?))),
+            }
+        }
+    }
+}
+
+/// Loads `kernel` into the current context. The result dies with that context, so it is not kept.
+pub(super) fn function(driver: &Driver, kernel: Handle) -> Result<Handle, Failure> {
+    let mut function = ptr::null_mut();
+    // SAFETY: `kernel` belongs to a loaded library.
+    unsafe { driver.cuKernelGetFunction(&mut function, kernel)? };
+    Ok(function)
+}
+
+fn get(driver: &Driver, function: Handle, attribute: CUfunction_attribute) -> Result<u32, Failure> {
+    let mut value = 0;
+    // SAFETY: `function` belongs to the current context.
+    unsafe { driver.cuFuncGetAttribute(&mut value, attribute as _, function)? };
+    Ok(value as u32)
+}
+
+impl OnGpu {
+    #[cold]
+    fn query(driver: &Driver, context: &CudaContext, kernel: Handle) -> Result<Self, Failure> {
+        let function = function(driver, kernel)?;
+        let get = |attribute| get(driver, function, attribute);
+        let gpu = Gpu::of(driver, context)?;
+        let static_shared_bytes = get(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
+        let mut cluster = [0; 3];
+        if gpu.has_clusters {
+            cluster = [
+                get(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH)?,
+                get(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT)?,
+                get(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)?,
+            ];
+        }
+        let attributes = Attributes {
+            max_threads_per_block: get(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+            registers: get(CU_FUNC_ATTRIBUTE_NUM_REGS)?,
+            static_shared_bytes,
+            max_dynamic_shared_bytes: gpu.max_shared_bytes.saturating_sub(static_shared_bytes),
+            constant_bytes: get(CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES)?,
+            local_bytes: get(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
+            virtual_arch: get(CU_FUNC_ATTRIBUTE_PTX_VERSION)?,
+            binary_arch: get(CU_FUNC_ATTRIBUTE_BINARY_VERSION)?,
+            cluster: (!cluster.contains(&0)).then_some(cluster),
+        };
+        let (kernel, allowed) = (AtomicPtr::new(kernel), Default::default());
+        Ok(Self { gpu, attributes, kernel, allowed, next: GpuList::new() })
+    }
+
+    /// The `CUkernel`.
+    pub(crate) fn kernel(&self) -> Handle {
+        self.kernel.load(Ordering::Relaxed)
+    }
+
+    /// Whether `dynamic_bytes` and the kernel's static share pass what a block gets unasked.
+    #[inline]
+    pub(crate) fn needs_more_shared_memory(&self, dynamic_bytes: i64) -> bool {
+        let free =
+            self.gpu.default_shared_bytes.saturating_sub(self.attributes.static_shared_bytes);
+        dynamic_bytes > free.into()
+    }
+
+    /// Whether a launch with `dynamic_bytes` of shared memory needs no further check or opt-in.
+    #[inline]
+    pub(super) fn is_ready_for(&self, dynamic_bytes: i64) -> bool {
+        (0..=self.attributes.max_dynamic_shared_bytes.into()).contains(&dynamic_bytes)
+            && (!self.needs_more_shared_memory(dynamic_bytes)
+                || self.allowed[OptIn::SharedMemory as usize].load(Ordering::Acquire))
+    }
+
+    /// Every thread sets the same value, the highest, so none can lower what another needs.
+    fn setting(&self, opt_in: OptIn) -> (CUfunction_attribute, u32) {
+        match opt_in {
+            OptIn::SharedMemory => (
+                CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                self.attributes.max_dynamic_shared_bytes,
+            ),
+            OptIn::LargeClusters => (CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1),
+        }
+    }
+
+    /// Opts in, once for the whole device.
+    pub(crate) fn allow(&self, driver: &Driver, opt_in: OptIn) -> Result<(), Failure> {
+        let allowed = &self.allowed[opt_in as usize];
+        if !allowed.load(Ordering::Acquire) {
+            let (attribute, value) = self.setting(opt_in);
+            let (kernel, device) = (self.kernel(), self.gpu.device);
+            // SAFETY: the kernel belongs to a loaded library.
+            unsafe { driver.cuKernelSetAttribute(attribute as _, value as c_int, kernel, device)? };
+            allowed.store(true, Ordering::Release);
+        }
+        Ok(())
+    }
+
+    /// Opts in for the current context, and says whether that was missing. `cuda.h` does not say
+    /// whether the device's setting outlives a context.
+    pub(crate) fn restore(&self, driver: &Driver, opt_in: OptIn) -> Result<bool, Failure> {
+        let (attribute, value) = self.setting(opt_in);
+        let function = function(driver, self.kernel())?;
+        let missing = get(driver, function, attribute)? < value;
+        if missing {
+            // SAFETY: `function` belongs to the current context.
+            unsafe { driver.cuFuncSetAttribute(function, attribute as _, value as c_int)? };
+        }
+        Ok(missing)
+    }
+}

@@ -1,0 +1,74 @@
+//! Embeds CUDA kernels that `cuda-build` compiled, and launches them through checked functions.
+//!
+//! ```ignore
+//! use cuda_embed_runtime::{Launch, cuda_kernel};
+//!
+//! cuda_embed_runtime::embed!();
+//!
+//! #[cuda_kernel]
+//! unsafe fn saxpy(n: u32, a: f32, x: &[f32], y: &mut [f32]);
+//!
+//! fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let stream = cuda_embed_runtime::context(0)?.default_stream();
+//!     let x = stream.clone_htod(&[1.0f32; 1000])?;
+//!     let mut y = stream.alloc_zeros::<f32>(1000)?;
+//!     unsafe { saxpy(&stream, Launch::for_elements(1000), 1000, 2.0, &x, &mut y)? };
+//!     Ok(())
+//! }
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Open a GPU | [`context`], [`device_count`]. Contexts, streams and buffers are [`cudarc`]'s. |
+//! | Shape a launch | [`Launch`] |
+//! | Pass memory | [`Buffer`], [`BufferMut`], [`Null`], [`DeviceAddr`] |
+//! | Choose a kernel at run time | [`Module::kernel`], [`Kernel`] |
+//! | Load other code | [`Module::from_bytes`], [`Module::from_file`], [`Linker`] |
+//! | Record a graph | [`capture`] |
+//! | Fall back to the CPU | [`Error::kind`] |
+//!
+//! # Features
+//!
+//! | Feature | Effect |
+//! |---|---|
+//! | `detect-cuda` (default) | Gives cudarc a CUDA version when nothing else in the build names one. |
+//! | `f16`, `f8` | cudarc's features of those names, and their types as kernel parameters. |
+//! | `read-images` | Lists the kernels of ready-made images, and checks their arguments' sizes. |
+
+mod buffer;
+mod capture;
+mod context;
+mod driver;
+mod dynamic;
+mod error;
+mod global;
+mod kernel;
+mod launch;
+mod linker;
+mod module;
+mod types;
+
+pub use buffer::{Buffer, BufferMut, Null, OptionalBuffer, OptionalBufferMut};
+pub use capture::capture;
+pub use context::{context, device_count};
+pub use cuda_fatbin::Target;
+pub use cudarc;
+pub use dynamic::Args;
+pub use error::{Error, ErrorKind};
+pub use global::Global;
+pub use kernel::{Attributes, Kernel, Occupancy};
+pub use launch::{BufferArg, Count, Dims, Launch};
+pub use linker::Linker;
+pub use module::Module;
+pub use types::public::*;
+
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::buffer::{Buffer, BufferMut, Null, OptionalBuffer, OptionalBufferMut};
+    pub use crate::dynamic::{IntoArgument, args};
+    pub use crate::global::{GlobalEntry, global};
+    pub use crate::kernel::KernelEntry;
+    pub use crate::launch::{Arg, launch};
+    pub use crate::module::{Aligned, absent_module, embedded_module, image_module};
+    pub use crate::types::private::*;
+}
