@@ -1,0 +1,189 @@
+//! `check`.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use cuda_fatbin::{Binary, Decoder, Entry, EntryKind, Gpu, Refusal, Target, Version, select};
+use serde::Serialize;
+
+use super::coverage::{Coverage, Runs};
+use super::input::Input;
+use super::json::{SCHEMA, Text};
+use super::report::{driver, join};
+use crate::Result;
+use crate::output::{self, BAD, GOOD, escape};
+
+/// Module numbers that one line of text lists before it gives only a count.
+const MAX_LISTED: usize = 8;
+
+#[derive(clap::Args)]
+pub struct Check {
+    #[command(flatten)]
+    input: Input,
+    /// A GPU that it must run on: sm_86, 8.6, h100, "RTX 4090". Repeat it, or use commas
+    #[arg(long = "gpu", value_name = "GPU", required = true, value_delimiter = ',')]
+    gpus: Vec<Gpu>,
+    /// The driver that it must run under: 12.4, or 550.54. Default: one that is new enough
+    #[arg(long, value_name = "VERSION")]
+    driver: Option<Version>,
+    /// Fail also where the driver would have to compile PTX
+    #[arg(long)]
+    no_jit: bool,
+    /// Print JSON in place of text
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Outcome<'a> {
+    schema: u32,
+    file: Cow<'a, str>,
+    ok: bool,
+    gpus: Vec<Verdict>,
+}
+
+#[derive(Serialize)]
+struct Verdict {
+    gpu: Text<Gpu>,
+    ok: bool,
+    runs: Runs,
+    targets: Vec<Text<Target>>,
+    oldest_driver: Option<Text<Version>>,
+    problems: Vec<Problem>,
+}
+
+#[derive(Serialize)]
+struct Problem {
+    /// Empty if the problem is with the whole file.
+    modules: Vec<usize>,
+    reason: String,
+}
+
+impl Check {
+    pub fn run(self) -> Result<ExitCode> {
+        let input = &self.input;
+        let bytes = input.open()?;
+        let binary = input.parse(&*bytes)?;
+        let gpus = Coverage::new(&binary).and_then(|coverage| {
+            self.gpus.iter().map(|&gpu| self.verdict(&coverage, gpu)).collect()
+        });
+        let gpus: Vec<Verdict> = gpus.map_err(|why| input.failure(why))?;
+        let ok = gpus.iter().all(|verdict| verdict.ok);
+        if self.json {
+            output::json(&Outcome {
+                schema: SCHEMA,
+                file: input.file.to_string_lossy(),
+                ok,
+                gpus,
+            })?;
+        } else {
+            output::text(|out| gpus.iter().try_for_each(|verdict| verdict.write(out, &binary)))?;
+        }
+        Ok(if ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
+    fn verdict(
+        &self,
+        coverage: &Coverage,
+        gpu: Gpu,
+    ) -> std::result::Result<Verdict, cuda_fatbin::Error> {
+        let mut reasons = BTreeMap::<String, Vec<usize>>::new();
+        if coverage.binary.entries().next().is_none() {
+            reasons.insert("the file has no device code".to_owned(), Vec::new());
+        } else {
+            let mut decoder = Decoder::new();
+            for (index, module) in coverage.needed() {
+                let reason = match select(module.entries(), gpu, self.driver) {
+                    Ok(entry) if self.no_jit && entry.needs_jit() => format!(
+                        "it would need JIT from {}, which --no-jit forbids. Build it for {gpu} too",
+                        entry.target()
+                    ),
+                    // The driver tries no other entry if the chosen one is damaged.
+                    Ok(entry) => {
+                        decoder.kernels(entry)?;
+                        continue;
+                    }
+                    Err(refusal) => format!("{refusal}. {}", cure(&refusal, module.entries(), gpu)),
+                };
+                reasons.entry(reason).or_default().push(index);
+            }
+        }
+        if let Some((given, first)) = self.driver.zip(gpu.first_driver()).filter(|(d, f)| d < f) {
+            let reason =
+                format!("this GPU needs a driver for CUDA {} or later, not {given}", driver(first));
+            reasons.insert(reason, Vec::new());
+        }
+        let mut problems: Vec<_> =
+            reasons.into_iter().map(|(reason, modules)| Problem { modules, reason }).collect();
+        problems.sort_by_key(|problem| problem.modules.first().copied());
+        let support = coverage.support(gpu);
+        Ok(Verdict {
+            gpu: Text(gpu),
+            ok: problems.is_empty(),
+            runs: support.runs,
+            targets: support.targets.into_iter().map(Text).collect(),
+            oldest_driver: support.oldest_driver.map(Text),
+            problems,
+        })
+    }
+}
+
+fn cure(refusal: &Refusal, entries: &[Entry], gpu: Gpu) -> String {
+    let only = |kind| !entries.is_empty() && entries.iter().all(|entry| entry.kind() == kind);
+    match refusal {
+        Refusal::DriverTooOld { .. } => {
+            "Require that driver, or build with an older toolkit".to_owned()
+        }
+        _ if only(EntryKind::Lto) => {
+            "Its LTO IR must go through the device linker first".to_owned()
+        }
+        _ if only(EntryKind::TileIr) => {
+            "There is no rule here for where its Tile IR runs".to_owned()
+        }
+        _ if gpu < Gpu::new(7, 5) => {
+            format!("Build it for {gpu} too, with a toolkit older than CUDA 13")
+        }
+        _ => format!("Build it for {gpu} too"),
+    }
+}
+
+impl Verdict {
+    fn write(&self, out: &mut dyn Write, binary: &Binary) -> io::Result<()> {
+        let gpu = self.gpu.0;
+        let name = match gpu.products() {
+            [] => gpu.to_string(),
+            products => format!("{gpu} ({})", join(products.iter().take(2), ", ")),
+        };
+        if let (true, Some(Text(oldest))) = (self.ok, &self.oldest_driver) {
+            let how = if self.runs == Runs::Jit { "JIT" } else { "native" };
+            let targets = join(self.targets.iter().map(|target| target.0), " ");
+            let oldest = driver(*oldest);
+            return writeln!(
+                out,
+                "{GOOD}ok{GOOD:#}    {name}: {how}, from {targets}; driver {oldest} or later"
+            );
+        }
+        let named = |index: &usize| match binary.modules()[*index]
+            .entries()
+            .iter()
+            .find_map(|entry| entry.identifier())
+        {
+            Some(name) => format!("{index} ({})", escape(&name)),
+            None => index.to_string(),
+        };
+        for Problem { modules, reason } in &self.problems {
+            let modules = match modules.as_slice() {
+                [] => String::new(),
+                [only] => format!("module {}: ", named(only)),
+                few if few.len() <= MAX_LISTED => {
+                    format!("modules {}: ", join(few.iter().map(named), ", "))
+                }
+                many => format!("{} modules, from module {}: ", many.len(), named(&many[0])),
+            };
+            writeln!(out, "{BAD}FAIL{BAD:#}  {name}: {modules}{reason}.")?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,125 @@
+//! From what each module can do to what the whole file can do.
+
+use std::collections::BTreeSet;
+
+use cuda_fatbin::{
+    Binary, Decoder, Entry, EntryKind, Error, Format, Gpu, Module, Origin, Target, Version, select,
+};
+
+/// A cubin with no kernels is far smaller. Larger ones are not decompressed to find out.
+const MAX_STUB_BYTES: u64 = 8 << 10;
+
+/// Why a module has no say in where its file runs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ignored {
+    /// The device linker's input, kept beside its output.
+    Linked,
+    /// nvcc's link step adds a module with no PTX and nothing in it.
+    Stub,
+}
+
+impl Ignored {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Linked => "linked",
+            Self::Stub => "stub",
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Runs {
+    Native,
+    Jit,
+    No,
+}
+
+impl Runs {
+    pub fn of(entry: &Entry) -> Self {
+        if entry.needs_jit() { Self::Jit } else { Self::Native }
+    }
+}
+
+/// How a file fares on one GPU: as its worst module does.
+pub struct Support {
+    pub runs: Runs,
+    pub targets: BTreeSet<Target>,
+    pub oldest_driver: Option<Version>,
+    /// Indices of the modules with no code for it.
+    pub missing: Vec<usize>,
+}
+
+pub struct Coverage<'b, 'a> {
+    pub binary: &'b Binary<'a>,
+    /// One for each module.
+    pub ignored: Vec<Option<Ignored>>,
+}
+
+impl<'b, 'a> Coverage<'b, 'a> {
+    pub fn new(binary: &'b Binary<'a>) -> Result<Self, Error> {
+        let modules = binary.modules();
+        let is_linked = binary.format() != Format::Archive
+            && modules.iter().any(|module| module.origin() == Origin::Section);
+        let mut decoder = Decoder::new();
+        let mut ignored = Vec::new();
+        for module in modules {
+            ignored.push(match module.origin() {
+                Origin::Relocatable if is_linked => Some(Ignored::Linked),
+                Origin::Section if is_stub(module, &mut decoder)? => Some(Ignored::Stub),
+                _ => None,
+            });
+        }
+        if ignored.iter().all(Option::is_some) {
+            ignored.fill(None);
+        }
+        Ok(Self { binary, ignored })
+    }
+
+    /// The modules that must run for the file to run, with their indices.
+    pub fn needed(&self) -> impl Iterator<Item = (usize, &'b Module<'a>)> {
+        self.binary.modules().iter().enumerate().filter(|(i, _)| self.ignored[*i].is_none())
+    }
+
+    /// The GPUs with a name, and any others that the file has machine code for.
+    pub fn gpus(&self) -> BTreeSet<Gpu> {
+        let cubins = self.binary.entries().filter(|entry| entry.kind() == EntryKind::Elf);
+        let numbers = cubins.map(|entry| entry.target().arch().number());
+        let plausible = numbers.filter(|number| *number < 400);
+        Gpu::known().chain(plausible.map(|number| Gpu::new(number / 10, number % 10))).collect()
+    }
+
+    pub fn support(&self, gpu: Gpu) -> Support {
+        let (mut runs, mut oldest_driver) = (None, gpu.first_driver());
+        let (mut targets, mut missing) = (BTreeSet::new(), Vec::new());
+        for (index, module) in self.needed() {
+            let Ok(entry) = select(module.entries(), gpu, None) else {
+                missing.push(index);
+                continue;
+            };
+            runs = runs.max(Some(Runs::of(entry)));
+            oldest_driver = oldest_driver.max(Some(entry.oldest_driver().0));
+            targets.insert(entry.target());
+        }
+        match runs {
+            Some(runs) if missing.is_empty() => Support { runs, targets, oldest_driver, missing },
+            _ => Support { runs: Runs::No, targets: BTreeSet::new(), oldest_driver: None, missing },
+        }
+    }
+}
+
+fn is_stub<'a>(module: &Module<'a>, decoder: &mut Decoder<'a>) -> Result<bool, Error> {
+    let small_cubin =
+        |entry: &Entry| entry.kind() == EntryKind::Elf && entry.size() <= MAX_STUB_BYTES;
+    if module.entries().is_empty() || !module.entries().iter().all(small_cubin) {
+        return Ok(false);
+    }
+    for entry in module.entries() {
+        if decoder.kernels(entry)?.is_some_and(|kernels| !kernels.is_empty())
+            || decoder.variables(entry)?.is_some_and(|variables| !variables.is_empty())
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}

@@ -1,0 +1,44 @@
+//! `cargo cuda-embed`: looks into CUDA binaries, and sets up the toolkit.
+
+mod files;
+mod output;
+mod setup;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// A failure is printed after `error: `, and the exit code is 2.
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+/// Looks into CUDA binaries, and sets up the toolkit that builds them.
+#[derive(Parser)]
+#[command(name = "cargo-cuda-embed", bin_name = "cargo cuda-embed", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Files(files::Command),
+    #[command(flatten)]
+    Setup(setup::Command),
+}
+
+fn main() -> ExitCode {
+    let mut args: Vec<_> = std::env::args_os().collect();
+    // Cargo passes the subcommand's own name first.
+    if args.get(1).is_some_and(|first| first == "cuda-embed") {
+        args.remove(1);
+    }
+    let outcome = match Cli::parse_from(args).command {
+        Command::Files(command) => command.run(),
+        Command::Setup(command) => command.run(),
+    };
+    outcome.unwrap_or_else(|error| {
+        output::error(&error);
+        ExitCode::from(2)
+    })
+}

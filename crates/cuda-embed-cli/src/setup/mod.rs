@@ -1,0 +1,39 @@
+//! The commands that look after the build's surroundings.
+
+mod cache;
+mod doctor;
+mod prebuild;
+mod toolkit;
+
+use std::process::ExitCode;
+
+use clap::Subcommand;
+
+use crate::Result;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Checks the toolkit, the host compiler, the driver and the GPUs
+    ///
+    /// Exits with 1 if kernels cannot be built here. A missing GPU is only a warning.
+    Doctor(doctor::Doctor),
+    /// Installs a CUDA toolkit for this user
+    #[command(subcommand)]
+    Toolkit(toolkit::Toolkit),
+    /// Shows or clears the cache of compiled kernels
+    Cache(cache::Cache),
+    /// Writes the folder that a package's build.rs names with `Build::prebuilt`
+    Prebuild(prebuild::Prebuild),
+}
+
+impl Command {
+    pub fn run(self) -> Result<ExitCode> {
+        match self {
+            Self::Doctor(command) => return command.run(),
+            Self::Toolkit(command) => command.run()?,
+            Self::Cache(command) => command.run()?,
+            Self::Prebuild(command) => command.run()?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
