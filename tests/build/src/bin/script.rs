@@ -1,0 +1,63 @@
+//! A build script whose calls are its arguments, such as `archs=80 module=math file=a.cu`, so that
+//! tests and benchmarks need not compile one each. Like a real one, it is not optimised.
+
+use cuda_build::{Build, Compression, Module};
+
+/// Applies an option that `Build` and `Module` share.
+macro_rules! option {
+    ($to:expr, $call:expr, $value:expr) => {{
+        let (to, value): (_, &str) = ($to, $value);
+        let (first, second) = value.split_once('=').unwrap_or((value, ""));
+        let on: bool = value != "false";
+        match $call {
+            "archs" => to.archs(value),
+            "min_arch" => to.min_arch(value),
+            "exclude" => to.exclude(value),
+            "include" => to.include(value),
+            "force_include" => to.force_include(value),
+            "define" => to.define(first, second),
+            "flag" => to.flag(value),
+            "flag_for" => to.flag_for(first, second),
+            "std" => to.std(value),
+            "fast_math" => to.fast_math(on),
+            "rdc" => to.rdc(on),
+            "lto" => to.lto(on),
+            "line_info" => to.line_info(on),
+            "device_debug" => to.device_debug(on),
+            "host_compiler" => to.host_compiler(value),
+            "compression" => to.compression(match value {
+                "none" => Compression::None,
+                "speed" => Compression::Speed,
+                "balance" => Compression::Balance,
+                _ => Compression::Size,
+            }),
+            other => unreachable!("no call is named {other}"),
+        }
+    }};
+}
+
+fn main() {
+    let (mut build, mut module) = (Build::new(), None::<Module>);
+    for arg in std::env::args().skip(1).chain(["compile".to_owned()]) {
+        let (call, value) = arg.split_once('=').unwrap_or((&arg, ""));
+        if ["module", "compile"].contains(&call) {
+            build = module.take().into_iter().fold(build, Build::module);
+        }
+        match (call, module.take()) {
+            ("compile", _) => {
+                let built = std::mem::take(&mut build).compile();
+                println!("nvcc: {:?} {:?}", built.nvcc(), built.nvcc_version());
+                println!("gencode: {}", built.gencode_flags().join(" "));
+            }
+            ("module", _) => module = Some(Module::new(value)),
+            ("file", Some(open)) => module = Some(open.file(value)),
+            ("glob", Some(open)) => module = Some(open.glob(value)),
+            ("inline", Some(open)) => module = Some(open.inline(value)),
+            ("instantiate", Some(open)) => module = Some(open.instantiate(value)),
+            (_, Some(open)) => module = Some(option!(open, call, value)),
+            ("per_file", None) => build = build.module_per_file(value.split_terminator(',')),
+            ("prebuilt", None) => build = build.prebuilt(value),
+            (_, None) => build = option!(build, call, value),
+        }
+    }
+}

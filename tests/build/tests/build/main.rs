@@ -1,0 +1,18 @@
+//! cuda-build with the real nvcc. Most tests run the `script` binary as Cargo would.
+#![cfg(unix)]
+
+mod cache;
+mod cargo;
+mod citizen;
+mod discovery;
+mod documented;
+mod errors;
+mod harness;
+mod host;
+mod linking;
+mod options;
+mod prebuilt;
+mod reproducible;
+mod sccache;
+mod setup_commands;
+mod targets;

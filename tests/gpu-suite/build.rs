@@ -1,0 +1,20 @@
+//! Builds the suite's kernels.
+
+use cuda_build::{Build, Module};
+
+fn main() {
+    // The bundle gets the default targets. Two keep a test run quick, and still serve every GPU.
+    let is_bundle = std::env::var("PROFILE").is_ok_and(|profile| profile == "release");
+    let build = if is_bundle { Build::new() } else { Build::new().archs("75+PTX 90+PTX") };
+    let built = build
+        .module(Module::new("basics").file("kernels/basics.cu"))
+        .module(Module::new("options").file("kernels/options.cu"))
+        .module(Module::new("linked").files(["kernels/caller.cu", "kernels/callee.cu"]))
+        .module(Module::new("turing").file("kernels/turing.cu").archs("75"))
+        .compile();
+    // The bundle's `<<<>>>` benchmark is built with the same compiler and targets.
+    if let Some(nvcc) = built.nvcc() {
+        println!("cargo::rustc-env=GPU_SUITE_NVCC={}", nvcc.display());
+        println!("cargo::rustc-env=GPU_SUITE_GENCODE={}", built.gencode_flags().join(" "));
+    }
+}

@@ -1,0 +1,23 @@
+#!/bin/sh
+# Runs the GPU suite, the examples and the benchmarks. It needs an NVIDIA driver and nothing else.
+# Exit status: 0 if all went well, 77 if there is no GPU and so nothing ran, 1 otherwise.
+cd "$(dirname "$0")" || exit 1
+PATH="$PATH:/usr/local/cuda/bin" # where compute-sanitizer usually is
+
+./gpu-suite
+status=$?
+[ "$status" = 77 ] && exit 77
+[ "$status" = 0 ] || status=1
+
+for example in examples/*; do
+    [ -x "$example" ] || continue
+    if "./$example"; then
+        echo "$example ... passed"
+    else
+        echo "$example ... FAILED"
+        status=1
+    fi
+done
+
+./gpu-suite --bench || status=1
+exit "$status"

@@ -1,0 +1,59 @@
+//! The suite itself: its driver calls are legal, its checks can fail, and a skip says so.
+
+use std::process::Command;
+
+use stand_in_driver::{Gpu, Machine};
+
+fn run(machine: Machine, args: &[&str], path: &std::path::Path) -> (Option<i32>, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_gpu-suite"));
+    let output = machine.run(command.args(args).env("PATH", path)).output;
+    (output.status.code(), String::from_utf8(output.stdout).unwrap())
+}
+
+#[test]
+fn with_no_gpu_every_case_and_benchmark_is_skipped() {
+    for machine in [Machine::without_driver(), Machine::new(&[])] {
+        for args in [&[][..], &["--bench"]] {
+            let (status, text) = run(machine.clone(), args, "".as_ref());
+            assert_eq!(status, Some(77), "{text}");
+            assert!(text.contains("skipped") && !text.contains("passed"), "{text}");
+        }
+    }
+}
+
+#[test]
+fn over_a_driver_that_runs_no_kernel_every_case_reaches_its_check_and_fails_it() {
+    for gpus in [&[Gpu::H100, Gpu::A100][..], &[Gpu::T4]] {
+        let (status, text) = run(Machine::new(gpus), &[], "".as_ref());
+        let verdicts: Vec<_> = text.lines().filter_map(|line| line.split_once(" ... ")).collect();
+        assert!(verdicts.len() >= 30, "{text}");
+        for (case, verdict) in verdicts {
+            let is_expected = verdict.starts_with("FAILED: wrong result")
+                || verdict.starts_with("skipped: needs");
+            assert!(is_expected, "{case}: {verdict}");
+        }
+        assert_eq!(status, Some(1));
+    }
+}
+
+#[test]
+fn no_time_is_reported_for_kernels_that_did_not_run() {
+    for way in ["embedded", "ptx"] {
+        let (status, text) = run(Machine::new(&[Gpu::H100]), &["--first-result", way], "".as_ref());
+        assert!(status == Some(1) && text.starts_with("wrong result"), "{text}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn cases_run_again_under_a_compute_sanitizer_on_the_path() {
+    let folder = tempfile::tempdir().unwrap();
+
+    let script = folder.path().join("compute-sanitizer");
+    std::fs::write(&script, "#!/bin/sh\necho \"sanitizer $1 $2 $4 $5\"\nexit 1\n").unwrap();
+    std::fs::set_permissions(&script, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let (_, text) = run(Machine::new(&[Gpu::H100]), &["saxpy_matches"], folder.path());
+    let expected = "FAILED: sanitizer --error-exitcode 1 --case saxpy_matches_the_cpu\n\
+                    GPU suite under compute-sanitizer: 0 passed, 1 failed";
+    assert!(text.contains(expected), "{text}");
+}

@@ -1,0 +1,32 @@
+//! Compiles the test kernels.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::Command;
+
+use cuda_build::{Build, Module};
+
+fn main() {
+    let names = Module::new("names")
+        .file("kernels/names.cu")
+        .archs("75+PTX 90")
+        .instantiate("img::fill<float, 4>")
+        .instantiate("img::fill<Count, 1 + 1>")
+        .instantiate("img::fill<short>");
+    let built = Build::new()
+        .archs("75+PTX")
+        .std("c++17")
+        .module(Module::new("kinds").file("kernels/kinds.cu"))
+        .module(names)
+        .module(Module::new("linked-pair").files(["kernels/first.cu", "kernels/second.cu"]))
+        .module(Module::new("inline").inline("src/inline.rs").force_include("kernels/params.h"))
+        .compile();
+
+    // A ready-made image for `include_image!`.
+    let out = PathBuf::from(env::var_os("OUT_DIR").unwrap());
+    let status = Command::new(built.nvcc().expect("these tests need a toolkit"))
+        .args(["-fatbin", "-arch=sm_75", "kernels/ready.ptx", "-o"])
+        .arg(out.join("ready.fatbin"))
+        .status();
+    assert!(status.unwrap().success());
+}

@@ -1,0 +1,6 @@
+__device__ int helper(int);
+
+namespace local {
+static __global__ void calls_across(int* out) { *out = helper(*out); }
+}
+void* used_in_first = (void*)local::calls_across;

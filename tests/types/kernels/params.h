@@ -1,0 +1,12 @@
+#pragma once
+
+struct Inner {
+    short id;
+    double weight;
+};
+
+struct Params {
+    bool on;
+    Inner inner;
+    float matrix[2][2];
+};

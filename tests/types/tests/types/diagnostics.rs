@@ -1,0 +1,41 @@
+//! rustc's errors for a throwaway project.
+
+use serde_json::Value;
+use test_support::Project;
+
+/// One error, placed where the user's own file has it.
+#[derive(Debug)]
+pub struct Diagnostic {
+    pub file: String,
+    pub line: usize,
+    /// From 0.
+    pub columns: std::ops::Range<usize>,
+    pub message: String,
+}
+
+/// The errors of `cargo check` over all the project's binaries.
+pub fn check(project: &Project) -> Vec<Diagnostic> {
+    let ran = project.cargo("check --bins --keep-going --message-format=json");
+    let ran = ran.never_says(&["failed to run custom build command"]);
+    let lines = ran.text.lines().filter_map(|line| line.parse::<Value>().ok());
+    let errors = lines.filter(|line| line["message"]["level"] == "error");
+    let found: Vec<_> = errors.map(|line| diagnostic(&line["message"])).collect();
+    assert_eq!(ran.success, found.is_empty(), "{}", ran.text);
+    found
+}
+
+fn diagnostic(error: &Value) -> Diagnostic {
+    let spans = error["spans"].as_array().unwrap();
+    let mut span =
+        spans.iter().find(|span| span["is_primary"] == true).unwrap_or_else(|| panic!("{error}"));
+    while span["file_name"].as_str().is_some_and(|file| !file.starts_with("src/")) {
+        span = &span["expansion"]["span"];
+    }
+    let number = |key: &str| span[key].as_u64().unwrap_or_else(|| panic!("{error}")) as usize;
+    Diagnostic {
+        line: number("line_start"),
+        columns: number("column_start") - 1..number("column_end") - 1,
+        file: span["file_name"].as_str().unwrap().to_owned(),
+        message: error["message"].as_str().unwrap().to_owned(),
+    }
+}

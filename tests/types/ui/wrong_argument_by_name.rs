@@ -1,0 +1,4 @@
+fn call(text: String) {
+    args![text];
+//        ^^^^ `String` cannot be a kernel's argument
+}
