@@ -1,0 +1,175 @@
+//! `cargo xtask bench-bind`: `bind!` over published crates of kernels, and what it adds to `cargo check`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use cuda_embed_manifest::{Body, Interface, Manifest, PATH_VARIABLE, Type, static_name};
+use serde_json::Value;
+use test_support::{Project, Ran};
+
+use crate::fetch;
+
+const RUNS: usize = 5;
+const HEADER: &str = "//! Bindings.\n#![deny(warnings, missing_docs)]\n";
+const EMBED: &str = "cuda_embed_runtime::embed!(pub);\n";
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Binds the kernels of dfdx and mistralrs-paged-attn, and times nothing
+    #[arg(long)]
+    others: bool,
+}
+
+pub fn run(options: Options) -> Result<()> {
+    if options.others {
+        let dfdx = fetch::krate("dfdx", "0.13.0")?.join("src/tensor_ops");
+        let files = sources(&dfdx, |_| true)?;
+        bind("dfdx", &files, &format!(r#".archs("80").include({:?})"#, dfdx.join("utilities")))?;
+
+        // The attention files are left out for their build time.
+        let mistral = fetch::krate("mistralrs-paged-attn", "0.8.1")?.join("src/cuda");
+        let files = sources(&mistral, |name| {
+            !name.starts_with("pagedattention") && !name.contains("sinks")
+        })?;
+        let flags = r#".archs("80").define("ENABLE_FP8", "1").flag("--expt-extended-lambda")"#;
+        return bind("mistralrs", &files, flags).map(drop);
+    }
+
+    let candle = fetch::krate("candle-kernels", "0.11.1")?.join("src");
+    let mut files = sources(&candle, |name| name != "mmvq_gguf.cu")?;
+    files.retain(|file| file.parent() == Some(&candle));
+    let (project, path) = bind("candle", &files, r#".archs("120").flag("-O3")"#)?;
+    let mut manifest = read_manifest(&path)?;
+    println!("\n`cargo check` after an edit, not incremental; the least of {RUNS} runs");
+    println!("{:>8}  {:<16}{:>8}{:>8}", "kernels", "crate", "wall s", "CPU s");
+    time_checks(&project, &manifest)?;
+
+    // The macros read only the manifest, so ten times the kernels need no more compiling.
+    for interface in manifest.modules.iter_mut().filter_map(|module| module.interface.as_mut()) {
+        let copies = (0..10)
+            .flat_map(|copy| interface.kernels.iter().map(move |kernel| (copy, kernel.clone())));
+        let renamed = copies.map(|(copy, mut kernel)| {
+            (kernel.symbol, kernel.names) = (format!("{}_copy{copy}", kernel.symbol), Vec::new());
+            kernel
+        });
+        interface.kernels = renamed.collect();
+    }
+    let larger = path.with_file_name("tenfold.json");
+    fs::write(&larger, cuda_embed_manifest::json::compact(&manifest))?;
+    let variables = format!(
+        "cargo::rustc-env={PATH_VARIABLE}={}\ncargo::rustc-env=CUDA_EMBED_MANIFEST_ID=10",
+        larger.display()
+    );
+    project.file("build.rs", format!("fn main() {{ println!(\"{{}}\", {variables:?}); }}"));
+    time_checks(&project, &manifest)
+}
+
+/// The `.cu` files under `dir` whose names are `wanted`.
+fn sources(dir: &Path, wanted: fn(&str) -> bool) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(dir)? {
+        let path = entry?.path();
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        if path.is_dir() {
+            files.extend(sources(&path, wanted)?);
+        } else if name.ends_with(".cu") && wanted(&name) {
+            files.push(path);
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+/// Builds `files`, and checks that binding them all gives no warning. Returns the manifest's path too.
+fn bind(name: &str, files: &[PathBuf], settings: &str) -> Result<(Project, PathBuf)> {
+    let project = Project::with(&format!("bind-{name}"), r#""f16", "f8""#, "");
+    let common = r#".std("c++17").flag("--expt-relaxed-constexpr")"#;
+    project
+        .build_script(&format!("{common}{settings}.module_per_file({files:?})"))
+        .file("src/lib.rs", "");
+    let built = succeed(project.cargo("check --message-format=json"))?;
+    let messages = built.text.lines().filter_map(|line| line.parse::<Value>().ok());
+    let mut variables =
+        messages.flat_map(|message| message["env"].as_array().cloned().unwrap_or_default());
+    let variable =
+        variables.find(|pair| pair[0] == PATH_VARIABLE).context("no manifest was written")?;
+    let path = PathBuf::from(variable[1].as_str().unwrap_or_default());
+
+    let manifest = read_manifest(&path)?;
+    succeed(project.file("src/lib.rs", bindings(&manifest)).cargo("clippy"))?;
+    let by_size: usize = interfaces(&manifest).map(checked_by_size).sum();
+    println!(
+        "{name}: {} files, {} kernels bound with no warning, {} structs and enums, {by_size} types known by \
+         size alone; the manifest has {} bytes",
+        files.len(),
+        kernel_count(&manifest),
+        interfaces(&manifest).map(|interface| interface.records.len()).sum::<usize>(),
+        fs::metadata(&path)?.len(),
+    );
+    ensure!(by_size == 0, "some types were not described");
+    Ok((project, path))
+}
+
+fn checked_by_size(interface: &Interface) -> usize {
+    let params = interface.kernels.iter().flat_map(|kernel| &kernel.params).map(|param| &param.ty);
+    let fields =
+        interface.records.values().flat_map(|record| record.body.fields()).map(|field| &field.ty);
+    let opaque = interface.records.values().filter(|record| record.body == Body::Opaque);
+    params.chain(fields).filter(|ty| matches!(ty, Type::Bytes(_))).count() + opaque.count()
+}
+
+fn bindings(manifest: &Manifest) -> String {
+    let bind = |name: &String| {
+        let module = static_name(name).to_lowercase();
+        format!("/// Kernels.\npub mod {module}_cu {{ cuda_embed_runtime::bind!({name:?}); }}\n")
+    };
+    [HEADER, EMBED].concat()
+        + &manifest.modules.iter().map(|module| bind(&module.name)).collect::<String>()
+}
+
+fn time_checks(project: &Project, manifest: &Manifest) -> Result<()> {
+    let crates = [
+        ("empty", HEADER.to_owned()),
+        ("embed!", [HEADER, EMBED].concat()),
+        ("embed! and bind!", bindings(manifest)),
+    ];
+    for (name, source) in crates {
+        let (mut wall, mut cpu) = (f64::MAX, f64::MAX);
+        for run in 0..RUNS {
+            project.file("src/lib.rs", format!("{source}// {run}\n"));
+            let (started, before) = (Instant::now(), children_cpu_seconds()?);
+            succeed(project.cargo("check"))?;
+            wall = wall.min(started.elapsed().as_secs_f64());
+            cpu = cpu.min(children_cpu_seconds()? - before);
+        }
+        println!("{:>8}  {name:<16}{wall:>8.2}{cpu:>8.2}", kernel_count(manifest));
+    }
+    Ok(())
+}
+
+/// `cutime` and `cstime`, fields 16 and 17 in proc(5), which count hundredths of a second.
+fn children_cpu_seconds() -> Result<f64> {
+    let stat = fs::read_to_string("/proc/self/stat").context("this benchmark needs Linux")?;
+    let from_third = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+    Ok(from_third.skip(13).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>()? / 100.0)
+}
+
+fn read_manifest(path: &Path) -> Result<Manifest> {
+    Manifest::from_json(&fs::read_to_string(path)?).map_err(anyhow::Error::msg)
+}
+
+fn interfaces(manifest: &Manifest) -> impl Iterator<Item = &Interface> {
+    manifest.modules.iter().filter_map(|module| module.interface.as_ref())
+}
+
+fn kernel_count(manifest: &Manifest) -> usize {
+    interfaces(manifest).map(|interface| interface.kernels.len()).sum()
+}
+
+fn succeed(ran: Ran) -> Result<Ran> {
+    let lines: Vec<_> = ran.text.lines().filter(|line| !line.starts_with('{')).collect();
+    ensure!(ran.success, "cargo failed:\n{}", lines.join("\n"));
+    Ok(ran)
+}

@@ -1,0 +1,77 @@
+//! `cargo xtask`: set-up, tests and benchmarks of this repository.
+
+mod api;
+mod bench;
+mod bench_bind;
+mod bench_launch;
+mod compare;
+mod corpus;
+mod demo;
+mod fetch;
+mod front_ends;
+mod gpu_bundle;
+mod package;
+mod platforms;
+mod shell;
+mod test;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Compares the public interface with its listing in api/
+    Api(api::Api),
+    /// Times builds of candle's kernels beside nvcc and cudaforge
+    Bench(bench::Bench),
+    /// Runs `bind!` over published kernels, and times what it adds to `cargo check`
+    BenchBind(bench_bind::Options),
+    /// Times a launch beside cudarc's builder, over a driver that does nothing
+    BenchLaunch,
+    /// Type-checks the candle example, which first compiles all of candle's own kernels
+    Candle,
+    /// Compares `inspect` and `extract` with cuobjdump on NVIDIA's libraries, and times them
+    Compare(compare::Compare),
+    /// Builds candle's kernels into one binary, compares it with cuobjdump, and launches one
+    Corpus(corpus::Corpus),
+    /// Builds the quick start, lists the targets in it, and runs it
+    Demo,
+    /// Lists the architectures for which an nvcc makes the same PTX of candle's kernels
+    FrontEnds(front_ends::FrontEnds),
+    /// Makes a folder that runs the GPU suite on a machine with a driver and no cargo
+    GpuBundle,
+    /// Builds a new project from the packaged crates and from a git URL
+    Package,
+    /// Type-checks for Windows and runs on aarch64 under qemu, with the oldest supported Rust
+    Platforms,
+    /// Runs the tests, after fetching what they need
+    Test(test::Test),
+    /// Installs the CUDA toolkit for this user, and prints the folder of its programs
+    Toolkit,
+}
+
+fn main() -> ExitCode {
+    let outcome: Result<()> = match Task::parse() {
+        Task::Api(task) => task.run(),
+        Task::Bench(task) => task.run(),
+        Task::BenchBind(options) => bench_bind::run(options),
+        Task::BenchLaunch => bench_launch::run(),
+        Task::Candle => test::candle_example(),
+        Task::Compare(task) => task.run(),
+        Task::Corpus(task) => task.run(),
+        Task::Demo => demo::run(),
+        Task::FrontEnds(task) => task.run(),
+        Task::GpuBundle => gpu_bundle::run(),
+        Task::Package => package::run(),
+        Task::Platforms => platforms::run(),
+        Task::Test(task) => task.run(),
+        Task::Toolkit => fetch::toolkit().map(|bin| println!("{}", bin.display())),
+    };
+    if let Err(error) = &outcome {
+        eprintln!("error: {error:#}");
+    }
+    ExitCode::from(u8::from(outcome.is_err()))
+}

@@ -1,0 +1,81 @@
+//! Other platforms, all with the oldest Rust that the crates promise.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use stand_in_driver::{Gpu, Machine};
+
+use crate::fetch;
+use crate::shell::{self, PUBLISHED, root, target_dir};
+
+const WINDOWS: &str = "x86_64-pc-windows-msvc";
+const ARM: &str = "aarch64-unknown-linux-gnu";
+
+pub fn run() -> Result<()> {
+    let manifest: String = std::fs::read_to_string(root().join("Cargo.toml"))?;
+    let version =
+        manifest.split_once("rust-version = \"").and_then(|(_, rest)| rest.split('"').next());
+    let version: &str = version.context("the workspace has no rust-version")?;
+    let packages = [
+        "rust",
+        "rust-std-x86_64-unknown-linux-gnu",
+        &format!("rust-std-{WINDOWS}"),
+        &format!("rust-std-{ARM}"),
+    ]
+    .map(|name| format!("{name}={version}.0"));
+    let packages = Vec::from_iter(packages.iter().map(String::as_str).chain(["--no-deps"]));
+    let rust: PathBuf = fetch::conda(&format!("rust-{version}"), &packages)?.join("bin");
+    let (nvcc, built) = (fetch::toolkit()?.join("nvcc"), target_dir().join("platforms"));
+    let cargo = |args: &[&str]| {
+        let mut cargo = Command::new(rust.join("cargo"));
+        cargo
+            .args(args)
+            .current_dir(root())
+            .env("RUSTC", rust.join("rustc"))
+            .env("CARGO_TARGET_DIR", &built);
+        cargo.env("CUDA_EMBED_NVCC", &nvcc).env("CARGO_INCREMENTAL", "0");
+        cargo.env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", "aarch64-linux-gnu-gcc");
+        cargo
+    };
+
+    let mut check: Command = cargo(&["check", "--all-features", "--target", WINDOWS]);
+    // BLAKE3's assembly would need Microsoft's assembler, which checking does not.
+    shell::run(
+        check
+            .args(PUBLISHED.map(|name| format!("--package={name}")))
+            .env("CARGO_FEATURE_PURE", "1"),
+    )?;
+    println!("every crate type-checks for {WINDOWS} with Rust {version}");
+
+    let mut build: Command =
+        cargo(&["build", "--package=saxpy", "--package=stand-in-libcuda", "--target", ARM]);
+    shell::run(&mut build)
+        .context("this needs Debian's gcc-aarch64-linux-gnu and libc6-dev-arm64-cross")?;
+    run_on_arm(&built.join(ARM).join("debug"))?;
+    println!(
+        "the quick start, built for {ARM}, launches under qemu on the stand-in driver as a Jetson Orin"
+    );
+    Ok(())
+}
+
+fn run_on_arm(dir: &Path) -> Result<()> {
+    let mut qemu = Command::new("qemu-aarch64");
+    qemu.args([OsString::from("-L"), "/usr/aarch64-linux-gnu".into(), dir.join("saxpy").into()]);
+    let ran =
+        Machine::new(&[Gpu::Orin]).built_at(dir.join("libstand_in_libcuda.so")).run(&mut qemu);
+    let is_right = |args: &[Vec<u8>]| args[..2] == [1000u32.to_le_bytes(), 2f32.to_le_bytes()];
+    ensure!(
+        matches!(&ran.launches()[..], [one] if one.kernel == "saxpy" && is_right(&one.args)),
+        "{:?}",
+        ran.output
+    );
+    let inspected = shell::read(
+        shell::cargo()
+            .args(["cuda-embed", "check", "--gpu=sm_87", "--no-jit"])
+            .arg(dir.join("saxpy")),
+    )?;
+    print!("{inspected}");
+    Ok(())
+}

@@ -1,0 +1,115 @@
+//! The test suite, with the toolkits and servers that it needs.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+
+use crate::fetch;
+use crate::shell::{cargo, run, target_dir};
+
+/// The build tests that differ most between toolkits.
+const SHORT_PASS: [&str; 7] = [
+    "linking::a_linked",
+    "linking::lto",
+    "linking::dynamic",
+    "reproducible::",
+    "options::templates",
+    "errors::a_syntax",
+    "targets::a_list",
+];
+
+#[derive(Args)]
+pub struct Test {
+    /// The nvcc to test with
+    #[arg(long, value_enum, default_value_t = Toolkit::Pinned)]
+    toolkit: Toolkit,
+    /// Only the tests that depend most on the toolkit
+    #[arg(long)]
+    short: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Toolkit {
+    /// What `cargo cuda-embed toolkit install` installs
+    #[value(name = "13.0")]
+    Pinned,
+    /// From conda-forge; needs micromamba
+    #[value(name = "12.9")]
+    Conda,
+    /// NVIDIA's newest wheels
+    Newest,
+}
+
+impl Toolkit {
+    fn nvcc(self, pinned: &Path) -> Result<PathBuf> {
+        let conda = [
+            "cuda-version=12.9",
+            "cuda-nvcc-tools",
+            "cuda-nvcc-impl",
+            "cuda-cudart-dev",
+            "cuda-cudart-static",
+            "cuda-cccl",
+        ];
+        Ok(match self {
+            Self::Pinned => pinned.join("nvcc"),
+            Self::Conda => fetch::conda("cuda-12.9", &conda)?.join("bin/nvcc"),
+            Self::Newest => {
+                fetch::wheels("cuda-newest", &["nvidia-cuda-nvcc", "nvidia-cuda-cccl"])?
+                    .join("nvidia/cu13/bin/nvcc")
+            }
+        })
+    }
+}
+
+impl Test {
+    pub fn run(self) -> Result<()> {
+        let pinned: PathBuf = fetch::toolkit()?;
+        let nvcc: PathBuf = self.toolkit.nvcc(&pinned)?;
+        // The tests' own runs of nvcc and cuobjdump go by PATH.
+        let path: OsString = path_with(&[nvcc.with_file_name(""), pinned])?;
+        let test = |scope: &[&str]| {
+            let mut test: Command = cargo();
+            test.args(["test", "--no-fail-fast"])
+                .args(scope)
+                .env("PATH", &path)
+                .env("CUDA_EMBED_NVCC", &nvcc);
+            test
+        };
+        if self.short {
+            return run(
+                test(&["--package", "build-tests", "--test", "build", "--"]).args(SHORT_PASS)
+            );
+        }
+        run(&mut test(&["--workspace"]))?;
+        if Command::new("micromamba").arg("--version").output().is_err() {
+            println!(
+                "skipped: the tests of sccache and of NVIDIA's libcuda, which need micromamba on PATH"
+            );
+            return Ok(());
+        }
+        let servers: PathBuf = fetch::conda("sccache", &["sccache", "redis-server"])?;
+        let libcuda: PathBuf = fetch::conda("libcuda", &["cuda-compat"])?;
+        let mut with_conda: Command =
+            test(&["--workspace", "--tests", "--", "--ignored", "sccache::", "nvidias_own"]);
+        run(with_conda
+            .env("SCCACHE_TEST_BIN", servers.join("bin"))
+            .env("REAL_LIBCUDA_DIR", libcuda.join("cuda-compat")))
+    }
+}
+
+/// candle's build scripts find nvcc on `PATH`, and would ask a GPU for its architecture.
+pub fn candle_example() -> Result<()> {
+    let mut check: Command = cargo();
+    check.args(["check", "--manifest-path", "examples/candle-op/Cargo.toml", "--target-dir"]);
+    check.arg(target_dir().join("candle")).env("CUDA_COMPUTE_CAP", "80");
+    let bin: PathBuf = fetch::toolkit()?;
+    run(check.env("CUDA_HOME", bin.with_file_name("")).env("PATH", path_with(&[bin])?))
+}
+
+fn path_with(first: &[PathBuf]) -> Result<OsString> {
+    let inherited: OsString = std::env::var_os("PATH").unwrap_or_default();
+    Ok(std::env::join_paths(first.iter().cloned().chain(std::env::split_paths(&inherited)))?)
+}
