@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use cuda_fatbin::Arch;
 
+use crate::base::error::{Result, bail};
 use crate::compiled::Compiled;
-use crate::error::{Result, bail};
 use crate::gather::Gathered;
 use crate::job::{Job, Session};
 use crate::output::keep;

@@ -5,15 +5,15 @@ use std::path::Path;
 
 use cuda_fatbin::Version;
 
+use crate::base::error::{Cannot, Error, Result, list};
+use crate::base::package::Package;
 use crate::cache::{Files, Store};
-use crate::error::{Cannot, Error, Result, list};
 use crate::job::{Job, Session};
 use crate::output::watch::Watch;
-use crate::package::Package;
 use crate::run::{Pool, Scratch};
-use crate::settings::native::Driver;
+use crate::spec::native::Driver;
 use crate::toolkit::{Toolkit, find};
-use crate::{Build, Module, compile, settings};
+use crate::{Build, Module, compile, spec};
 
 /// How one part of the set-up fares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,7 +111,7 @@ fn trial(session: &Session, findings: &mut Findings) -> Option<()> {
     let newest: u32 = session.toolkit.archs.last()?.number();
     let build = Build::new().archs(format!("{newest}+PTX")).module(module);
     let specs = findings
-        .require("settings", settings::resolve(&build, session.package, &mut Watch::default()))?;
+        .require("settings", spec::resolve(&build, session.package, &mut Watch::default()))?;
     let job = findings.require("trial compile", Job::new(&specs[0], session, &mut Vec::new()))?;
     let host = job.recipes.sources(job.targets.any()).and_then(|recipe| recipe.preprocess());
     let host = findings.require("host compiler", host)?.program;

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use cuda_embed_manifest::{Interface, json};
 use cuda_fatbin::{Arch, Fatbin, Target};
 
+use crate::base::error::{Cannot, Error, Result, bail, list};
 use crate::compiled::{Compiled, Facts};
 use crate::describe;
-use crate::error::{Cannot, Error, Result, bail, list};
 use crate::job::Job;
 use crate::plan::{About, Outputs, Stage, Tolerates, Units};
 use crate::preprocess::{Reach, Unit};

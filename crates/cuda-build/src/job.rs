@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use cuda_fatbin::Arch;
 
+use crate::base::digest::{Digest, Key};
+use crate::base::error::Result;
+use crate::base::package::Package;
 use crate::cache::{Files, Store};
-use crate::digest::{Digest, Key};
-use crate::error::Result;
-use crate::package::Package;
 use crate::preprocess::{command, inline_source};
 use crate::run::{Pool, Scratch, Wrapper};
-use crate::settings::Spec;
-use crate::settings::targets::{self, Targets};
+use crate::spec::Spec;
+use crate::spec::targets::{self, Targets};
 use crate::toolkit::host::Host;
 use crate::toolkit::{Mode, Recipes, Toolkit};
 
@@ -74,7 +74,7 @@ impl<'a> Job<'a> {
         key.add(format!("{:?}", (&self.targets, &spec.arch_flags, spec.linked, spec.lto)));
         key.add(format!("{:?}", (spec.compression, session.draft, &session.toolkit.version)));
         key.add_all(self.tools.iter().map(|tool| files.hex(tool).unwrap_or_default()));
-        let out_dir: String = crate::package::slashed(&package.out_dir);
+        let out_dir: String = crate::base::package::slashed(&package.out_dir);
         for arch in self.targets.all_archs() {
             let preprocess = command::for_arch(self, arch, package)?;
             key.add_all(preprocess.args.iter().map(|arg| arg.replace(&out_dir, "$OUT_DIR")));

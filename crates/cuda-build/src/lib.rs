@@ -27,32 +27,27 @@
 // The way of a build: `api` collects settings, `settings` checks them, and `pipeline` takes each
 // module from `prebuilt`, from `cache` or from `compile`. That one goes `preprocess`, `plan`, `run`,
 // `gather`, with commands from `toolkit` and types from `describe`. `output` tells Cargo.
-mod api;
+mod base;
 mod cache;
 mod compile;
 mod compiled;
 mod describe;
-mod digest;
 mod doctor;
-mod env;
-mod error;
 mod gather;
-mod inline;
 mod job;
 mod output;
-mod package;
 mod pipeline;
 mod plan;
 mod prebuilt;
 mod preprocess;
 mod report;
 mod run;
-mod settings;
+mod spec;
 mod toolkit;
 
-pub use api::{Build, Built, Compression, Module};
+pub use base::error::Error;
 pub use cuda_fatbin::Target;
-pub use error::Error;
+pub use spec::builders::{Build, Built, Compression, Module};
 
 /// For `cargo cuda-embed`, which pins this crate's exact version. Not a stable interface.
 #[doc(hidden)]

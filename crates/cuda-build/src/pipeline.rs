@@ -7,29 +7,30 @@ use std::time::SystemTime;
 
 use cuda_embed_manifest::{Code, Interface, Module};
 
+use crate::base::digest::Digest;
+use crate::base::env;
+use crate::base::error::{Cannot, Error, Result, bail};
+use crate::base::package::Package;
 use crate::cache::record::Records;
 use crate::cache::{Files, Store};
 use crate::compiled::{self, Compiled};
-use crate::digest::Digest;
-use crate::error::{Cannot, Error, Result, bail};
 use crate::job::{Job, Session};
 use crate::output::watch::Watch;
 use crate::output::{self, keep, manifest};
-use crate::package::Package;
 use crate::prebuilt::{Folder, Prebuilt, WRITE_VARIABLE};
 use crate::preprocess::inline_source;
 use crate::report::Warnings;
 use crate::run::{Pool, Scratch, Wrapper};
-use crate::settings::{self, Spec};
+use crate::spec::{self, Spec};
 use crate::toolkit::{Toolkit, find};
-use crate::{Build, Built, compile, env};
+use crate::{Build, Built, compile};
 
 pub(crate) fn run(build: &Build, watch: &mut Watch) -> Result<Built> {
     let package = Package::from_cargo()?;
     let store = Store::from_env(&package.dir)?;
     let keep: Option<PathBuf> = env::path("CUDA_EMBED_KEEP").map(|dir| package.dir.join(dir));
     keep.as_deref().into_iter().chain(store.dir()).for_each(|dir| watch.never(dir));
-    let specs: Vec<Spec> = settings::resolve(build, &package, watch)?;
+    let specs: Vec<Spec> = spec::resolve(build, &package, watch)?;
     manifest::check_names(&specs)?;
     fs::create_dir_all(package.work_dir()).cannot("create", &package.work_dir())?;
     let folder =

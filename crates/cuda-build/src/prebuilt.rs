@@ -11,15 +11,15 @@ use cuda_embed_manifest::{Interface, json, json_object};
 use cuda_fatbin::Arch;
 
 use crate::Compression;
+use crate::base::env;
+use crate::base::error::{Cannot, Result};
+use crate::base::package::{Package, slashed};
 use crate::compiled::Compiled;
-use crate::env;
-use crate::error::{Cannot, Result};
 use crate::output::manifest::file_stem;
 use crate::output::watch::Watch;
-use crate::package::{Package, slashed};
 use crate::preprocess::inline_source;
-use crate::settings::arch_list::ArchList;
-use crate::settings::{Source, SourceKind, Spec};
+use crate::spec::arch_list::ArchList;
+use crate::spec::{Source, SourceKind, Spec};
 
 const FORMAT: u32 = 1;
 /// Set by `cargo cuda-embed prebuild` to the folder of the package whose modules to write.

@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use super::header_search::Mentions;
-use crate::digest::{self, Digest};
-use crate::env::lock;
+use crate::base::digest::{self, Digest};
+use crate::base::env::lock;
 
 #[derive(Default)]
 pub(crate) struct Files {

@@ -8,8 +8,8 @@ use std::time::SystemTime;
 use cuda_embed_manifest::json_object;
 
 use super::files::{self, Files};
-use crate::digest::Key;
-use crate::package::{Package, slashed};
+use crate::base::digest::Key;
+use crate::base::package::{Package, slashed};
 use crate::preprocess::Reach;
 
 /// The headers that a file names, whether or not the preprocessor got to those lines.

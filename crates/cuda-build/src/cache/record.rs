@@ -8,9 +8,9 @@ use cuda_embed_manifest::{json, json_object};
 use super::files::{self, Files};
 use super::header_search::HeaderSearch;
 use super::{Entry, Store};
+use crate::base::digest::Digest;
+use crate::base::package::Package;
 use crate::compiled::{Compiled, Facts};
-use crate::digest::Digest;
-use crate::package::Package;
 
 struct Record {
     /// Labels and hashes.

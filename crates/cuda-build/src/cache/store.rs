@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
-use crate::digest::{Digest, Key};
-use crate::env;
-use crate::error::{Cannot, Result, bail};
+use crate::base::digest::{Digest, Key};
+use crate::base::env;
+use crate::base::error::{Cannot, Result, bail};
 
 /// All that we ever write to or delete from the user's folder is under this name.
 const SUBFOLDER: &str = "entries-v1";

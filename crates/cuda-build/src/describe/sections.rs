@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::preprocess::unescape;
+use crate::base::text::unescape;
 
 #[derive(Default)]
 pub(super) struct Sections {

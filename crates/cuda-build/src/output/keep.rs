@@ -5,8 +5,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::manifest::file_stem;
+use crate::base::error::{Cannot, Result};
 use crate::compile::Round;
-use crate::error::{Cannot, Result};
 use crate::job::Job;
 use crate::plan::{Action, StepId, Units};
 use crate::toolkit::Command;

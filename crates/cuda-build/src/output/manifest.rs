@@ -6,12 +6,12 @@ use std::sync::Mutex;
 
 use cuda_embed_manifest::{Code, Interface, Manifest, Module, json, static_name};
 
-use crate::digest::Key;
-use crate::env::lock;
-use crate::error::{Cannot, Result, bail};
-use crate::package::Package;
+use crate::base::digest::Key;
+use crate::base::env::lock;
+use crate::base::error::{Cannot, Result, bail};
+use crate::base::package::Package;
 use crate::preprocess::inline_source;
-use crate::settings::Spec;
+use crate::spec::Spec;
 
 /// The modules of this script's earlier `compile` calls.
 static PUBLISHED: Mutex<Vec<Module>> = Mutex::new(Vec::new());

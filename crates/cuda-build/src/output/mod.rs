@@ -4,7 +4,7 @@ pub(crate) mod keep;
 pub(crate) mod manifest;
 pub(crate) mod watch;
 
-use crate::error::printable;
+use crate::base::error::printable;
 
 pub(crate) fn warn(message: &str) {
     for line in printable(message).lines() {

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::env;
-use crate::package::Package;
+use crate::base::env;
+use crate::base::package::Package;
 use crate::preprocess::Reach;
 
 #[derive(Default)]

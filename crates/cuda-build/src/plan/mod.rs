@@ -10,7 +10,7 @@ use cuda_fatbin::{Arch, Target};
 
 pub(crate) use self::step::{About, Action, Input, Stage, Step, StepId, Tolerates};
 pub(crate) use self::tools::part_name;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::job::Job;
 use crate::preprocess::Unit;
 use crate::toolkit::{Command, Mode, front_ends};

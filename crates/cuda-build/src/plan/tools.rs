@@ -5,8 +5,8 @@ use std::path::Path;
 use cuda_fatbin::{Arch, Target};
 
 use super::{About, Action, Input, Planner, Stage, Step, StepId};
-use crate::digest::Key;
-use crate::error::{Error, Result};
+use crate::base::digest::Key;
+use crate::base::error::{Error, Result};
 use crate::output::manifest::file_stem;
 use crate::run::Blob;
 use crate::toolkit::{Command, Mode, OBJECT};

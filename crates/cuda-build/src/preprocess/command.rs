@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use cuda_fatbin::Arch;
 
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::package::{Package, slashed};
 use crate::job::Job;
-use crate::package::{Package, slashed};
 use crate::toolkit::Command;
 
 const ARCH_LIST: &str = "-D__CUDA_ARCH_LIST__=";
@@ -65,7 +65,7 @@ fn values<'a>(command: &'a Command, flags: &'a [&str]) -> impl Iterator<Item = &
 }
 
 pub(super) fn search_dirs(command: &Command) -> Vec<PathBuf> {
-    let from_variables = ["CPATH", "CPLUS_INCLUDE_PATH"].map(crate::env::text);
+    let from_variables = ["CPATH", "CPLUS_INCLUDE_PATH"].map(crate::base::env::text);
     let listed = from_variables.iter().flatten().flat_map(std::env::split_paths);
     values(command, &SEARCH_FLAGS).map(PathBuf::from).chain(listed).collect()
 }

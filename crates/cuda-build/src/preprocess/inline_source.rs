@@ -8,11 +8,11 @@ use std::fs;
 use cuda_embed_manifest::Location;
 
 use super::markers::quoted;
-use crate::digest::Key;
-use crate::error::{Cannot, Result};
-use crate::inline::{self, InlineKernel};
-use crate::package::Package;
-use crate::settings::{Source, SourceKind, Spec};
+use crate::base::digest::Key;
+use crate::base::error::{Cannot, Result};
+use crate::base::package::Package;
+use crate::spec::inline::{self, InlineKernel};
+use crate::spec::{Source, SourceKind, Spec};
 
 /// The label of the file to preprocess. That of inline kernels is written first.
 pub(crate) fn prepare(source: &Source, true_lines: bool, package: &Package) -> Result<String> {

@@ -11,6 +11,8 @@ use std::io::BufRead;
 
 use cuda_embed_manifest::Location;
 
+use crate::base::text::unescape;
+
 /// A file as a marker names it.
 pub(super) struct File {
     /// As the preprocessor spelled it.
@@ -70,22 +72,6 @@ fn marker(line: &[u8]) -> Option<Marker<'_>> {
     }
     let [b' ', b'"', name @ .., b'"'] = &rest[open..close] else { return None };
     Some(Marker { line: number, name, flags: rest[close..].trim_ascii_end() })
-}
-
-/// The text of a C string, given what stands between its quotes.
-pub(crate) fn unescape(mut name: &[u8]) -> String {
-    let mut bytes: Vec<u8> = Vec::new();
-    loop {
-        let (byte, rest) = match name {
-            [] => return String::from_utf8_lossy(&bytes).into_owned(),
-            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', rest @ ..] => {
-                (((a & 7) << 6) | ((b & 7) << 3) | (c & 7), rest)
-            }
-            [b'\\', byte, rest @ ..] | [byte, rest @ ..] => (*byte, rest),
-        };
-        bytes.push(byte);
-        name = rest;
-    }
 }
 
 /// A file's name as a C string.

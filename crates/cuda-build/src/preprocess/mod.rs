@@ -11,11 +11,11 @@ use std::path::{Path, PathBuf};
 use cuda_embed_manifest::json_object;
 use cuda_fatbin::Arch;
 
-pub(crate) use self::markers::{LineMap, unescape};
+pub(crate) use self::markers::LineMap;
+use crate::base::error::{Cannot, Error};
+use crate::base::package::slashed;
 use crate::describe;
-use crate::error::{Cannot, Error};
 use crate::job::{Job, Session};
-use crate::package::slashed;
 use crate::run::{Blob, Cancel, Failure, process};
 use crate::toolkit::Command;
 

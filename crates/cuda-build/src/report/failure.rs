@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use cuda_fatbin::{Arch, Target};
 
 use super::{Warnings, readable};
-use crate::error::{Error, Result, list};
+use crate::base::error::{Error, Result, list};
 use crate::job::Job;
 use crate::plan::{About, Stage, Units};
 use crate::preprocess::inline_source::restore_message;
 use crate::run::{Failure, Outcome};
-use crate::settings::SourceKind;
+use crate::spec::SourceKind;
 use crate::toolkit::host;
 
 /// Headers that the toolkit lacks unless asked: what their names start with, and their library.

@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex};
 
 use shared_child::SharedChild;
 
-use crate::env::lock;
-use crate::error::{Cannot, Error, Result, bail};
+use crate::base::env::lock;
+use crate::base::error::{Cannot, Error, Result, bail};
 use crate::toolkit::Command;
 
 pub(crate) enum Failure {

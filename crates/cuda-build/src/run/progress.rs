@@ -6,8 +6,8 @@ use std::fs::File;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
-use crate::env;
-use crate::error::{list, printable};
+use crate::base::env;
+use crate::base::error::{list, printable};
 
 const INTERVAL: Duration = Duration::from_secs(5);
 const SLOW: Duration = Duration::from_secs(20);

@@ -6,7 +6,7 @@ use cuda_embed_manifest::json_object;
 use cuda_fatbin::{Arch, Ptx};
 
 use super::scratch::STEP_DIR;
-use crate::error::{Error, Result, bail};
+use crate::base::error::{Error, Result, bail};
 
 pub(crate) struct KernelList {
     /// Symbols, with the sizes of their parameters.

@@ -11,8 +11,8 @@ use jobserver::{Acquired, Client};
 
 use super::progress::Progress;
 use super::{Cancel, Failure, memory};
-use crate::env::{self, lock};
-use crate::error::{Error, Result, bail};
+use crate::base::env::{self, lock};
+use crate::base::error::{Error, Result, bail};
 use crate::plan::{About, Stage, Tolerates};
 use crate::report;
 

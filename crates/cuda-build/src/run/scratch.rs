@@ -5,9 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use crate::base::digest::Digest;
+use crate::base::error::{Cannot, Result};
 use crate::cache::create_private_dir;
-use crate::digest::Digest;
-use crate::error::{Cannot, Result};
 
 /// The last part of every step's folder, by which its path can be found in a tool's output.
 pub(super) const STEP_DIR: &str = "cuda-embed-step";

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use cuda_embed_manifest::json;
 
 use super::{Blob, Cancel, Failure, process, ptx};
+use crate::base::digest::{Digest, Key};
+use crate::base::error::{Cannot, Error, Result};
 use crate::cache::Entry;
 use crate::describe;
-use crate::digest::{Digest, Key};
-use crate::error::{Cannot, Error, Result};
 use crate::job::Session;
 use crate::plan::{Action, Input, Step, StepId};
 use crate::toolkit::Command;

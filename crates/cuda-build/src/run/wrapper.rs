@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::env;
-use crate::settings::flags::split_words;
+use crate::base::env;
+use crate::base::text::split_words;
 use crate::toolkit::{Command, find};
 
 pub(crate) struct Wrapper {

@@ -9,10 +9,10 @@ use std::sync::Mutex;
 
 use cuda_embed_manifest::{json, json_object};
 
+use crate::base::digest::Key;
+use crate::base::env::{self, lock};
+use crate::base::error::{Cannot, Result};
 use crate::cache::Files;
-use crate::digest::Key;
-use crate::env::{self, lock};
-use crate::error::{Cannot, Result};
 
 /// What nvcc, its profile or the host compiler read from the environment.
 const VARIABLES: [&str; 14] = [

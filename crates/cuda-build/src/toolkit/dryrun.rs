@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::error::{Result, bail};
-use crate::settings::flags::split_words;
+use crate::base::error::{Result, bail};
+use crate::base::text::split_words;
 
 /// One run of a tool. It names files relative to the folder that it runs in.
 #[derive(Clone, Debug, PartialEq)]

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use glob::Pattern;
 
-use crate::env;
-use crate::error::{Result, bail};
+use crate::base::env;
+use crate::base::error::{Result, bail};
 
 /// The CUDA release that `cargo cuda-embed toolkit install` fetches. Its PTX loads on every
 /// CUDA 13 driver, which that of later releases does not.

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::answers::{self, Answer};
 use super::{Command, Toolkit, find};
-use crate::digest::Key;
-use crate::env;
-use crate::error::{Cannot, Result, bail};
+use crate::base::digest::Key;
+use crate::base::env;
+use crate::base::error::{Cannot, Result, bail};
 
 pub(crate) const CURE: &str = "Install a C++ compiler that this nvcc supports, and name it with \
     `.host_compiler(\"g++-12\")` in build.rs or with NVCC_CCBIN";

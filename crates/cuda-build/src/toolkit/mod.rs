@@ -19,8 +19,8 @@ use cuda_fatbin::{Arch, Target};
 use self::answers::Answers;
 pub(crate) use self::dryrun::Command;
 pub(crate) use self::recipe::{Mode, OBJECT, Recipes};
+use crate::base::error::{Result, bail};
 use crate::cache::Files;
-use crate::error::{Result, bail};
 
 pub(crate) struct Toolkit<'a> {
     pub nvcc: PathBuf,

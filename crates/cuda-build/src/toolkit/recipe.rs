@@ -10,9 +10,9 @@ use super::dryrun::{self, Command};
 use super::host::{self, Choice, Host};
 use super::{Toolkit, gencode};
 use crate::Compression;
-use crate::env::lock;
-use crate::error::{Result, bail, list};
-use crate::settings::Spec;
+use crate::base::env::lock;
+use crate::base::error::{Result, bail, list};
+use crate::spec::Spec;
 
 /// The input that nvcc is asked to link.
 pub(crate) const OBJECT: &str = if cfg!(windows) { "unit.obj" } else { "unit.o" };
@@ -181,7 +181,8 @@ impl<'a> Recipes<'a> {
             answers.depend_on(&here.join(format!("nvcc{}", std::env::consts::EXE_SUFFIX)));
             answers.depend_on(&here.join("nvcc.profile"));
         }
-        let path = command.variable("PATH").map(str::to_owned).or(crate::env::unwatched("PATH"));
+        let path =
+            command.variable("PATH").map(str::to_owned).or(crate::base::env::unwatched("PATH"));
         match which::which_in(&command.program, path, &answers.scratch) {
             Ok(program) => Ok(program),
             Err(_) => bail!(

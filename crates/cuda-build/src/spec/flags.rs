@@ -3,9 +3,10 @@
 use cuda_fatbin::Arch;
 
 use super::arch_list;
-use crate::api::Options;
-use crate::env;
-use crate::error::{Result, bail};
+use crate::base::env;
+use crate::base::error::{Result, bail};
+use crate::base::text::split_words;
+use crate::spec::builders::Options;
 
 /// Flags that would change which steps nvcc plans, each with what to use instead.
 const REFUSED: [(&str, &str); 4] = [
@@ -21,16 +22,6 @@ const REFUSED: [(&str, &str); 4] = [
     ("-optf --options-file", "pass the flags in that file with `.flag`, so that edits are noticed"),
     ("--concat -concat", "drivers and tools older than CUDA 13.4 cannot read the result"),
 ];
-
-/// Splits a command line into words, without expanding anything.
-pub(crate) fn split_words(line: &str) -> Option<Vec<String>> {
-    if cfg!(windows) {
-        // A backslash separates folders there, unless it stands before a quote.
-        shlex::split(&line.replace('\\', r"\\").replace(r#"\\""#, r#"\""#))
-    } else {
-        shlex::split(line)
-    }
-}
 
 fn words_of(text: &str, origin: &str) -> Result<Vec<String>> {
     match split_words(text) {

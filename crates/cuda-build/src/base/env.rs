@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 
 static READ: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 

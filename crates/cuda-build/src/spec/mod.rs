@@ -2,7 +2,9 @@
 //! Nothing here needs a toolkit but [`targets`].
 
 pub(crate) mod arch_list;
+pub(crate) mod builders;
 pub(crate) mod flags;
+pub(crate) mod inline;
 pub(crate) mod native;
 mod sources;
 pub(crate) mod targets;
@@ -14,11 +16,12 @@ use cuda_fatbin::Arch;
 
 use self::arch_list::ArchList;
 pub(crate) use self::sources::{Source, SourceKind};
-use crate::api::Options;
-use crate::error::{Error, Result, bail};
+use crate::base::env;
+use crate::base::error::{Error, Result, bail};
+use crate::base::package::Package;
 use crate::output::watch::Watch;
-use crate::package::Package;
-use crate::{Build, Compression, Module, describe, env};
+use crate::spec::builders::Options;
+use crate::{Build, Compression, Module, describe};
 
 /// A module with its options merged and its sources found. Paths are labels of the package.
 #[derive(Clone, Debug)]

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use glob::{MatchOptions, Pattern};
 
 use crate::Module;
-use crate::api::SourceRequest;
-use crate::error::{Cannot, Error, Result, bail};
-use crate::inline::{self, InlineKernel};
+use crate::base::error::{Cannot, Error, Result, bail};
+use crate::base::package::{Package, slashed};
 use crate::output::watch::{self, Watch};
-use crate::package::{Package, slashed};
+use crate::spec::builders::SourceRequest;
+use crate::spec::inline::{self, InlineKernel};
 
 const WILDCARDS: [char; 3] = ['*', '?', '['];
 const MATCHING: MatchOptions = MatchOptions {

@@ -50,7 +50,7 @@ pub(crate) fn list<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> Strin
 }
 
 macro_rules! bail {
-    ($($format:tt)*) => { return Err($crate::error::Error::new(format!($($format)*))) };
+    ($($format:tt)*) => { return Err($crate::base::error::Error::new(format!($($format)*))) };
 }
 pub(crate) use bail;
 

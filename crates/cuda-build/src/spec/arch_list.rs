@@ -5,7 +5,7 @@ use std::fmt;
 
 use cuda_fatbin::{Arch, Target};
 
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Entry {

@@ -2,8 +2,8 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use crate::env;
-use crate::error::{Result, bail};
+use crate::base::env;
+use crate::base::error::{Result, bail};
 
 const OUT_DIR_LABEL: &str = "$OUT_DIR";
 

@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char, c_int, c_uint};
 use cuda_fatbin::{Arch, Variant};
 use libloading::Library;
 
-use crate::env;
+use crate::base::env;
 use crate::toolkit::Toolkit;
 
 const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };

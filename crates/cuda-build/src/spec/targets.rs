@@ -6,8 +6,8 @@ use cuda_fatbin::{Arch, Target, Variant};
 
 use super::arch_list::{ArchList, Entry};
 use super::{Spec, native};
-use crate::env;
-use crate::error::{Error, Result, bail, list};
+use crate::base::env;
+use crate::base::error::{Error, Result, bail, list};
 use crate::toolkit::Toolkit;
 
 const DEFAULT: [u32; 7] = [75, 80, 86, 89, 90, 100, 120];

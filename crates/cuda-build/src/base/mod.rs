@@ -1,0 +1,7 @@
+//! Errors, digests, paths and the environment. This folder uses no other.
+
+pub(crate) mod digest;
+pub(crate) mod env;
+pub(crate) mod error;
+pub(crate) mod package;
+pub(crate) mod text;

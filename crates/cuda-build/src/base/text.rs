@@ -1,0 +1,27 @@
+//! Small operations on text that several layers need.
+
+/// Splits a command line into words, without expanding anything.
+pub(crate) fn split_words(line: &str) -> Option<Vec<String>> {
+    if cfg!(windows) {
+        // A backslash separates folders there, unless it stands before a quote.
+        shlex::split(&line.replace('\\', r"\\").replace(r#"\\""#, r#"\""#))
+    } else {
+        shlex::split(line)
+    }
+}
+
+/// The text of a C string, given what stands between its quotes.
+pub(crate) fn unescape(mut name: &[u8]) -> String {
+    let mut bytes: Vec<u8> = Vec::new();
+    loop {
+        let (byte, rest) = match name {
+            [] => return String::from_utf8_lossy(&bytes).into_owned(),
+            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', rest @ ..] => {
+                (((a & 7) << 6) | ((b & 7) << 3) | (c & 7), rest)
+            }
+            [b'\\', byte, rest @ ..] | [byte, rest @ ..] => (*byte, rest),
+        };
+        bytes.push(byte);
+        name = rest;
+    }
+}
