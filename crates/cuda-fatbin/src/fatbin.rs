@@ -11,6 +11,7 @@ use crate::{Arch, Compression, Entry, EntryKind, Variant, Version};
 
 pub(crate) const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
 
+const VERSION: u16 = 1;
 const ENTRY_HEADER: usize = 64;
 const GROUP: u16 = 0x100;
 
@@ -96,6 +97,26 @@ impl fmt::Debug for Fatbin<'_> {
     }
 }
 
+/// Puts the entries of several fatbins, in order, under one header.
+///
+/// Each part must be exactly one fatbin. An error's offset counts from the start of its part.
+#[doc(hidden)]
+pub fn join(parts: &[&[u8]]) -> Result<Vec<u8>> {
+    let mut joined = [&MAGIC[..], &VERSION.to_le_bytes(), &16_u16.to_le_bytes(), &[0; 8]].concat();
+    let mut budget = Budget::default();
+    for part in parts {
+        let fatbin = Fatbin::read(Span::new(part), &mut budget)?;
+        if fatbin.bytes().len() < part.len() {
+            return Err(Error::corrupt(fatbin.bytes().len(), "other data follows the fatbin"));
+        }
+        let (header_size, _) = sizes(fatbin.span)?;
+        joined.extend_from_slice(fatbin.span.skip(header_size).bytes);
+    }
+    let entry_bytes = (joined.len() - Fatbin::HEADER_SIZE) as u64;
+    joined[8..Fatbin::HEADER_SIZE].copy_from_slice(&entry_bytes.to_le_bytes());
+    Ok(joined)
+}
+
 /// The size of a fatbin's header, and of the whole.
 fn sizes(input: Span) -> Result<(u64, u64)> {
     if !MAGIC.starts_with(&input.bytes[..input.bytes.len().min(4)]) {
@@ -107,7 +128,7 @@ fn sizes(input: Span) -> Result<(u64, u64)> {
     }
     let header = input.record::<{ Fatbin::HEADER_SIZE }>(0, "the fatbin's header")?;
     let (version, header_size) = (header.u16::<4>(), u64::from(header.u16::<6>()));
-    if version != 1 {
+    if version != VERSION {
         let message = format!("the fatbin has version {version}; only version 1 is known");
         return Err(Error::new(ErrorKind::Unsupported, input.offset + 4, message));
     }

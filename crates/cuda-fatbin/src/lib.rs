@@ -62,7 +62,7 @@ pub use cubin::Cubin;
 pub use decode::Decoder;
 pub use entry::{Compression, Entry, EntryKind};
 pub use error::{Error, ErrorKind};
-pub use fatbin::Fatbin;
+pub use fatbin::{Fatbin, join};
 pub use gpu::{Gpu, ParseGpuError};
 #[cfg(feature = "host")]
 pub use host::{Binary, Format, Module, Origin};

@@ -5,6 +5,7 @@ mod build;
 mod compat;
 mod exercise;
 mod host;
+mod join;
 mod properties;
 mod ptx;
 mod samples;
