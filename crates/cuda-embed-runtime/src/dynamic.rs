@@ -7,11 +7,14 @@ use std::{fmt, slice};
 
 use cudarc::driver::CudaStream;
 
-use crate::kernel::{Params, TypeKey};
-use crate::launch::Arg;
+use crate::buffer::{Buffer, BufferMut, Null};
+use crate::entry::{Params, TypeKey};
+use crate::error::{Error, ErrorKind};
+use crate::kernel::Kernel;
+use crate::launch::{Arg, Launch};
 use crate::types::Signature;
 use crate::types::private::{Passed, Shape, TypeRef, mismatch};
-use crate::{Buffer, BufferMut, DeviceType, Error, ErrorKind, Kernel, Launch, Null};
+use crate::types::public::DeviceType;
 
 /// The arguments of [`Kernel::launch`], in the kernel's order.
 ///

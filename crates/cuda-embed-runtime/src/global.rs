@@ -1,6 +1,5 @@
 //! `__device__` and `__constant__` variables.
 
-use std::ffi::CStr;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::{fmt, ptr};
@@ -8,22 +7,11 @@ use std::{fmt, ptr};
 use cudarc::driver::{CudaContext, CudaStream};
 
 use crate::driver::{Driver, Failure};
+use crate::entry::GlobalEntry;
 use crate::error::{Error, ErrorKind};
 use crate::module::{Module, Wanted};
-use crate::{AnyBits, DeviceAddr, DeviceType};
-
-/// What a module holds for each of its variables.
-pub struct GlobalEntry {
-    name: &'static str,
-    symbol: &'static CStr,
-}
-
-impl GlobalEntry {
-    /// A variable that the build described.
-    pub const fn new(name: &'static str, symbol: &'static CStr) -> Self {
-        Self { name, symbol }
-    }
-}
+use crate::types::private::TypeRef;
+use crate::types::public::{AnyBits, DeviceAddr, DeviceType};
 
 /// A `__device__` or `__constant__` variable, declared with `#[cuda_global]`.
 ///
@@ -147,4 +135,17 @@ impl<T> fmt::Debug for Global<T> {
         let name = self.module.globals.get(self.index).map_or("", |entry| entry.name);
         write!(f, "Global({name:?} in {:?})", self.module.name())
     }
+}
+
+/// The type in a `Global`, however that is spelled.
+#[diagnostic::on_unimplemented(
+    message = "a `#[cuda_global]` has the type `Global<T>`, not `{Self}`"
+)]
+pub trait Variable {
+    /// The description of `T`.
+    const TYPE: TypeRef;
+}
+
+impl<T: DeviceType> Variable for Global<T> {
+    const TYPE: TypeRef = T::TYPE;
 }

@@ -35,11 +35,14 @@
 //! | `f16`, `f8` | cudarc's features of those names, and their types as kernel parameters. |
 //! | `read-images` | Lists the kernels of ready-made images, and checks their arguments' sizes. |
 
+// A module uses only those after it in this list: `dynamic`, `global` and `linker`; `launch`;
+// `kernel`; `module`; `entry` and `buffer`; `capture` and `context`; `driver`; `error` and `types`.
 mod buffer;
 mod capture;
 mod context;
 mod driver;
 mod dynamic;
+mod entry;
 mod error;
 mod global;
 mod kernel;
@@ -48,16 +51,17 @@ mod linker;
 mod module;
 mod types;
 
-pub use buffer::{Buffer, BufferMut, Null, OptionalBuffer, OptionalBufferMut};
+pub use buffer::{Buffer, BufferArg, BufferMut, Null, OptionalBuffer, OptionalBufferMut};
 pub use capture::capture;
 pub use context::{context, device_count};
 pub use cuda_fatbin::Target;
 pub use cudarc;
 pub use dynamic::Args;
+pub use entry::Attributes;
 pub use error::{Error, ErrorKind};
 pub use global::Global;
-pub use kernel::{Attributes, Kernel, Occupancy};
-pub use launch::{BufferArg, Count, Dims, Launch};
+pub use kernel::Kernel;
+pub use launch::{Count, Dims, Launch, Occupancy};
 pub use linker::Linker;
 pub use module::Module;
 pub use types::public::*;
@@ -66,9 +70,9 @@ pub use types::public::*;
 pub mod __private {
     pub use crate::buffer::{Buffer, BufferMut, Null, OptionalBuffer, OptionalBufferMut};
     pub use crate::dynamic::{IntoArgument, args};
-    pub use crate::global::{GlobalEntry, global};
-    pub use crate::kernel::KernelEntry;
+    pub use crate::entry::{GlobalEntry, KernelEntry};
+    pub use crate::global::{Variable, global};
     pub use crate::launch::{Arg, launch};
-    pub use crate::module::{Aligned, absent_module, embedded_module, image_module};
+    pub use crate::module::{Aligned, Included, absent_module, embedded_module, image_module};
     pub use crate::types::private::*;
 }

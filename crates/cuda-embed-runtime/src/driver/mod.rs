@@ -2,6 +2,7 @@
 
 mod api;
 pub(crate) mod code;
+mod explain;
 mod gpu;
 mod jit_log;
 mod library;
@@ -95,6 +96,14 @@ impl Driver {
         // SAFETY: `status` is writable, and `stream` keeps its handle alive.
         unsafe { self.cuStreamIsCapturing(stream.cu_stream(), &mut status)? };
         Ok(status != 0)
+    }
+
+    /// Loads `kernel` into the current context. The result is valid only while that context lives.
+    pub(crate) fn function(&self, kernel: Handle) -> Result<Handle, Failure> {
+        let mut function = ptr::null_mut();
+        // SAFETY: `kernel` belongs to a loaded library.
+        unsafe { self.cuKernelGetFunction(&mut function, kernel)? };
+        Ok(function)
     }
 
     /// The driver's name and words for `code`.

@@ -1,84 +1,19 @@
 //! One kernel of a module.
 
-mod attributes;
-mod on_gpu;
+mod lookup;
+mod preload;
 
-use std::borrow::Cow;
-use std::ffi::{CStr, CString, c_void};
+use std::ffi::CStr;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::atomic::Ordering;
 use std::{fmt, ptr};
 
 use cudarc::driver::CudaContext;
 
-pub use attributes::{Attributes, Occupancy};
-use on_gpu::GpuList;
-pub(crate) use on_gpu::{OnGpu, OptIn};
-
 use crate::driver::{Driver, Failure, Handle};
+use crate::entry::{Attributes, KernelEntry, OnGpu, Params, TypeKey};
 use crate::error::Error;
 use crate::module::{Module, Wanted};
-use crate::types::Signature;
-
-/// What a module holds for each of its kernels.
-pub struct KernelEntry {
-    /// The `CUkernel`, which serves every context; null until the first use.
-    handle: AtomicPtr<c_void>,
-    gpus: GpuList,
-    pub(crate) name: Cow<'static, str>,
-    pub(crate) symbol: Cow<'static, CStr>,
-    /// The architectures known to have it, as in `80 90a`.
-    archs: Cow<'static, str>,
-    params: Params,
-    /// The first argument types that `Kernel::launch` accepted, which it need not compare again.
-    accepted: OnceLock<Box<[TypeKey]>>,
-}
-
-/// How an argument is passed, and the address of its type's description.
-pub(crate) type TypeKey = (u8, usize);
-
-/// What is known of a kernel's parameters.
-pub(crate) enum Params {
-    /// Built by `cuda-build`.
-    Typed(Signature),
-    /// Read from a ready-made image.
-    #[cfg_attr(not(feature = "read-images"), allow(dead_code))]
-    Sizes(Box<[usize]>),
-    Unknown,
-}
-
-impl KernelEntry {
-    /// A kernel that the build described.
-    pub const fn new(
-        name: &'static str,
-        symbol: &'static CStr,
-        archs: &'static str,
-        signature: Signature,
-    ) -> Self {
-        Self {
-            handle: AtomicPtr::new(ptr::null_mut()),
-            gpus: GpuList::new(),
-            name: Cow::Borrowed(name),
-            symbol: Cow::Borrowed(symbol),
-            archs: Cow::Borrowed(archs),
-            params: Params::Typed(signature),
-            accepted: OnceLock::new(),
-        }
-    }
-
-    /// A kernel of a ready-made image. No symbol holds a NUL.
-    pub(crate) fn ready_made(symbol: &str, archs: String, params: Params) -> Option<Self> {
-        Some(Self {
-            handle: AtomicPtr::default(),
-            gpus: GpuList::new(),
-            name: symbol.to_owned().into(),
-            symbol: CString::new(symbol).ok()?.into(),
-            archs: archs.into(),
-            params,
-            accepted: OnceLock::new(),
-        })
-    }
-}
 
 /// A kernel of a [`Module`], for names that are chosen at run time. Prints as its name.
 #[derive(Clone, Copy)]
@@ -106,6 +41,16 @@ impl<'m> Kernel<'m> {
     /// The module that holds it.
     pub fn module(self) -> &'m Module {
         self.module
+    }
+
+    /// The kernel's resources and limits on the GPU of `context`.
+    ///
+    /// # Errors
+    /// If the kernel cannot be loaded there.
+    pub fn attributes(self, context: &CudaContext) -> Result<Attributes, Error> {
+        let driver = Driver::get()?;
+        driver.bind(context)?;
+        Ok(self.on_gpu(driver, context)?.attributes)
     }
 
     pub(crate) fn params(self) -> &'m Params {
@@ -150,7 +95,7 @@ impl<'m> Kernel<'m> {
 
     /// Loads the kernel into `context`, which is current.
     pub(crate) fn load(self, driver: &Driver, context: &CudaContext) -> Result<(), Error> {
-        let function = on_gpu::function(driver, self.handle(driver, context)?);
+        let function = driver.function(self.handle(driver, context)?);
         function.map(drop).map_err(|failure| self.explain(driver, context, failure))
     }
 

@@ -2,8 +2,8 @@
 
 use super::Launch;
 use super::dims::{show, volume};
+use crate::entry::OnGpu;
 use crate::error::{Error, ErrorKind};
-use crate::kernel::OnGpu;
 
 /// Refuses what no GPU could run.
 pub(super) fn shape(launch: &Launch) -> Result<(), Error> {

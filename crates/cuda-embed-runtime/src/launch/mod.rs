@@ -7,6 +7,7 @@ mod arg;
 mod check;
 mod config;
 mod dims;
+mod occupancy;
 mod options;
 mod ordering;
 
@@ -15,11 +16,11 @@ use std::ptr;
 
 use cudarc::driver::{CudaContext, CudaStream};
 
-pub(crate) use arg::Tracking;
-pub use arg::{Arg, BufferArg};
+pub use arg::Arg;
 pub use config::Launch;
 pub use dims::{Count, Dims};
-pub(crate) use options::prepare;
+pub use occupancy::Occupancy;
+use options::prepare;
 
 use crate::driver::{Driver, Failure, Handle};
 use crate::error::Error;
@@ -38,7 +39,7 @@ pub unsafe fn launch<const N: usize>(
     launch: Launch,
     args: [Arg<'_>; N],
 ) -> Result<(), Error> {
-    let kernel = module.kernel_at(kernel)?;
+    let kernel = Kernel::new(module, module.entry_at(kernel)?);
     // SAFETY: the caller's promise.
     unsafe { kernel.launch_args(stream, launch, args) }
 }

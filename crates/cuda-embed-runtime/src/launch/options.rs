@@ -9,8 +9,9 @@ use cudarc::driver::{CudaContext, CudaStream};
 use super::dims::{show, volume};
 use super::{Launch, check, parameters};
 use crate::driver::{Driver, Failure, LaunchAttribute, LaunchConfig, code};
+use crate::entry::{OnGpu, OptIn};
 use crate::error::{Error, ErrorKind};
-use crate::kernel::{Kernel, OnGpu, OptIn};
+use crate::kernel::Kernel;
 
 /// The most blocks in a cluster that every GPU with clusters can run.
 const PORTABLE_CLUSTER: i64 = 8;
@@ -19,7 +20,7 @@ const PORTABLE_CLUSTER: i64 = 8;
 const DEPENDENT_ARCH: u32 = 90;
 
 /// Checks `launch` and opts into what it needs. `context` is current.
-pub(crate) fn prepare<'m>(
+pub(super) fn prepare<'m>(
     kernel: Kernel<'m>,
     driver: &Driver,
     context: &CudaContext,

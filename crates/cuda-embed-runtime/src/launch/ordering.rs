@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use cudarc::driver::{CudaContext, CudaStream, DriverError};
 
-use super::arg::{Arg, Kind, Source, Tracking};
+use super::arg::{Arg, Kind};
+use crate::buffer::{Source, Tracking};
 use crate::driver::{Driver, code};
 use crate::error::{Error, ErrorKind};
 

@@ -1,11 +1,11 @@
-//! Finds a module's kernels by number or by name.
+//! A module's table of kernels.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::{Code, Module};
-use crate::error::{Error, ErrorKind, list};
-use crate::kernel::{Kernel, KernelEntry, Params};
+use crate::entry::{KernelEntry, Params};
+use crate::error::{Error, ErrorKind};
 
 pub(super) struct Kernels {
     /// `None` for a ready-made image.
@@ -37,61 +37,10 @@ impl Kernels {
 }
 
 impl Module {
-    /// Its kernels, for all targets. A ready-made image lists none without the `read-images`
-    /// feature.
-    pub fn kernels(&self) -> impl ExactSizeIterator<Item = Kernel<'_>> {
-        self.entries().0.iter().map(|entry| Kernel::new(self, entry))
-    }
-
-    /// The kernel with this C++ name or symbol. It needs no driver.
-    ///
-    /// # Errors
-    /// If the module has no such kernel, or several overloads. Where [`Self::kernels`] lists none,
-    /// a wrong name shows at the first use instead.
-    pub fn kernel(&self, name: impl AsRef<str>) -> Result<Kernel<'_>, Error> {
-        let name = name.as_ref();
-        self.require_code()?;
-        let (entries, is_complete) = self.entries();
-        let by_name = self.kernels.by_name.get_or_init(|| {
-            let mut indices: Box<[usize]> = (0..entries.len()).collect();
-            indices.sort_by_key(|&index| &entries[index].name);
-            indices
-        });
-        let first = by_name.partition_point(|&index| *entries[index].name < *name);
-        let mut exact =
-            by_name[first..].iter().map(|&index| &entries[index]).take_while(|it| it.name == name);
-        if let (Some(entry), None) = (exact.next(), exact.next()) {
-            return Ok(Kernel::new(self, entry));
-        }
-
-        let is_meant = |entry: &&KernelEntry| without_spaces(&entry.name).eq(without_spaces(name));
-        let by_symbol = entries.iter().find(|entry| entry.symbol.to_bytes() == name.as_bytes());
-        let found: Vec<_> = match by_symbol {
-            Some(entry) => vec![entry],
-            None => entries.iter().filter(is_meant).collect(),
-        };
-        match found[..] {
-            [entry] => Ok(Kernel::new(self, entry)),
-            [] if is_complete => Err(self.unknown_kernel(name)),
-            [] => self.unlisted_kernel(name),
-            _ => {
-                let message = format!(
-                    "module `{}` has {} kernels named `{name}`. Ask for one by its symbol: {}.",
-                    self.name,
-                    found.len(),
-                    list(found.iter().map(|entry| entry.symbol.to_string_lossy()))
-                );
-                Err(Error::new(ErrorKind::UnknownKernel, message))
-            }
-        }
-    }
-
     #[inline]
-    pub(crate) fn kernel_at(&self, index: usize) -> Result<Kernel<'_>, Error> {
+    pub(crate) fn entry_at(&self, index: usize) -> Result<&KernelEntry, Error> {
         match self.kernels.built.and_then(|entries| entries.get(index)) {
-            Some(entry) if !matches!(self.code, Code::Absent { .. }) => {
-                Ok(Kernel::new(self, entry))
-            }
+            Some(entry) if !matches!(self.code, Code::Absent { .. }) => Ok(entry),
             _ => Err(self.nothing_at(index)),
         }
     }
@@ -110,7 +59,7 @@ impl Module {
     }
 
     /// The known kernels, and whether there are no others.
-    fn entries(&self) -> (&[KernelEntry], bool) {
+    pub(crate) fn entries(&self) -> (&[KernelEntry], bool) {
         if let Some(entries) = self.kernels.built {
             return (entries, true);
         }
@@ -124,48 +73,33 @@ impl Module {
         (&listing.kernels, listing.is_complete)
     }
 
-    fn unlisted_kernel(&self, name: &str) -> Result<Kernel<'_>, Error> {
-        let mut unlisted = self.kernels.unlisted.lock().unwrap_or_else(PoisonError::into_inner);
-        if !unlisted.contains_key(name) {
-            let entry = KernelEntry::ready_made(name, String::new(), Params::Unknown);
-            unlisted
-                .insert(name.to_owned(), entry.ok_or_else(|| self.unknown_kernel(name))?.into());
-        }
-        Ok(self.lend(&unlisted[name]))
-    }
-
-    pub(super) fn unlisted_kernels(&self) -> Vec<Kernel<'_>> {
-        let unlisted = self.kernels.unlisted.lock().unwrap_or_else(PoisonError::into_inner);
-        unlisted.values().map(|entry| self.lend(entry)).collect()
-    }
-
-    /// `entry` is one of `self`'s unlisted kernels.
-    fn lend(&self, entry: &Arc<KernelEntry>) -> Kernel<'_> {
-        // SAFETY: the map keeps the `Arc` for as long as `self` lives.
-        Kernel::new(self, unsafe { &*Arc::as_ptr(entry) })
-    }
-
-    fn unknown_kernel(&self, name: &str) -> Error {
-        const SUGGESTIONS: usize = 3;
-        // The comparison is quadratic, and no name that is typed is this long.
-        let typed: String = name.chars().take(200).flat_map(char::to_lowercase).collect();
-        let mut names: Vec<_> = self.kernels().map(Kernel::name).collect();
-        names.sort_by_cached_key(|&known| {
-            (strsim::levenshtein(&typed, &known.to_lowercase()), known)
+    /// The entries whose C++ name is exactly `name`.
+    pub(crate) fn entries_named(&self, name: &str) -> impl Iterator<Item = &KernelEntry> {
+        let (entries, _) = self.entries();
+        let by_name = self.kernels.by_name.get_or_init(|| {
+            let mut indices: Box<[_]> = (0..entries.len()).collect();
+            indices.sort_by_key(|&index| &entries[index].name);
+            indices
         });
-        names.dedup();
-        let nearest = list(names.iter().take(SUGGESTIONS).map(|name| format!("`{name}`")));
-        let hint = match names.len() {
-            0 => String::new(),
-            1..=SUGGESTIONS => format!(" It has {nearest}."),
-            count => format!(" The nearest of its {count} are {nearest}."),
-        };
-        let message =
-            format!("module `{}` has no kernel `{}`.{hint}", self.name, name.escape_debug());
-        Error::new(ErrorKind::UnknownKernel, message)
+        let first = by_name.partition_point(|&index| *entries[index].name < *name);
+        by_name[first..].iter().map(|&index| &entries[index]).take_while(move |it| it.name == name)
     }
-}
 
-fn without_spaces(name: &str) -> impl Iterator<Item = char> {
-    name.chars().filter(|c| !c.is_whitespace())
+    /// The entry for a symbol that is in no listing, or `None` if `symbol` holds a NUL.
+    pub(crate) fn unlisted_entry(&self, symbol: &str) -> Option<&KernelEntry> {
+        let mut unlisted = self.kernels.unlisted.lock().unwrap_or_else(PoisonError::into_inner);
+        if !unlisted.contains_key(symbol) {
+            let entry = KernelEntry::ready_made(symbol, String::new(), Params::Unknown)?;
+            unlisted.insert(symbol.to_owned(), entry.into());
+        }
+        // SAFETY: the map keeps the `Arc` for as long as `self` lives.
+        Some(unsafe { &*Arc::as_ptr(&unlisted[symbol]) })
+    }
+
+    /// The entries that [`Self::unlisted_entry`] has made so far.
+    pub(crate) fn unlisted_entries(&self) -> Vec<&KernelEntry> {
+        let unlisted = self.kernels.unlisted.lock().unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: the map keeps each `Arc` for as long as `self` lives.
+        unlisted.values().map(|entry| unsafe { &*Arc::as_ptr(entry) }).collect()
+    }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use cuda_fatbin::{Decoder, Image};
 
 use super::kernels::Listing;
-use crate::kernel::{KernelEntry, Params};
+use crate::entry::{KernelEntry, Params};
 
 /// An entry that cannot be read may still load, so it only makes the listing incomplete.
 pub(super) fn read(image: &Image<'_>) -> Listing {

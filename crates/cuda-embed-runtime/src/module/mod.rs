@@ -2,6 +2,7 @@
 
 mod explain;
 mod image;
+mod included;
 mod kernels;
 #[cfg(feature = "read-images")]
 mod listing;
@@ -16,12 +17,12 @@ use cudarc::driver::CudaContext;
 pub(crate) use explain::Wanted;
 pub use image::Aligned;
 pub(crate) use image::Code;
+pub use included::Included;
 use kernels::Kernels;
 
 use crate::driver::{Driver, Gpu, Handle};
+use crate::entry::{GlobalEntry, KernelEntry};
 use crate::error::{Error, ErrorKind};
-use crate::global::GlobalEntry;
-use crate::kernel::KernelEntry;
 
 /// Device code: a module of [`embed!`](crate::embed), or a ready-made cubin, fatbin or PTX.
 ///
@@ -95,34 +96,6 @@ impl Module {
         targets.sort_unstable();
         targets.dedup();
         targets.into_iter()
-    }
-
-    /// Loads the module and its kernels into `context` now, and not at their first launches.
-    ///
-    /// Call it to learn at start-up whether the GPU can run the module, before a graph capture, and
-    /// before kernels that wait for each other. Kernels not built for this GPU are passed over.
-    /// For a ready-made image without `read-images`, it covers the kernels looked up so far.
-    ///
-    /// # Errors
-    /// As a first launch would.
-    pub fn preload(&self, context: &CudaContext) -> Result<(), Error> {
-        let driver = Driver::get()?;
-        driver.bind(context)?;
-        let (library, mut module) = (self.library(driver, context)?, ptr::null_mut());
-        // SAFETY: the library is loaded for as long as `self` lives.
-        unsafe { driver.cuLibraryGetModule(&mut module, library) }
-            .map_err(|failure| self.explain(driver, context, failure, None))?;
-        for kernel in self.kernels().chain(self.unlisted_kernels()) {
-            match kernel.load(driver, context) {
-                Err(error)
-                    if matches!(
-                        error.kind(),
-                        ErrorKind::KernelNotBuilt | ErrorKind::UnknownKernel
-                    ) => {}
-                other => other?,
-            }
-        }
-        Ok(())
     }
 
     /// Fails in a check-only build.

@@ -11,7 +11,7 @@ pub struct Message<const CAPACITY: usize = 320> {
 }
 
 impl<const CAPACITY: usize> Message<CAPACITY> {
-    pub(super) const fn new() -> Self {
+    pub(crate) const fn new() -> Self {
         Self { bytes: [0; CAPACITY], len: 0 }
     }
 

@@ -8,7 +8,6 @@
 mod addr;
 mod compare;
 mod fields;
-mod included;
 mod message;
 mod model;
 mod scalars;
@@ -79,11 +78,10 @@ pub(crate) mod public {
 pub(crate) mod private {
     pub use super::Signature;
     pub use super::compare::{Passed, mismatch};
-    pub use super::included::Included;
-    pub use super::message::refuse;
+    pub use super::message::{Message, refuse};
     pub use super::model::{Field, Shape, Sign, Type, TypeRef, Variant};
     pub use super::signature::Param;
-    pub use super::support::{HasZero, Variable, same_manifest, sized, transparent};
+    pub use super::support::{HasZero, same_manifest, sized, transparent};
 
     #[cfg(feature = "f8")]
     pub use float8::{F8E4M3, F8E5M2};

@@ -5,7 +5,6 @@ use cudarc::driver::ValidAsZeroBits;
 use super::DeviceType;
 use super::compare::equal;
 use super::model::{Shape, Type, TypeRef};
-use crate::Global;
 
 /// Launchers find their kernel by its index, which means nothing in another build's module.
 #[track_caller]
@@ -36,15 +35,3 @@ pub struct HasZero<const YES: bool>;
 
 // SAFETY: it has no bytes.
 unsafe impl ValidAsZeroBits for HasZero<true> {}
-
-/// The type in a `Global`, however that is spelled.
-#[diagnostic::on_unimplemented(
-    message = "a `#[cuda_global]` has the type `Global<T>`, not `{Self}`"
-)]
-pub trait Variable {
-    const TYPE: TypeRef;
-}
-
-impl<T: DeviceType> Variable for Global<T> {
-    const TYPE: TypeRef = T::TYPE;
-}

@@ -2,8 +2,8 @@
 
 use cudarc::driver::DriverError;
 
-use super::{Error, ErrorKind};
-use crate::driver::{Driver, Failure, Version, code};
+use super::{Driver, Failure, Version, code};
+use crate::error::{Error, ErrorKind};
 
 /// Explains an error of cudarc's own calls. It never panics, as printing a `DriverError` can.
 impl From<DriverError> for Error {

@@ -1,8 +1,10 @@
 //! `include_image!`. Everything is done in const evaluation, so the path can be any expression that
 //! `include_bytes!` takes.
 
-use super::message::Message;
-use crate::module::Aligned;
+#![allow(missing_docs, reason = "the macro's support is public but hidden")]
+
+use super::Aligned;
+use crate::types::private::Message;
 
 /// A [`Module`](crate::Module) from a ready-made cubin, fatbin or PTX file, for a `static`.
 ///

@@ -1,5 +1,7 @@
 //! What a launcher accepts for a pointer parameter.
 
+mod arg;
+
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -7,8 +9,10 @@ use cudarc::driver::{
     CudaSlice, CudaView, CudaViewMut, MappedBuffer, UnifiedSlice, UnifiedView, UnifiedViewMut,
 };
 
-use crate::DeviceAddr;
-use crate::launch::{BufferArg, Tracking};
+pub use arg::BufferArg;
+pub(crate) use arg::{Source, Tracking};
+
+use crate::types::public::DeviceAddr;
 
 /// Device memory that a kernel may read, for a parameter declared `&[T]`.
 ///

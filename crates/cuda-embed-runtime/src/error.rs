@@ -1,7 +1,5 @@
 //! The one error type of this crate.
 
-mod driver;
-
 use std::fmt;
 
 /// Why a context, a load or a launch failed. The message says what was found and the cure.

@@ -3,7 +3,6 @@
 //! It is kept by device, not by context: nothing here dies with a context, so nothing goes stale.
 
 use std::ffi::c_int;
-use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 
@@ -30,15 +29,15 @@ pub(crate) enum OptIn {
 }
 
 /// A list that only grows, so that reading it takes no lock.
-pub(super) struct GpuList(OnceLock<Box<OnGpu>>);
+pub(crate) struct GpuList(OnceLock<Box<OnGpu>>);
 
 impl GpuList {
-    pub(super) const fn new() -> Self {
+    pub(crate) const fn new() -> Self {
         Self(OnceLock::new())
     }
 
     #[inline]
-    pub(super) fn get(&self, context: &CudaContext) -> Option<&OnGpu> {
+    pub(crate) fn get(&self, context: &CudaContext) -> Option<&OnGpu> {
         let mut known = self.0.get()?;
         while known.gpu.device != context.cu_device() {
             known = known.next.0.get()?;
@@ -47,7 +46,7 @@ impl GpuList {
     }
 
     /// `context` is current.
-    pub(super) fn get_or_query(
+    pub(crate) fn get_or_query(
         &self,
         driver: &Driver,
         context: &CudaContext,
@@ -65,14 +64,6 @@ impl GpuList {
     }
 }
 
-/// Loads `kernel` into the current context. The result dies with that context, so it is not kept.
-pub(super) fn function(driver: &Driver, kernel: Handle) -> Result<Handle, Failure> {
-    let mut function = ptr::null_mut();
-    // SAFETY: `kernel` belongs to a loaded library.
-    unsafe { driver.cuKernelGetFunction(&mut function, kernel)? };
-    Ok(function)
-}
-
 fn get(driver: &Driver, function: Handle, attribute: CUfunction_attribute) -> Result<u32, Failure> {
     let mut value = 0;
     // SAFETY: `function` belongs to the current context.
@@ -83,7 +74,7 @@ fn get(driver: &Driver, function: Handle, attribute: CUfunction_attribute) -> Re
 impl OnGpu {
     #[cold]
     fn query(driver: &Driver, context: &CudaContext, kernel: Handle) -> Result<Self, Failure> {
-        let function = function(driver, kernel)?;
+        let function = driver.function(kernel)?;
         let get = |attribute| get(driver, function, attribute);
         let gpu = Gpu::of(driver, context)?;
         let static_shared_bytes = get(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
@@ -125,7 +116,7 @@ impl OnGpu {
 
     /// Whether a launch with `dynamic_bytes` of shared memory needs no further check or opt-in.
     #[inline]
-    pub(super) fn is_ready_for(&self, dynamic_bytes: i64) -> bool {
+    pub(crate) fn is_ready_for(&self, dynamic_bytes: i64) -> bool {
         (0..=self.attributes.max_dynamic_shared_bytes.into()).contains(&dynamic_bytes)
             && (!self.needs_more_shared_memory(dynamic_bytes)
                 || self.allowed[OptIn::SharedMemory as usize].load(Ordering::Acquire))
@@ -159,7 +150,7 @@ impl OnGpu {
     /// whether the device's setting outlives a context.
     pub(crate) fn restore(&self, driver: &Driver, opt_in: OptIn) -> Result<bool, Failure> {
         let (attribute, value) = self.setting(opt_in);
-        let function = function(driver, self.kernel())?;
+        let function = driver.function(self.kernel())?;
         let missing = get(driver, function, attribute)? < value;
         if missing {
             // SAFETY: `function` belongs to the current context.
