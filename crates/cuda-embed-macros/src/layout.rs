@@ -28,7 +28,7 @@ impl<'a> Layouts<'a> {
     }
 
     pub fn record(&self, key: &str) -> &'a Record {
-        const UNKNOWN: &Record = &Record { size: 0, body: Body::Opaque };
+        const UNKNOWN: &Record = &Record { size: 0, align: None, body: Body::Opaque };
         self.interface.records.get(key).unwrap_or(UNKNOWN)
     }
 

@@ -14,6 +14,10 @@ pub struct Interface {
     /// What each [`Type::Record`] stands for. The key is the C++ name, without namespaces; a second
     /// type of that name has `#2` after it.
     pub records: BTreeMap<String, Record>,
+    /// What the build script asked to have evaluated, sorted by name.
+    pub constants: Vec<Constant>,
+    /// The types that the build script asked for, sorted by name.
+    pub exports: Vec<Export>,
 }
 
 impl Interface {
@@ -49,13 +53,12 @@ impl Kernel {
 
     /// As C++ would declare it: `saxpy(unsigned int n, const float* x)`.
     pub fn signature(&self) -> String {
-        let params = self.params.iter().map(|param| format!("{} {}", param.spelling(), param.name));
-        let params: Vec<_> = params.map(|param| param.trim_end().to_owned()).collect();
+        let params: Vec<_> = self.params.iter().map(Param::declaration).collect();
         format!("{}({})", self.name(), params.join(", "))
     }
 }
 
-/// A kernel's parameter.
+/// A parameter of a kernel or a host function.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Param {
     /// Empty if it has none.
@@ -73,6 +76,11 @@ impl Param {
     pub fn spelling(&self) -> String {
         self.cpp.clone().unwrap_or_else(|| self.ty.to_string())
     }
+
+    /// As C++ would declare it: `const float* x`.
+    pub fn declaration(&self) -> String {
+        format!("{} {}", self.spelling(), self.name).trim_end().to_owned()
+    }
 }
 
 /// A `__device__`, `__constant__` or `__managed__` variable.
@@ -88,6 +96,32 @@ pub struct Global {
     pub ty: Type,
     /// The type as C++ spells it.
     pub cpp: String,
+    /// Whether it is `const`. Its value may then be folded into the code, so a write has no effect.
+    pub is_read_only: bool,
+    /// Whether it is `__managed__`, and so one variable for all GPUs.
+    pub is_managed: bool,
+}
+
+/// The value of a C++ constant expression.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Constant {
+    /// Its name in Rust.
+    pub name: String,
+    /// As the build script gave it.
+    pub expression: String,
+    /// Its type.
+    pub ty: Type,
+    /// The value as it lies in memory.
+    pub bytes: Vec<u8>,
+}
+
+/// A type that Rust gets although no kernel need take it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Export {
+    /// As the build script gave it.
+    pub name: String,
+    /// What that name stands for.
+    pub ty: Type,
 }
 
 /// A line of a source file.

@@ -3,10 +3,12 @@
 
 mod interface;
 pub mod json;
+mod library;
 mod stored;
 mod types;
 
 pub use interface::*;
+pub use library::*;
 pub use types::*;
 
 /// The format's version. Prebuilt folders hold manifests, so every later release must read this one.
@@ -22,13 +24,15 @@ pub const PATH_VARIABLE: &str = "CUDA_EMBED_MANIFEST";
 /// and its fatbins.
 pub const ID_VARIABLE: &str = "CUDA_EMBED_MANIFEST_ID";
 
-/// Every module of one package. Stored as JSON.
+/// Every module and library of one package. Stored as JSON.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Manifest {
     /// [`VERSION`] of the writer.
     pub version: u32,
     /// In the order of the build script.
     pub modules: Vec<Module>,
+    /// In the order of the build script.
+    pub libraries: Vec<Library>,
 }
 
 impl Manifest {

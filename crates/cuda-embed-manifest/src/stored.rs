@@ -5,14 +5,20 @@ use std::fmt;
 use crate::json::{DisplayJson, JsonFormatter, JsonParseError, RawJsonValue, member};
 use crate::*;
 
-json_object!(Manifest: version, modules);
+json_object!(Manifest: version, modules, [libraries]);
 json_object!(Module: name, code, interface);
-json_object!(Interface: kernels, [globals], [records]);
+json_object!(Interface: kernels, [globals], [records], [constants], [exports]);
 json_object!(Kernel: symbol, [names], [location], archs, params);
 json_object!(Param: [name], ty, [cpp], [align]);
-json_object!(Global: symbol, name, [location], ty, cpp);
+json_object!(Global: symbol, name, [location], ty, cpp, [is_read_only], [is_managed]);
+json_object!(Constant: name, expression, ty, bytes);
+json_object!(Export: name, ty);
+json_object!(Library: name, interface);
+json_object!(HostInterface: functions, [records]);
+json_object!(Function: symbol, name, is_extern_c, [location], [signature]);
+json_object!(Signature: params, result, [is_variadic]);
 json_object!(Location: file, line);
-json_object!(Record: size, body);
+json_object!(Record: size, [align], body);
 json_object!(Field: [name], offset, ty);
 
 impl DisplayJson for Type {

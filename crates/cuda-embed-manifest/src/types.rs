@@ -133,6 +133,8 @@ impl Scalar {
 pub struct Record {
     /// In bytes.
     pub size: u64,
+    /// In bytes, where the compiler said.
+    pub align: Option<u32>,
     /// What is in it.
     pub body: Body,
 }

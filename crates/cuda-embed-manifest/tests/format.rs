@@ -20,6 +20,24 @@ fn version_1_is_read_and_written_back_unchanged() {
 }
 
 #[test]
+fn libraries_constants_and_exports_are_read_and_written_back_unchanged() {
+    let text = r#"{"version":1,"modules":[{"name":"m","code":{"absent":{"variable":"V"}},"interface":{
+"kernels":[],"globals":[{"symbol":"c","name":"c","ty":"i32","cpp":"const int","is_read_only":true}],
+"records":{"P":{"size":16,"align":16,"body":"opaque"}},
+"constants":[{"name":"TILE","expression":"TILE_DIM","ty":"u16","bytes":[32,0]}],
+"exports":[{"name":"ns::P","ty":"@P"}]}}],
+"libraries":[{"name":"ops","interface":{"functions":[
+{"symbol":"_Z1gv","name":"g","is_extern_c":false},
+{"symbol":"f","name":"f","is_extern_c":true,"location":{"file":"f.cu","line":2},
+"signature":{"params":[{"name":"n","ty":"u32"}],"result":{"ty":"void"},"is_variadic":true}}]}},
+{"name":"unbuilt","interface":null}]}"#;
+    let manifest = Manifest::from_json(text).unwrap();
+    assert_eq!(json::compact(&manifest), text.replace('\n', ""));
+    let functions = &manifest.libraries[0].interface.as_ref().unwrap().functions;
+    assert_eq!(functions[1].declaration(), "void f(u32 n, ...)");
+}
+
+#[test]
 fn fields_from_a_later_release_are_ignored() {
     let later = VERSION_1.replace(r#""name":"#, r#""added":[1],"name":"#);
     assert_eq!(Manifest::from_json(&later), Manifest::from_json(VERSION_1));

@@ -1,223 +1,258 @@
-//! The entries of DWARF's `.debug_info`, versions 2 to 4, with the few attributes that types need.
+//! The entries of DWARF's `.debug_info`, with the few attributes that types need.
 //!
-//! Every user compiles this crate, and a general DWARF library would add seconds to that for the sake
-//! of the loop below.
+//! A build script is not optimised, and most entries are functions' bodies or the standard library's
+//! declarations. So an entry is decoded only when something refers to it.
 
-/// The `DW_TAG_` values in use.
-pub(super) mod tag {
-    pub const ARRAY: u64 = 0x01;
-    pub const CLASS: u64 = 0x02;
-    pub const ENUM: u64 = 0x04;
-    pub const PARAMETER: u64 = 0x05;
-    pub const MEMBER: u64 = 0x0d;
-    pub const POINTER: u64 = 0x0f;
-    pub const REFERENCE: u64 = 0x10;
-    pub const STRUCT: u64 = 0x13;
-    pub const FUNCTION: u64 = 0x15;
-    pub const TYPEDEF: u64 = 0x16;
-    pub const UNION: u64 = 0x17;
-    pub const INHERITANCE: u64 = 0x1c;
-    pub const SUBRANGE: u64 = 0x21;
-    pub const BASE: u64 = 0x24;
-    pub const CONST: u64 = 0x26;
-    pub const ENUMERATOR: u64 = 0x28;
-    pub const VOLATILE: u64 = 0x35;
-    pub const RESTRICT: u64 = 0x37;
-    pub const UNSPECIFIED: u64 = 0x3b;
+use gimli::{
+    Abbreviation, Abbreviations, AttributeValue, DebugAbbrev, DebugInfo, DebugLine, DebugLineStr,
+    DebugStr, DebugStrOffsets, DebugStrOffsetsBase, DwAte, DwCc, DwTag, EndianSlice, EntriesRaw,
+    LineProgramHeader, LittleEndian, Operation, UnitHeader, UnitOffset,
+};
+
+type Bytes<'a> = EndianSlice<'a, LittleEndian>;
+
+/// Where an entry is in its unit. Entries refer to each other by it.
+pub(super) type Offset = UnitOffset<usize>;
+
+/// The contents of the `.debug_` sections. nvcc's device code has only the first two.
+#[derive(Default)]
+pub(super) struct Sections {
+    pub abbrev: Vec<u8>,
+    pub info: Vec<u8>,
+    pub line: Vec<u8>,
+    pub line_str: Vec<u8>,
+    pub str: Vec<u8>,
+    pub str_offsets: Vec<u8>,
 }
 
-#[derive(Default)]
+#[derive(Clone)]
 pub(super) struct Entry<'a> {
-    /// In the section. Entries refer to each other by it.
-    pub offset: u64,
-    depth: usize,
-    pub tag: u64,
+    pub offset: Offset,
+    pub tag: DwTag,
     pub name: Option<&'a str>,
     pub symbol: Option<&'a str>,
-    pub ty: Option<u64>,
+    pub ty: Option<Offset>,
+    /// The declaration that this definition completes.
+    pub specification: Option<Offset>,
     pub size: u64,
-    pub encoding: u64,
+    pub align: Option<u32>,
+    pub encoding: Option<DwAte>,
+    pub convention: Option<DwCc>,
     /// A member's offset, an enumerator's value, or an array's length.
     pub number: u64,
     pub is_bit_field: bool,
-    pub file: u32,
+    pub is_declaration: bool,
+    pub is_external: bool,
+    pub is_virtual: bool,
+    /// Whether the compiler wrote it, as it writes `this` or a constructor that is `= default`.
+    pub is_implicit: bool,
+    pub file: Option<u64>,
     pub line: u32,
+    first_child: Option<Offset>,
+    sibling: Option<Offset>,
 }
 
-/// The entries at the top level and their children. Deeper ones are functions' local variables.
-pub(super) struct Dwarf<'a> {
-    entries: Vec<Entry<'a>>,
+/// The entries of one source file.
+pub(super) struct Unit<'a> {
+    sections: &'a Sections,
+    header: UnitHeader<Bytes<'a>>,
+    abbreviations: Abbreviations,
+    strings_base: DebugStrOffsetsBase<usize>,
+    lines: Option<LineProgramHeader<Bytes<'a>>>,
 }
 
-struct Abbreviation {
-    tag: u64,
-    has_children: bool,
-    /// Name and form.
-    attributes: Vec<(u64, u64)>,
-}
+impl<'a> Unit<'a> {
+    /// The unit of a compiled file, which has only one. `None` if it has no debug information.
+    pub fn parse(sections: &'a Sections) -> gimli::Result<Option<Self>> {
+        let Some(header) = DebugInfo::new(&sections.info, LittleEndian).units().next()? else {
+            return Ok(None);
+        };
+        let abbreviations =
+            header.abbreviations(&DebugAbbrev::new(&sections.abbrev, LittleEndian))?;
+        let root = header.entry(&abbreviations, header.root_offset())?;
+        let strings_base = match root.attr_value(gimli::DW_AT_str_offsets_base) {
+            Some(AttributeValue::DebugStrOffsetsBase(base)) => base,
+            _ => DebugStrOffsetsBase(0),
+        };
+        let lines = match root.attr_value(gimli::DW_AT_stmt_list) {
+            Some(AttributeValue::DebugLineRef(offset)) if !sections.line.is_empty() => {
+                let section = DebugLine::new(&sections.line, LittleEndian);
+                Some(section.program(offset, header.address_size(), None, None)?.header().clone())
+            }
+            _ => None,
+        };
+        Ok(Some(Self { sections, header, abbreviations, strings_base, lines }))
+    }
 
-impl<'a> Dwarf<'a> {
-    pub fn parse(abbrev: &[u8], info: &'a [u8]) -> Result<Self, String> {
-        let mut entries = Vec::new();
-        let mut reader = Reader { bytes: info, at: 0 };
-        while reader.at < info.len() {
-            unit(&mut reader, abbrev, &mut entries).ok_or_else(|| {
-                format!(
-                    "its debug information has an unknown form at byte {}; if this nvcc is new, \
-                     update cuda-build",
-                    reader.at
-                )
-            })?;
+    /// The entries with one of `tags` at the top level and in namespaces.
+    pub fn outermost(&self, tags: &[DwTag]) -> gimli::Result<Vec<Entry<'a>>> {
+        let (mut found, mut scopes) = (Vec::new(), vec![self.at(self.header.root_offset())?]);
+        while let Some(scope) = scopes.pop() {
+            let wanted = |tag| tag == gimli::DW_TAG_namespace || tags.contains(&tag);
+            for entry in self.children(&scope, wanted)? {
+                let is_scope = entry.tag == gimli::DW_TAG_namespace;
+                if is_scope { &mut scopes } else { &mut found }.push(entry);
+            }
         }
-        Ok(Self { entries })
+        Ok(found)
     }
 
-    pub fn top_level(&self) -> impl Iterator<Item = &Entry<'a>> {
-        self.entries.iter().filter(|entry| entry.depth == 1)
+    pub fn at(&self, offset: Offset) -> gimli::Result<Entry<'a>> {
+        let mut reader = self.reader(offset)?;
+        let missing = gimli::Error::NoEntryAtGivenOffset(offset.0 as u64);
+        let abbreviation = reader.read_abbreviation()?.ok_or(missing)?;
+        self.entry(offset, abbreviation, &mut reader)
     }
 
-    pub fn at(&self, offset: u64) -> Option<&Entry<'a>> {
-        Some(&self.entries[self.entries.binary_search_by_key(&offset, |entry| entry.offset).ok()?])
-    }
-
-    pub fn children(&self, parent: &Entry) -> impl Iterator<Item = &Entry<'a>> + use<'_, 'a> {
-        let first = self.entries.partition_point(|entry| entry.offset <= parent.offset);
-        let depth = parent.depth;
-        self.entries[first..].iter().take_while(move |entry| entry.depth > depth)
-    }
-}
-
-fn unit<'a>(reader: &mut Reader<'a>, abbrev: &[u8], entries: &mut Vec<Entry<'a>>) -> Option<()> {
-    let start = reader.at as u64;
-    let end = reader.fixed(4)? as usize + reader.at;
-    let version = reader.fixed(2).filter(|version| (2..=4).contains(version))?;
-    let abbreviations = abbreviations(abbrev.get(reader.fixed(4)? as usize..)?)?;
-    reader.fixed(1).filter(|&address_size| address_size == 8)?;
-
-    let mut depth = 0usize;
-    while reader.at < end {
-        let offset = reader.at as u64;
-        let code = reader.leb128(false)? as usize;
-        if code == 0 {
-            depth = depth.saturating_sub(1);
-            continue;
+    /// The children of `parent` whose tag is `wanted`.
+    pub fn children(
+        &self,
+        parent: &Entry,
+        wanted: impl Fn(DwTag) -> bool,
+    ) -> gimli::Result<Vec<Entry<'a>>> {
+        let mut children = Vec::new();
+        let Some(first) = parent.first_child else { return Ok(children) };
+        let mut reader = self.reader(first)?;
+        while reader.next_depth() >= 0 && !reader.is_empty() {
+            let (offset, depth) = (reader.next_offset(), reader.next_depth());
+            let Some(abbreviation) = reader.read_abbreviation()? else { continue };
+            if depth > 0 || !wanted(abbreviation.tag()) {
+                reader.skip_attributes(abbreviation.attributes())?;
+                continue;
+            }
+            let child = self.entry(offset, abbreviation, &mut reader)?;
+            // gcc says where the next child is, which saves the walk through a function's body.
+            if let Some(sibling) = child.sibling.filter(|sibling| *sibling > offset) {
+                reader = self.reader(sibling)?;
+            }
+            children.push(child);
         }
-        let abbreviation = abbreviations.get(code - 1)?;
-        let mut entry = Entry { offset, depth, tag: abbreviation.tag, ..Entry::default() };
-        let mut attributes = abbreviation.attributes.as_slice();
-        while let [(name, form), rest @ ..] = attributes {
-            attributes = rest;
-            let (number, bytes) = reader.value(*form, version)?;
-            match name {
-                0x03 => entry.name = str::from_utf8(bytes).ok(),
-                0x0b => entry.size = number,
-                0x0d => entry.is_bit_field = true,
-                0x1c | 0x37 => entry.number = number,
-                0x2f => entry.number = number.wrapping_add(1),
-                0x38 => {
-                    const PLUS_CONSTANT: u8 = 0x23;
-                    entry.number = match bytes {
-                        [PLUS_CONSTANT, bytes @ ..] => Reader { bytes, at: 0 }.leb128(false)?,
-                        _ => number,
-                    }
+        Ok(children)
+    }
+
+    /// The path of a numbered file: absolute, or relative to the folder in which the compiler ran.
+    pub fn file(&self, number: u64) -> Option<String> {
+        let lines = self.lines.as_ref()?;
+        let file = lines.file(number)?;
+        let name = self.string(file.path_name())?;
+        let folder = file.directory(lines).filter(|_| file.directory_index() > 0);
+        let folder = folder.and_then(|folder| self.string(folder)).unwrap_or_default();
+        Some(std::path::Path::new(folder).join(name).display().to_string())
+    }
+
+    fn reader(&self, offset: Offset) -> gimli::Result<EntriesRaw<'_, Bytes<'a>>> {
+        self.header.entries_raw(&self.abbreviations, Some(offset))
+    }
+
+    fn entry(
+        &self,
+        offset: Offset,
+        abbreviation: &Abbreviation,
+        reader: &mut EntriesRaw<Bytes<'a>>,
+    ) -> gimli::Result<Entry<'a>> {
+        let mut entry = Entry::blank(offset, abbreviation.tag());
+        for specification in abbreviation.attributes() {
+            let value = reader.read_attribute(*specification)?.raw_value();
+            let number = || match value {
+                AttributeValue::Sdata(signed) => signed as u64,
+                _ => value.udata_value().unwrap_or_default(),
+            };
+            let flag = || matches!(value, AttributeValue::Flag(true));
+            match specification.name() {
+                gimli::DW_AT_name => entry.name = self.string(value),
+                gimli::DW_AT_linkage_name | gimli::DW_AT_MIPS_linkage_name => {
+                    entry.symbol = self.string(value);
                 }
-                0x3a => entry.file = number as u32,
-                0x3b => entry.line = number as u32,
-                0x3e => entry.encoding = number,
-                0x49 => {
-                    entry.ty =
-                        Some(if *form == 0x10 { number } else { start.checked_add(number)? })
+                gimli::DW_AT_type => entry.ty = self.reference(value),
+                gimli::DW_AT_specification => entry.specification = self.reference(value),
+                gimli::DW_AT_sibling => entry.sibling = self.reference(value),
+                gimli::DW_AT_byte_size => entry.size = number(),
+                gimli::DW_AT_alignment => entry.align = number().try_into().ok(),
+                gimli::DW_AT_encoding => entry.encoding = value.u8_value().map(DwAte),
+                gimli::DW_AT_calling_convention => entry.convention = value.u8_value().map(DwCc),
+                gimli::DW_AT_const_value | gimli::DW_AT_count => entry.number = number(),
+                gimli::DW_AT_upper_bound => entry.number = number().wrapping_add(1),
+                gimli::DW_AT_data_member_location => {
+                    entry.number = self.added_constant(value).unwrap_or_else(number);
                 }
-                0x6e | 0x2007 => entry.symbol = str::from_utf8(bytes).ok(),
+                gimli::DW_AT_bit_size => entry.is_bit_field = true,
+                gimli::DW_AT_declaration => entry.is_declaration = flag(),
+                gimli::DW_AT_external => entry.is_external = flag(),
+                gimli::DW_AT_virtuality => entry.is_virtual = number() != 0,
+                gimli::DW_AT_artificial => entry.is_implicit |= flag(),
+                gimli::DW_AT_defaulted => {
+                    entry.is_implicit |= number() == u64::from(gimli::DW_DEFAULTED_in_class.0);
+                }
+                gimli::DW_AT_decl_file => entry.file = Some(number()),
+                gimli::DW_AT_decl_line => entry.line = number() as u32,
                 _ => {}
             }
         }
-        if depth <= 2 {
-            entries.push(entry);
-        }
-        depth += abbreviation.has_children as usize;
+        entry.first_child = abbreviation.has_children().then(|| reader.next_offset());
+        Ok(entry)
     }
-    Some(())
-}
 
-/// The table, which compilers number from 1 with no gaps.
-fn abbreviations(bytes: &[u8]) -> Option<Vec<Abbreviation>> {
-    let mut reader = Reader { bytes, at: 0 };
-    let mut table = Vec::new();
-    while reader.leb128(false) == Some(table.len() as u64 + 1) {
-        let (tag, has_children) = (reader.leb128(false)?, reader.fixed(1)? != 0);
-        let mut attributes = Vec::new();
-        while let attribute @ (1.., _) = (reader.leb128(false)?, reader.leb128(false)?) {
-            attributes.push(attribute);
-        }
-        table.push(Abbreviation { tag, has_children, attributes });
-    }
-    Some(table)
-}
-
-struct Reader<'a> {
-    bytes: &'a [u8],
-    at: usize,
-}
-
-impl<'a> Reader<'a> {
-    /// An attribute of the form `DW_FORM_` `form`: a number, or else a block's or string's bytes.
-    fn value(&mut self, form: u64, version: u64) -> Option<(u64, &'a [u8])> {
-        let number = match form {
-            0x0b | 0x0c | 0x11 => self.fixed(1)?,
-            0x05 | 0x12 => self.fixed(2)?,
-            0x06 | 0x13 | 0x17 => self.fixed(4)?,
-            0x01 | 0x07 | 0x14 => self.fixed(8)?,
-            0x10 => self.fixed(if version == 2 { 8 } else { 4 })?,
-            0x0d => self.leb128(true)?,
-            0x0f | 0x15 => self.leb128(false)?,
-            0x19 => 1,
-            _ => {
-                let len = match form {
-                    0x08 => {
-                        let text = std::ffi::CStr::from_bytes_until_nul(&self.bytes[self.at..]);
-                        let text = text.ok()?.to_bytes();
-                        self.at += text.len() + 1;
-                        return Some((0, text));
-                    }
-                    0x0a => self.fixed(1)?,
-                    0x03 => self.fixed(2)?,
-                    0x04 => self.fixed(4)?,
-                    0x09 | 0x18 => self.leb128(false)?,
-                    _ => return None,
-                };
-                let block = self.bytes[self.at..].get(..len as usize)?;
-                self.at += block.len();
-                return Some((0, block));
+    fn reference(&self, value: AttributeValue<Bytes>) -> Option<Offset> {
+        match value {
+            AttributeValue::UnitRef(offset) => Some(offset),
+            AttributeValue::DebugInfoRef(offset) => {
+                offset.0.checked_sub(self.header.offset().0).map(UnitOffset)
             }
+            _ => None,
+        }
+    }
+
+    /// DWARF 2, which nvcc writes, gives a member's offset as a program that adds it.
+    fn added_constant(&self, value: AttributeValue<Bytes>) -> Option<u64> {
+        match value.exprloc_value()?.operations(self.header.encoding()).next() {
+            Ok(Some(Operation::PlusConstant { value })) => Some(value),
+            _ => None,
+        }
+    }
+
+    fn string(&self, value: AttributeValue<Bytes<'a>>) -> Option<&'a str> {
+        let Sections { str, line_str, str_offsets, .. } = self.sections;
+        let strings = DebugStr::new(str, LittleEndian);
+        let bytes = match value {
+            AttributeValue::String(bytes) => Ok(bytes),
+            AttributeValue::DebugStrRef(offset) => strings.get_str(offset),
+            AttributeValue::DebugLineStrRef(offset) => {
+                DebugLineStr::new(line_str, LittleEndian).get_str(offset)
+            }
+            AttributeValue::DebugStrOffsetsIndex(index) => {
+                DebugStrOffsets::from(EndianSlice::new(str_offsets, LittleEndian))
+                    .get_str_offset(self.header.format(), self.strings_base, index)
+                    .and_then(|offset| strings.get_str(offset))
+            }
+            _ => return None,
         };
-        Some((number, &[]))
+        bytes.ok()?.to_string().ok()
     }
+}
 
-    fn fixed(&mut self, width: usize) -> Option<u64> {
-        if width > self.bytes.len() - self.at {
-            return None;
+impl Entry<'_> {
+    fn blank(offset: Offset, tag: DwTag) -> Self {
+        Self {
+            offset,
+            tag,
+            name: None,
+            symbol: None,
+            ty: None,
+            specification: None,
+            size: 0,
+            align: None,
+            encoding: None,
+            convention: None,
+            number: 0,
+            is_bit_field: false,
+            is_declaration: false,
+            is_external: false,
+            is_virtual: false,
+            is_implicit: false,
+            file: None,
+            line: 0,
+            first_child: None,
+            sibling: None,
         }
-        let (mut value, mut i) = (0, 0);
-        while i < width {
-            value |= (self.bytes[self.at + i] as u64) << (8 * i);
-            i += 1;
-        }
-        self.at += width;
-        Some(value)
-    }
-
-    fn leb128(&mut self, signed: bool) -> Option<u64> {
-        let (mut value, mut shift) = (0, 0);
-        while shift < 64 {
-            let byte = self.fixed(1)?;
-            value |= (byte & 0x7f) << shift;
-            shift += 7;
-            if byte < 0x80 {
-                let negative = signed && byte & 0x40 != 0 && shift < 64;
-                return Some(if negative { value | u64::MAX << shift } else { value });
-            }
-        }
-        None
     }
 }

@@ -4,7 +4,8 @@ use std::collections::btree_map::{BTreeMap, Entry};
 use std::collections::{HashMap, HashSet};
 
 use cuda_embed_manifest::{
-    Body, Field, Global, Interface, Kernel, Location, Record, Type, record_name,
+    Body, Field, Function, Global, HostInterface, Interface, Kernel, Location, Record, Signature,
+    Type, record_name,
 };
 
 use super::names;
@@ -36,7 +37,47 @@ pub(crate) fn merge(parts: Vec<Interface>) -> Result<Interface, String> {
         }
     }
     let (kernels, globals) = (kernels.into_values().collect(), globals.into_values().collect());
-    Ok(Interface { kernels, globals, records })
+    Ok(Interface { kernels, globals, records, ..Interface::default() })
+}
+
+/// The functions of all of a library's objects.
+#[cfg_attr(not(test), allow(dead_code))]
+pub(crate) fn merge_host(parts: Vec<HostInterface>) -> Result<HostInterface, String> {
+    let mut functions = BTreeMap::<String, Function>::new();
+    let mut records = Records::new();
+    for part in parts {
+        let mut import = Import { into: &mut records, from: &part.records, keys: HashMap::new() };
+        for mut function in part.functions {
+            types_mut(&mut function.signature).into_iter().for_each(|ty| import.ty(ty));
+            let known =
+                functions.entry(function.symbol.clone()).or_insert_with(|| function.clone());
+            let (old, new) = (types_mut(&mut known.signature), types_mut(&mut function.signature));
+            let agree = old.len() == new.len()
+                && old.into_iter().zip(new).all(|(old, new)| refine(old, new));
+            if !agree {
+                return Err(format!(
+                    "two sources define `{}` with different types:\n{}\n{}\n\
+                     The linker would take either one, so leave one of them out.",
+                    function.name,
+                    cite((&known.declaration(), &known.location)),
+                    cite((&function.declaration(), &function.location)),
+                ));
+            }
+        }
+    }
+    Ok(HostInterface { functions: functions.into_values().collect(), records })
+}
+
+fn types_mut(signature: &mut Option<Signature>) -> Vec<&mut Type> {
+    let Some(Signature { params, result, .. }) = signature else { return Vec::new() };
+    params.iter_mut().chain([result]).map(|param| &mut param.ty).collect()
+}
+
+fn cite((text, location): (&str, &Option<Location>)) -> String {
+    match location {
+        Some(Location { file, line }) => format!("  {text}  ({file}:{line})"),
+        None => format!("  {text}"),
+    }
 }
 
 fn join_kernels(known: &mut Kernel, new: Kernel, records: &Records) -> Result<(), String> {
@@ -77,16 +118,12 @@ fn conflict(
     first: (&str, &Option<Location>),
     second: (&str, &Option<Location>),
 ) -> String {
-    let line = |(text, location): (&str, &Option<Location>)| match location {
-        Some(Location { file, line }) => format!("  {text}  ({file}:{line})"),
-        None => format!("  {text}"),
-    };
     let hint = if first.0 == second.0 { "\nA type in it has two definitions." } else { "" };
     format!(
         "{what} has different types in different files or on different targets:\n{}\n{}{hint}\n\
          Rust declares it once, so keep `__CUDA_ARCH__` out of its types, or use two names.",
-        line(first),
-        line(second)
+        cite(first),
+        cite(second)
     )
 }
 
@@ -133,12 +170,13 @@ impl Import<'_> {
         let twin = namesakes.find(|key| self.same_records(key, old, &mut HashSet::new())).cloned();
         let key = twin.clone().unwrap_or_else(|| names::free_key(name, self.into));
         self.keys.insert(old.to_owned(), key.clone());
-        self.into.entry(key.clone()).or_insert(Record { size: 0, body: Body::Opaque });
+        self.into.entry(key.clone()).or_insert(Record { size: 0, align: None, body: Body::Opaque });
 
         let mut record = self.from[old].clone();
         fields_mut(&mut record).iter_mut().for_each(|field| self.ty(&mut field.ty));
         match self.into.get_mut(&key).filter(|_| twin.is_some()) {
             Some(known) => {
+                known.align = known.align.or(record.align);
                 for (known, new) in fields_mut(known).iter_mut().zip(record.body.fields()) {
                     refine(&mut known.ty, &new.ty);
                 }

@@ -16,6 +16,14 @@ pub(super) fn qualified(symbol: &str, own: Option<&str>) -> String {
     path.join("::")
 }
 
+/// `ops::scale`, from a symbol of gcc, clang or MSVC. A C symbol is its own name.
+pub(super) fn of_host_symbol(symbol: &str) -> String {
+    match symbol.strip_prefix('?').and_then(|mangled| mangled.split_once("@@")) {
+        Some((path, _)) => path.rsplit('@').collect::<Vec<_>>().join("::"),
+        None => qualified(symbol, None),
+    }
+}
+
 /// A template instance's `name` with its true type arguments. DWARF has the typedefs that were in scope
 /// at its first use, so `k<T>` can be the name of many instances. It spells values better, as
 /// `Op::Add` for the symbol's `(Op)0`, so those stay.

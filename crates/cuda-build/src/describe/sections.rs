@@ -2,19 +2,14 @@
 
 use std::collections::HashMap;
 
+use super::dwarf::Sections;
 use crate::base::text::unescape;
 
-#[derive(Default)]
-pub(super) struct Sections {
-    pub abbrev: Vec<u8>,
-    pub info: Vec<u8>,
-    /// The paths of the `.file` directives, by number.
-    pub files: HashMap<u32, String>,
-}
-
-/// Works back from the end, so that the code, which is most of the text, is never looked at.
-pub(super) fn read(ptx: &str) -> Result<Sections, String> {
-    let mut sections = Sections::default();
+/// The sections, and the paths of the `.file` directives by number.
+///
+/// It works back from the end, so that the code, which is most of the text, is never looked at.
+pub(super) fn read(ptx: &str) -> Result<(Sections, HashMap<u64, String>), String> {
+    let (mut sections, mut files) = (Sections::default(), HashMap::new());
     let mut rest = ptx;
     while let Some((before, body)) = rest.rsplit_once('{') {
         let before = before.trim_end();
@@ -28,20 +23,20 @@ pub(super) fn read(ptx: &str) -> Result<Sections, String> {
         rest = earlier;
     }
     for line in rest.lines().rev().map(str::trim).take_while(|&line| line != "}") {
-        sections.files.extend(line.strip_prefix(".file").and_then(file));
+        files.extend(line.strip_prefix(".file").and_then(file));
     }
-    Ok(sections)
+    Ok((sections, files))
 }
 
 /// `1 "/src/caf\303\251.cu"`
-fn file(directive: &str) -> Option<(u32, String)> {
+fn file(directive: &str) -> Option<(u64, String)> {
     let (number, quoted) = directive.split_once('"')?;
     let (path, _) = quoted.rsplit_once('"')?;
     Some((number.trim().parse().ok()?, unescape(path.as_bytes())))
 }
 
-/// Megabytes pass through here in an unoptimised build script, hence one pass with no iterators.
-/// Symbols are addresses that only a linker knows, and count as zero.
+/// This reads megabytes in an unoptimised build script, so it makes one pass and uses no iterators.
+/// A symbol stands for an address that only a linker knows, and is read as zero.
 fn bytes(mut text: &[u8]) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::with_capacity(text.len() / 4);
     let mut width = 0;

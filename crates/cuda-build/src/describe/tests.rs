@@ -26,6 +26,7 @@ fn namespaces_come_from_the_symbol() {
     ] {
         assert_eq!(names::qualified(symbol, own), name);
     }
+    assert_eq!(names::of_host_symbol("?scale@inner@ops@@YAHH@Z"), "ops::inner::scale");
     assert_eq!(names::unqualified(Some("_ZN1WIiE4Mode4FastE")), Some("Fast"));
     assert_eq!(names::unqualified(Some("_ZN2ns1DUt_E")), None);
 }
@@ -56,7 +57,7 @@ fn a_kernel_without_debug_information_is_described_by_size() {
     let types: Vec<_> = read(ptx).unwrap().kernels[0].params.iter().map(|p| p.ty.clone()).collect();
     assert_eq!(types, [Type::Bytes(4), Type::Bytes(24)]);
     let truncated = format!("{ptx}.section .debug_info\n{{\n.b32 100\n.b8 2,0\n}}\n");
-    assert!(read(&truncated).unwrap_err().contains("unknown form"));
+    assert!(read(&truncated).unwrap_err().contains("update cuda-build"));
 }
 
 #[test]

@@ -1,46 +1,59 @@
 //! Turns DWARF's type entries into the manifest's types.
 
 use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
 
 use cuda_embed_manifest::{Body, Field, Record, Scalar, Type};
+use gimli::Result;
 
-use super::dwarf::{Dwarf, Entry, tag};
+use super::dwarf::{Entry, Offset, Unit};
 use super::names;
 
 const POINTER_SIZE: u64 = 8;
 
-/// Types are named by the offset of their entry; `None` is `void`.
-pub(super) struct Types<'a> {
-    dwarf: &'a Dwarf<'a>,
-    known: HashMap<u64, (Type, u64)>,
-    spellings: HashMap<u64, String>,
+/// Describes the types of one unit. Each is named by its entry's offset, and `None` is `void`.
+pub(super) struct Types<'u, 'a> {
+    unit: &'u Unit<'a>,
+    entries: HashMap<Offset, Rc<Entry<'a>>>,
+    known: HashMap<Offset, (Type, u64)>,
+    spellings: HashMap<Offset, String>,
     records: BTreeMap<String, Record>,
 }
 
-impl<'a> Types<'a> {
-    pub fn new(dwarf: &'a Dwarf<'a>) -> Self {
-        Self { dwarf, known: HashMap::new(), spellings: HashMap::new(), records: BTreeMap::new() }
+impl<'u, 'a> Types<'u, 'a> {
+    pub fn new(unit: &'u Unit<'a>) -> Self {
+        let (entries, known, spellings, records) = Default::default();
+        Self { unit, entries, known, spellings, records }
     }
 
     pub fn into_records(self) -> BTreeMap<String, Record> {
         self.records
     }
 
-    fn entry(&self, offset: Option<u64>) -> Option<&'a Entry<'a>> {
-        self.dwarf.at(offset?)
+    fn entry(&mut self, offset: Offset) -> Result<Rc<Entry<'a>>> {
+        if let Some(entry) = self.entries.get(&offset) {
+            return Ok(entry.clone());
+        }
+        let entry = Rc::new(self.unit.at(offset)?);
+        self.entries.insert(offset, entry.clone());
+        Ok(entry)
     }
 
     /// The type and its size. A struct with no name of its own is called `fallback`.
-    pub fn describe(&mut self, offset: Option<u64>, fallback: &str) -> (Type, u64) {
-        if let Some(known) = offset.and_then(|offset| self.known.get(&offset)) {
-            return known.clone();
+    pub fn describe(&mut self, offset: Option<Offset>, fallback: &str) -> Result<(Type, u64)> {
+        let Some(offset) = offset else { return Ok((Type::Void, 0)) };
+        if let Some(known) = self.known.get(&offset) {
+            return Ok(known.clone());
         }
-        let Some(entry) = self.entry(offset) else { return (Type::Void, 0) };
+        let entry = &*self.entry(offset)?;
         let described = match entry.tag {
-            tag::CONST | tag::VOLATILE | tag::RESTRICT => self.describe(entry.ty, fallback),
-            tag::TYPEDEF => {
+            gimli::DW_TAG_const_type
+            | gimli::DW_TAG_volatile_type
+            | gimli::DW_TAG_restrict_type
+            | gimli::DW_TAG_atomic_type => self.describe(entry.ty, fallback)?,
+            gimli::DW_TAG_typedef => {
                 let name = names::unqualified(entry.name).unwrap_or(fallback);
-                match (name, self.describe(entry.ty, name)) {
+                match (name, self.describe(entry.ty, name)?) {
                     ("size_t" | "uintptr_t", (Type::Scalar(Scalar::U64), size)) => {
                         (Type::Scalar(Scalar::Usize), size)
                     }
@@ -50,147 +63,207 @@ impl<'a> Types<'a> {
                     (_, described) => described,
                 }
             }
-            tag::BASE => (scalar(entry).map_or(Type::Bytes(entry.size), Type::Scalar), entry.size),
-            tag::POINTER | tag::REFERENCE => (self.pointer(entry, fallback), POINTER_SIZE),
-            tag::ARRAY => {
-                let lengths: Vec<_> = self.lengths(entry).collect();
-                let element = self.describe(entry.ty, fallback);
-                lengths.into_iter().rfold(element, |(of, size), len| {
+            gimli::DW_TAG_base_type => {
+                (scalar(entry).map_or(Type::Bytes(entry.size), Type::Scalar), entry.size)
+            }
+            gimli::DW_TAG_pointer_type
+            | gimli::DW_TAG_reference_type
+            | gimli::DW_TAG_rvalue_reference_type => (self.pointer(entry, fallback)?, POINTER_SIZE),
+            gimli::DW_TAG_array_type => {
+                let element = self.describe(entry.ty, fallback)?;
+                self.lengths(entry)?.into_iter().rfold(element, |(of, size), len| {
                     (Type::Array { of: Box::new(of), len }, size.saturating_mul(len))
                 })
             }
-            tag::STRUCT | tag::CLASS | tag::UNION | tag::ENUM => {
-                (self.record(entry, fallback), entry.size)
-            }
-            tag::UNSPECIFIED => (Type::Void, 0),
+            gimli::DW_TAG_structure_type
+            | gimli::DW_TAG_class_type
+            | gimli::DW_TAG_union_type
+            | gimli::DW_TAG_enumeration_type => (self.record(entry, fallback)?, entry.size),
+            gimli::DW_TAG_unspecified_type => (Type::Void, 0),
             _ => (Type::Bytes(entry.size), entry.size),
         };
-        self.known.insert(entry.offset, described.clone());
-        described
+        self.known.insert(offset, described.clone());
+        Ok(described)
     }
 
-    fn pointer(&mut self, entry: &Entry, fallback: &str) -> Type {
-        match self.describe(entry.ty, fallback) {
-            // A function: no buffer belongs there.
+    fn pointer(&mut self, entry: &Entry, fallback: &str) -> Result<Type> {
+        Ok(match self.describe(entry.ty, fallback)? {
+            // It points to a function, so no buffer fits it.
             (Type::Bytes(0), _) => Type::Bytes(POINTER_SIZE),
-            (to, _) => Type::Pointer { to: Box::new(to), writable: !self.is_const(entry.ty) },
-        }
-    }
-
-    fn is_const(&self, offset: Option<u64>) -> bool {
-        self.entry(offset).is_some_and(|entry| match entry.tag {
-            tag::CONST => true,
-            tag::TYPEDEF | tag::VOLATILE | tag::RESTRICT | tag::ARRAY => self.is_const(entry.ty),
-            _ => false,
+            (to, _) => Type::Pointer { to: Box::new(to), writable: !self.is_const(entry.ty)? },
         })
     }
 
-    fn lengths(&self, array: &Entry) -> impl Iterator<Item = u64> + use<'a> {
-        self.dwarf
-            .children(array)
-            .filter(|child| child.tag == tag::SUBRANGE)
-            .map(|range| range.number)
+    /// Whether the type is `const`, or an array of `const` elements.
+    pub fn is_const(&mut self, offset: Option<Offset>) -> Result<bool> {
+        let Some(offset) = offset else { return Ok(false) };
+        let entry = self.entry(offset)?;
+        match entry.tag {
+            gimli::DW_TAG_const_type => Ok(true),
+            gimli::DW_TAG_typedef
+            | gimli::DW_TAG_volatile_type
+            | gimli::DW_TAG_restrict_type
+            | gimli::DW_TAG_array_type => self.is_const(entry.ty),
+            _ => Ok(false),
+        }
     }
 
-    fn record(&mut self, entry: &Entry, fallback: &str) -> Type {
+    /// Whether the type is a class that C++ cannot copy as bytes. A host function that declares
+    /// such a parameter by value is given its address.
+    pub fn is_passed_by_address(&mut self, offset: Option<Offset>) -> Result<bool> {
+        let Some(offset) = offset else { return Ok(false) };
+        let entry = self.entry(offset)?;
+        match entry.tag {
+            gimli::DW_TAG_const_type
+            | gimli::DW_TAG_volatile_type
+            | gimli::DW_TAG_typedef
+            | gimli::DW_TAG_array_type => return self.is_passed_by_address(entry.ty),
+            gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type => {}
+            _ => return Ok(false),
+        }
+        // clang records the answer. For gcc it follows from the members.
+        if let Some(convention) = entry.convention {
+            return Ok(convention == gimli::DW_CC_pass_by_reference);
+        }
+        let class = entry.name.and_then(|name| name.split('<').next());
+        let wanted = |tag| is_member(tag) || tag == gimli::DW_TAG_subprogram;
+        for child in self.unit.children(&entry, wanted)? {
+            let is_the_cause = match child.tag {
+                _ if child.is_virtual => true,
+                gimli::DW_TAG_subprogram if child.is_implicit => false,
+                gimli::DW_TAG_subprogram if child.name == class => self.copies(&child, offset)?,
+                gimli::DW_TAG_subprogram => child.name.is_some_and(|name| name.starts_with('~')),
+                _ => !child.is_declaration && self.is_passed_by_address(child.ty)?,
+            };
+            if is_the_cause {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Whether `constructor` copies or moves another object of its `class`.
+    fn copies(&mut self, constructor: &Entry, class: Offset) -> Result<bool> {
+        let params =
+            self.unit.children(constructor, |tag| tag == gimli::DW_TAG_formal_parameter)?;
+        let [_this, source] = &params[..] else { return Ok(false) };
+        let mut ty = source.ty;
+        while let Some(offset) = ty.filter(|offset| *offset != class) {
+            let entry = self.entry(offset)?;
+            ty = entry.ty.filter(|_| entry.tag != gimli::DW_TAG_pointer_type);
+        }
+        Ok(ty.is_some())
+    }
+
+    fn lengths(&self, array: &Entry) -> Result<Vec<u64>> {
+        let ranges = self.unit.children(array, |tag| tag == gimli::DW_TAG_subrange_type)?;
+        Ok(ranges.iter().map(|range| range.number).collect())
+    }
+
+    fn record(&mut self, entry: &Entry, fallback: &str) -> Result<Type> {
         let name = names::unqualified(entry.name).unwrap_or(fallback);
         match (name, entry.size) {
-            (_, 0) => return Type::Void,
-            ("__half", 2) => return Type::Scalar(Scalar::F16),
-            ("__nv_bfloat16", 2) => return Type::Scalar(Scalar::Bf16),
-            ("__nv_fp8_e4m3", 1) => return Type::Scalar(Scalar::F8E4M3),
-            ("__nv_fp8_e5m2", 1) => return Type::Scalar(Scalar::F8E5M2),
-            ("CUtensorMap_st", 128) => return Type::TensorMap,
+            (_, 0) => return Ok(Type::Void),
+            ("__half", 2) => return Ok(Type::Scalar(Scalar::F16)),
+            ("__nv_bfloat16", 2) => return Ok(Type::Scalar(Scalar::Bf16)),
+            ("__nv_fp8_e4m3", 1) => return Ok(Type::Scalar(Scalar::F8E4M3)),
+            ("__nv_fp8_e5m2", 1) => return Ok(Type::Scalar(Scalar::F8E5M2)),
+            ("CUtensorMap_st", 128) => return Ok(Type::TensorMap),
             _ => {}
         }
-        // Entered before its members, which may point back to it.
-        let key = names::free_key(name, &self.records);
-        self.records.insert(key.clone(), Record { size: entry.size, body: Body::Opaque });
-        self.known.insert(entry.offset, (Type::Record(key.clone()), entry.size));
+        // A member may point back to the record, so the record gets its key first.
+        let (key, size, align) = (names::free_key(name, &self.records), entry.size, entry.align);
+        self.records.insert(key.clone(), Record { size, align, body: Body::Opaque });
+        self.known.insert(entry.offset, (Type::Record(key.clone()), size));
         let body = match entry.tag {
-            tag::ENUM => Body::Enum(self.enumerators(entry)),
-            tag::UNION => self.fields(entry, name).map_or(Body::Opaque, Body::Union),
-            _ => self.fields(entry, name).map_or(Body::Opaque, Body::Struct),
+            gimli::DW_TAG_enumeration_type => Body::Enum(self.enumerators(entry)?),
+            gimli::DW_TAG_union_type => self.fields(entry, name)?.map_or(Body::Opaque, Body::Union),
+            _ => self.fields(entry, name)?.map_or(Body::Opaque, Body::Struct),
         };
-        self.records.insert(key.clone(), Record { size: entry.size, body });
-        Type::Record(key)
+        self.records.insert(key.clone(), Record { size, align, body });
+        Ok(Type::Record(key))
     }
 
-    fn enumerators(&self, entry: &Entry) -> Vec<(String, i64)> {
-        let children = self.dwarf.children(entry).filter(|child| child.tag == tag::ENUMERATOR);
-        children
-            .filter_map(|child| {
-                Some((names::unqualified(child.name)?.to_owned(), child.number as i64))
-            })
-            .collect()
+    fn enumerators(&self, entry: &Entry) -> Result<Vec<(String, i64)>> {
+        let children = self.unit.children(entry, |tag| tag == gimli::DW_TAG_enumerator)?;
+        let named =
+            |child: &Entry| Some((names::unqualified(child.name)?.to_owned(), child.number as i64));
+        Ok(children.iter().filter_map(named).collect())
     }
 
-    fn fields(&mut self, entry: &Entry, owner: &str) -> Option<Vec<Field>> {
-        let is_member = |child: &&Entry| matches!(child.tag, tag::MEMBER | tag::INHERITANCE);
-        let members: Vec<_> = self.dwarf.children(entry).filter(is_member).collect();
-        let is_virtual = |name: &str| name == "__vptr" || name.starts_with("__v_");
-        if members.iter().any(|member| member.is_bit_field || member.name.is_some_and(is_virtual)) {
-            return None;
+    /// `None` if Rust cannot mirror them.
+    fn fields(&mut self, entry: &Entry, owner: &str) -> Result<Option<Vec<Field>>> {
+        let mut members = self.unit.children(entry, is_member)?;
+        // DWARF 4 lists a `static` member as a declaration.
+        members.retain(|member| !member.is_declaration);
+        let is_table = |name: &str| {
+            name == "__vptr" || ["__v_", "_vptr.", "_vptr$"].iter().any(|it| name.starts_with(it))
+        };
+        let is_hidden = |member: &Entry| member.is_virtual || member.name.is_some_and(is_table);
+        if members.iter().any(|member| member.is_bit_field || is_hidden(member)) {
+            return Ok(None);
         }
         let mut fields = Vec::new();
         for member in members {
             // nvcc writes a base class as a member called `__b_4Base`.
             let name = member.name.filter(|name| !name.starts_with("__b_")).unwrap_or_default();
             let unnamed = format!("{owner}_{}", if name.is_empty() { "unnamed" } else { name });
-            let (ty, size) = self.describe(member.ty, &unnamed);
-            // A flexible array takes no room, and nvcc spells out some padding.
+            let (ty, size) = self.describe(member.ty, &unnamed)?;
+            // gcc and clang leave the definition of some classes to another file.
+            if ty == Type::Void {
+                return Ok(None);
+            }
+            // A flexible array takes no room, and nvcc writes some padding as members.
             if size > 0 && !name.starts_with("__nv_no_debug_dummy") {
                 fields.push(Field { name: name.to_owned(), offset: member.number, ty });
             }
         }
         fields.sort_by_key(|field| field.offset);
-        Some(fields)
+        Ok(Some(fields))
     }
 
-    /// The type as C++ spells it, typedefs and all.
-    pub fn spell(&mut self, offset: Option<u64>) -> String {
-        if let Some(known) = offset.and_then(|offset| self.spellings.get(&offset)) {
-            return known.clone();
+    /// The type as C++ spells it, with its typedefs.
+    pub fn spell(&mut self, offset: Option<Offset>) -> Result<String> {
+        let Some(offset) = offset else { return Ok("void".to_owned()) };
+        if let Some(known) = self.spellings.get(&offset) {
+            return Ok(known.clone());
         }
-        let Some(entry) = self.entry(offset) else { return "void".to_owned() };
-        let mut qualify = |qualifier| match self.spell(entry.ty) {
-            pointer if pointer.ends_with('*') => format!("{pointer} {qualifier}"),
-            other => format!("{qualifier} {other}"),
+        let entry = &*self.entry(offset)?;
+        let qualified = |qualifier: &str, inner: String| match inner.ends_with('*') {
+            true => format!("{inner} {qualifier}"),
+            false => format!("{qualifier} {inner}"),
         };
         let spelling = match entry.tag {
-            tag::CONST => qualify("const"),
-            tag::VOLATILE => qualify("volatile"),
-            tag::RESTRICT => self.spell(entry.ty),
-            tag::POINTER => self.spell(entry.ty) + "*",
-            tag::REFERENCE => self.spell(entry.ty) + "&",
-            tag::FUNCTION => self.spell(entry.ty) + "(...)",
-            tag::ARRAY => {
-                let element = self.spell(entry.ty);
-                self.lengths(entry).fold(element, |text, len| format!("{text}[{len}]"))
+            gimli::DW_TAG_const_type => qualified("const", self.spell(entry.ty)?),
+            gimli::DW_TAG_volatile_type => qualified("volatile", self.spell(entry.ty)?),
+            gimli::DW_TAG_restrict_type | gimli::DW_TAG_atomic_type => self.spell(entry.ty)?,
+            gimli::DW_TAG_pointer_type => self.spell(entry.ty)? + "*",
+            gimli::DW_TAG_reference_type => self.spell(entry.ty)? + "&",
+            gimli::DW_TAG_rvalue_reference_type => self.spell(entry.ty)? + "&&",
+            gimli::DW_TAG_subroutine_type => self.spell(entry.ty)? + "(...)",
+            gimli::DW_TAG_array_type => {
+                let element = self.spell(entry.ty)?;
+                self.lengths(entry)?.iter().fold(element, |text, len| format!("{text}[{len}]"))
             }
             _ => names::tidy(names::unqualified(entry.name).unwrap_or("struct")),
         };
-        self.spellings.insert(entry.offset, spelling.clone());
-        spelling
+        self.spellings.insert(offset, spelling.clone());
+        Ok(spelling)
     }
 }
 
-/// By `DW_ATE_` encoding and size.
-fn scalar(entry: &Entry) -> Option<Scalar> {
-    const BOOLEAN: u64 = 2;
-    const FLOAT: u64 = 4;
-    const SIGNED: u64 = 5;
-    const SIGNED_CHAR: u64 = 6;
-    const UNSIGNED: u64 = 7;
-    const UNSIGNED_CHAR: u64 = 8;
-    const UTF: u64 = 16;
+fn is_member(tag: gimli::DwTag) -> bool {
+    matches!(tag, gimli::DW_TAG_member | gimli::DW_TAG_inheritance)
+}
 
-    let prefix = match entry.encoding {
+fn scalar(entry: &Entry) -> Option<Scalar> {
+    let prefix = match entry.encoding? {
         _ if entry.name == Some("char") => return Some(Scalar::Char),
-        BOOLEAN if entry.size == 1 => return Some(Scalar::Bool),
-        FLOAT => 'f',
-        SIGNED | SIGNED_CHAR => 'i',
-        UNSIGNED | UNSIGNED_CHAR | UTF => 'u',
+        gimli::DW_ATE_boolean if entry.size == 1 => return Some(Scalar::Bool),
+        // The host's own 16-bit floats are passed in other registers than `half::f16` is.
+        gimli::DW_ATE_float if entry.size > 2 => 'f',
+        gimli::DW_ATE_signed | gimli::DW_ATE_signed_char => 'i',
+        gimli::DW_ATE_unsigned | gimli::DW_ATE_unsigned_char | gimli::DW_ATE_UTF => 'u',
         _ => return None,
     };
     Scalar::named(&format!("{prefix}{}", entry.size.saturating_mul(8)))

@@ -58,7 +58,11 @@ pub(crate) fn module(spec: &Spec, code: Code, mut interface: Option<Interface>) 
 pub(crate) fn publish(package: &Package, modules: Vec<Module>) -> Result<()> {
     let mut published = lock(&PUBLISHED);
     published.extend(modules);
-    let manifest = Manifest { version: cuda_embed_manifest::VERSION, modules: published.clone() };
+    let manifest = Manifest {
+        version: cuda_embed_manifest::VERSION,
+        modules: published.clone(),
+        libraries: Vec::new(),
+    };
     let path: PathBuf = package.work_dir().join("manifest.json");
     let json: String = json::compact(&manifest);
     fs::write(&path, &json).cannot("write", &path)?;

@@ -1,0 +1,66 @@
+//! The host functions of a library.
+
+use std::collections::BTreeMap;
+
+use crate::{Location, Param, Record};
+
+/// A static library of host and device code.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Library {
+    /// As the build script gave it.
+    pub name: String,
+    /// `None` in a check-only build, where nothing was compiled and so nothing can be compared.
+    pub interface: Option<HostInterface>,
+}
+
+/// The functions that a library, or one object file of it, defines and exports.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct HostInterface {
+    /// Sorted by symbol.
+    pub functions: Vec<Function>,
+    /// As [`Interface::records`](crate::Interface::records).
+    pub records: BTreeMap<String, Record>,
+}
+
+impl HostInterface {
+    /// Every place in the sources that this interface names.
+    pub fn locations_mut(&mut self) -> impl Iterator<Item = &mut Location> {
+        self.functions.iter_mut().filter_map(|function| function.location.as_mut())
+    }
+}
+
+/// A host function.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Function {
+    /// The name that the linker knows.
+    pub symbol: String,
+    /// Its C++ name, as `ops::scale`.
+    pub name: String,
+    /// Whether the symbol is not mangled, so that Rust can declare it.
+    pub is_extern_c: bool,
+    /// Where it is defined.
+    pub location: Option<Location>,
+    /// `None` for a mangled function, and where the compiler wrote no DWARF.
+    pub signature: Option<Signature>,
+}
+
+/// What a host function takes and returns.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Signature {
+    /// In order.
+    pub params: Vec<Param>,
+    /// It has no name. Its type is [`Type::Void`](crate::Type::Void) if nothing is returned.
+    pub result: Param,
+    /// Whether `...` follows the parameters.
+    pub is_variadic: bool,
+}
+
+impl Function {
+    /// As C++ would declare it: `int scale(float* y, unsigned int n)`.
+    pub fn declaration(&self) -> String {
+        let Some(signature) = &self.signature else { return self.name.clone() };
+        let params = signature.params.iter().map(Param::declaration);
+        let params: Vec<_> = params.chain(signature.is_variadic.then(|| "...".into())).collect();
+        format!("{} {}({})", signature.result.spelling(), self.name, params.join(", "))
+    }
+}
