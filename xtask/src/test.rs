@@ -79,6 +79,7 @@ impl Test {
             test
         };
         if self.short {
+            run(&mut test(&["--workspace", "--lib", "--", "flags::tests::against_nvcc"]))?;
             return run(
                 test(&["--package", "build-tests", "--test", "build", "--"]).args(SHORT_PASS)
             );

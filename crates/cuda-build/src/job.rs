@@ -70,12 +70,13 @@ impl<'a> Job<'a> {
         let mut key = Key::versioned("module");
         key.add(&package.name).add(&spec.name).add(&self.host.identity);
         key.add_all(&self.inputs).add_all(spec.sources.iter().map(|source| &source.label));
-        key.add_all(&spec.instances).add_all(&spec.flags);
-        key.add(format!("{:?}", (&self.targets, &spec.arch_flags, spec.linked, spec.lto)));
+        key.add_all(&spec.instances);
+        key.add(format!("{:?}", (&self.targets, spec.linked, spec.lto)));
         key.add(format!("{:?}", (spec.compression, session.draft, &session.toolkit.version)));
         key.add_all(self.tools.iter().map(|tool| files.hex(tool).unwrap_or_default()));
         let out_dir: String = crate::base::package::slashed(&package.out_dir);
         for arch in self.targets.all_archs() {
+            key.add_all(spec.flags.for_arch(arch)?);
             let preprocess = command::for_arch(self, arch, package)?;
             key.add_all(preprocess.args.iter().map(|arg| arg.replace(&out_dir, "$OUT_DIR")));
             // What a wrapper script adds shows only in these.

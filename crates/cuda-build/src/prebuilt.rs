@@ -136,7 +136,13 @@ impl Folder<'_> {
             let candidates = dirs.iter().map(|dir| slashed(&dir.join(name)));
             shadows.extend(candidates.filter(|label| !self.package.locate(label).exists()));
         }
-        let names = labels.into_iter().chain(&shadows).map(|label| self.portable(spec, label));
+        let of_flags =
+            Vec::from_iter(spec.flags.stored.files.iter().map(|f| self.package.label(f)));
+        let names = labels
+            .into_iter()
+            .chain(&shadows)
+            .chain(&of_flags)
+            .map(|label| self.portable(spec, label));
         let mut interface: Interface = compiled.facts.interface.clone();
         for location in interface.locations_mut() {
             location.file = self.portable(spec, &location.file);
@@ -211,6 +217,8 @@ impl Folder<'_> {
             Compression::Balance => Some("balance"),
             Compression::Size => Some("size"),
         };
+        let stored = &spec.flags.stored;
+        let linked = spec.sources.len() > 1 || stored.rdc;
         let settings: [(&str, Vec<String>); 14] = [
             ("sources", portable(&sources)),
             (TARGETS, archs.iter().map(|list| list.to_string()).collect()),
@@ -222,18 +230,19 @@ impl Folder<'_> {
                 "define",
                 spec.defines.iter().map(|(k, v)| format!("{k}={}", without_folders(v))).collect(),
             ),
-            ("flags", spec.flags.iter().map(|flag| without_folders(flag)).collect()),
+            ("flags", stored.flags.iter().map(|flag| without_folders(flag)).collect()),
             (
                 "flag_for",
-                spec.arch_flags
+                stored
+                    .arch_flags
                     .iter()
                     .map(|(arch, f)| format!("{arch}:{}", without_folders(f)))
                     .collect(),
             ),
-            ("rdc", on(spec.linked)),
-            ("lto", on(spec.lto)),
-            ("line_info", on(spec.line_info)),
-            ("device_debug", on(spec.device_debug)),
+            ("rdc", on(linked)),
+            ("lto", on(linked && stored.lto)),
+            ("line_info", on(stored.line_info)),
+            ("device_debug", on(stored.device_debug)),
             ("compression", compression.iter().map(|name| name.to_string()).collect()),
         ];
         let set = settings.into_iter().filter(|(_, value)| !value.is_empty());

@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 use cuda_fatbin::Arch;
 
 use self::arch_list::ArchList;
+use self::flags::{Flags, Product};
 pub(crate) use self::sources::{Source, SourceKind};
 use crate::base::env;
 use crate::base::error::{Error, Result, bail};
@@ -37,8 +38,7 @@ pub(crate) struct Spec {
     pub includes: Vec<String>,
     pub force_includes: Vec<String>,
     pub defines: BTreeMap<String, String>,
-    pub flags: Vec<String>,
-    pub arch_flags: Vec<(Arch, String)>,
+    pub flags: Flags,
     pub linked: bool,
     pub lto: bool,
     pub line_info: bool,
@@ -84,7 +84,8 @@ fn spec(
         bail!("a module's name needs an ASCII letter or digit, since it names a Rust static");
     }
     let sources = sources::find(module, &options.excludes, package, watch)?;
-    let (flags, arch_flags) = flags::collect(&mut options)?;
+    let flags = flags::collect(&mut options, Product::Module, package)?;
+    flags.files.iter().for_each(|file| watch.file(package, &package.label(file)));
     let linked = sources.len() > 1 || options.rdc == Some(true);
     let lto = linked && options.lto == Some(true);
     let device_debug = options.device_debug == Some(true);
@@ -111,7 +112,6 @@ fn spec(
         force_includes: options.force_includes.iter().map(|header| label(header)).collect(),
         defines: options.defines.into_iter().map(checked_define).collect::<Result<_>>()?,
         flags,
-        arch_flags,
         linked,
         lto,
         line_info: options.line_info == Some(true),

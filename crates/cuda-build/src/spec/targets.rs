@@ -73,7 +73,7 @@ pub(crate) fn select(
     };
     if spec.chosen_archs.is_none() {
         let unused = |arch: &&Arch| !authors.iter().any(|target| target.arch() == **arch);
-        for arch in spec.arch_flags.iter().map(|(arch, _)| arch).filter(unused) {
+        for arch in spec.flags.archs().iter().filter(unused) {
             warnings
                 .push(format!("`.flag_for` names {arch}, which module `{name}` does not build"));
         }

@@ -15,9 +15,7 @@ use crate::base::error::{Cannot, Result};
 use crate::cache::Files;
 
 /// What nvcc, its profile or the host compiler read from the environment.
-const VARIABLES: [&str; 14] = [
-    "NVCC_PREPEND_FLAGS",
-    "NVCC_APPEND_FLAGS",
+const VARIABLES: [&str; 12] = [
     "NVCC_CCBIN",
     "INCLUDES",
     "SYSTEM_INCLUDES",
@@ -112,6 +110,8 @@ impl<'a> Answers<'a> {
             command.args(args).envs(env.iter().cloned()).stdin(Stdio::null());
             // nvcc puts its temporary folder into a shell line, so that must be a plain word.
             command.current_dir(&self.scratch).env("TMPDIR", ".").env("LC_ALL", "C");
+            // These are among `args` already.
+            command.env_remove("NVCC_PREPEND_FLAGS").env_remove("NVCC_APPEND_FLAGS");
             let output = command.output().cannot("run", program)?;
             let mut text =
                 String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();

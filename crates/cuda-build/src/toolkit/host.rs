@@ -37,7 +37,7 @@ impl Toolkit<'_> {
     pub(crate) fn choose_host(&self, named: Option<&Path>, base: &Path) -> Result<Option<Choice>> {
         let from_variable: Option<PathBuf> = env::path("NVCC_CCBIN");
         let (name, origin) = match (named, &from_variable) {
-            (Some(name), _) => (name, "`.host_compiler`"),
+            (Some(name), _) => (name, "`.host_compiler` or a -ccbin flag"),
             (None, Some(name)) => (name.as_path(), "NVCC_CCBIN"),
             (None, None) => {
                 let compiler = find::program(&self.choice_of_cc()?, base);

@@ -118,8 +118,12 @@ impl<'a> Recipes<'a> {
         if mode == Mode::Whole {
             args.extend(self.compression()?);
         }
-        let own = spec.arch_flags.iter().filter(|(only, _)| *only == arch).map(|(_, flag)| flag);
-        args.extend(spec.flags.iter().chain(own).map(String::as_str));
+        let flags = if mode == Mode::Types {
+            spec.flags.for_types(arch)
+        } else {
+            spec.flags.for_arch(arch)
+        };
+        args.extend(flags?);
         args.extend(["--dryrun", "--keep", if mode == Mode::Link { OBJECT } else { "unit.cu" }]);
         Ok(args.into_iter().map(str::to_owned).collect())
     }

@@ -7,6 +7,7 @@ mod citizen;
 mod discovery;
 mod documented;
 mod errors;
+mod flags;
 mod harness;
 mod host;
 mod linking;
