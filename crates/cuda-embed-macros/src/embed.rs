@@ -24,11 +24,18 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
             format!("&__private::{static_name}::KERNELS, &__private::{static_name}::GLOBALS");
         let (blob, value) = match &module.code {
             Code::Fatbin { file, len } => (
-                blob(&package, file, *len)?,
+                blob(&include(&package, file)?, &len.to_string()),
                 format!(
                     "embedded_module({name:?}, &__private::{static_name}::FATBIN.0, {entries})"
                 ),
             ),
+            Code::Shards { file, places } => {
+                let (fatbins, places) = (include(&package, file)?, include(&package, places)?);
+                // rustc works out the length, so that this text does not change with the code.
+                let blob = blob(&fatbins, &format!("{fatbins}.len()"));
+                let fatbins = format!("&__private::{static_name}::FATBIN.0");
+                (blob, format!("sharded_module({name:?}, {fatbins}, {places}, {entries})"))
+            }
             Code::Absent { variable } => {
                 (String::new(), format!("absent_module({name:?}, {variable:?}, {entries})"))
             }
@@ -60,18 +67,23 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
     })
 }
 
-/// Held by value, so that it lands in the section where cuobjdump and profilers look. Mach-O takes
-/// no section of that name.
-fn blob(package: &Package, file: &str, len: u64) -> syn::Result<String> {
+/// An expression for the bytes of a file beside the manifest.
+fn include(package: &Package, file: &str) -> syn::Result<String> {
     let path = package.file(file);
     let Some(path) = path.to_str() else {
         let message = format!("rustc cannot include {}: the path is not UTF-8", path.display());
         return Err(syn::Error::new(Span::call_site(), message));
     };
-    Ok(format!(
+    Ok(format!("::core::include_bytes!({path:?})"))
+}
+
+/// Held by value, so that it lands in the section where cuobjdump and profilers look. Mach-O takes
+/// no section of that name.
+fn blob(bytes: &str, len: &str) -> String {
+    format!(
         "#[cfg_attr(not(target_vendor = \"apple\"), unsafe(link_section = \".nv_fatbin\"))]
-        pub static FATBIN: Aligned<[u8; {len}]> = Aligned(*::core::include_bytes!({path:?}));"
-    ))
+        pub static FATBIN: Aligned<[u8; {len}]> = Aligned(*{bytes});"
+    )
 }
 
 fn entry_statics(module: &Module) -> String {

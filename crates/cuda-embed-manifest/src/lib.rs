@@ -4,11 +4,13 @@
 mod interface;
 pub mod json;
 mod library;
+mod marks;
 mod stored;
 mod types;
 
 pub use interface::*;
 pub use library::*;
+pub use marks::*;
 pub use types::*;
 
 /// The format's version. Prebuilt folders hold manifests, so every later release must read this one.
@@ -71,6 +73,15 @@ pub enum Code {
         file: String,
         /// Its length in bytes.
         len: u64,
+    },
+    /// An incremental or partial build. The names stay the same from edit to edit, so that the
+    /// macros write the same Rust. Prebuilt folders never hold this.
+    Shards {
+        /// The file, in the manifest's folder, of one or more fatbins that lie end to end.
+        file: String,
+        /// The file that has a little-endian `u32` for each kernel and then each variable of the
+        /// interface: the offset of its fatbin, or `u32::MAX` if it was left out.
+        places: String,
     },
     /// A check-only build.
     Absent {

@@ -42,6 +42,10 @@ impl DisplayJson for Code {
                 let members: [(&str, &dyn DisplayJson); 2] = [("file", file), ("len", len)];
                 write_variant(f, "fatbin", &nojson::object(|f| f.members(members)))
             }
+            Self::Shards { file, places } => {
+                let members = [("file", file), ("places", places)];
+                write_variant(f, "shards", &nojson::object(|f| f.members(members)))
+            }
             Self::Absent { variable } => {
                 write_variant(f, "absent", &nojson::object(|f| f.member("variable", variable)))
             }
@@ -55,6 +59,9 @@ impl TryFrom<RawJsonValue<'_, '_>> for Code {
     fn try_from(value: RawJsonValue) -> Result<Self, JsonParseError> {
         Ok(match variant(value)? {
             ("fatbin", it) => Self::Fatbin { file: member(it, "file")?, len: member(it, "len")? },
+            ("shards", it) => {
+                Self::Shards { file: member(it, "file")?, places: member(it, "places")? }
+            }
             ("absent", it) => Self::Absent { variable: member(it, "variable")? },
             (other, _) => return Err(value.invalid(format!("unknown kind of code `{other}`"))),
         })

@@ -66,6 +66,8 @@ pub enum ErrorKind {
     Driver,
     /// The driver returned a code that is newer than this crate.
     UnknownCode,
+    /// The program was built with `CUDA_EMBED_ONLY`, which left this kernel out.
+    LeftOut,
 }
 
 impl Error {

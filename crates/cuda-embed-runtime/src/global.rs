@@ -81,7 +81,7 @@ impl<T: DeviceType> Global<T> {
         let GlobalEntry { name, symbol } = self.entry()?;
         let driver = Driver::get()?;
         driver.bind(context)?;
-        let library = self.module.library(driver, context)?;
+        let library = self.module.global_library(self.index, driver, context)?;
         let (mut address, mut bytes) = (0, 0);
         // SAFETY: the library of a static module is never unloaded.
         unsafe { driver.cuLibraryGetGlobal(&mut address, &mut bytes, library, symbol.as_ptr()) }

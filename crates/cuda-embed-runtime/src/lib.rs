@@ -73,6 +73,8 @@ pub mod __private {
     pub use crate::entry::{GlobalEntry, KernelEntry};
     pub use crate::global::{Variable, global};
     pub use crate::launch::{Arg, launch};
-    pub use crate::module::{Aligned, Included, absent_module, embedded_module, image_module};
+    pub use crate::module::{
+        Aligned, Included, absent_module, embedded_module, image_module, sharded_module,
+    };
     pub use crate::types::private::*;
 }

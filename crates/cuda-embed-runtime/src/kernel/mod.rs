@@ -72,7 +72,8 @@ impl<'m> Kernel<'m> {
     /// Threads that race here get the same handle from the driver.
     #[cold]
     fn look_up(self, driver: &Driver, context: &CudaContext) -> Result<Handle, Error> {
-        let library = self.module.library(driver, context)?;
+        let library =
+            self.module.library(self.module.kernel_place(self.entry)?, driver, context)?;
         let mut handle = ptr::null_mut();
         // SAFETY: the library is loaded for as long as the module lives.
         unsafe { driver.cuLibraryGetKernel(&mut handle, library, self.symbol().as_ptr()) }
@@ -102,7 +103,8 @@ impl<'m> Kernel<'m> {
     /// With lazy loading, any call on a kernel can be the one that finds its image unfit.
     pub(crate) fn explain(self, driver: &Driver, context: &CudaContext, failure: Failure) -> Error {
         let wanted = Wanted { what: "kernel", name: self.name(), archs: &self.entry.archs };
-        self.module.explain(driver, context, failure, Some(wanted))
+        let place = self.module.kernel_place(self.entry).unwrap_or_default();
+        self.module.explain_at(place, driver, context, failure, Some(wanted))
     }
 }
 

@@ -21,17 +21,19 @@ impl Module {
     pub fn preload(&self, context: &CudaContext) -> Result<(), Error> {
         let driver = Driver::get()?;
         driver.bind(context)?;
-        let (library, mut module) = (self.library(driver, context)?, ptr::null_mut());
-        // SAFETY: the library is loaded for as long as `self` lives.
-        unsafe { driver.cuLibraryGetModule(&mut module, library) }
-            .map_err(|failure| self.explain(driver, context, failure, None))?;
+        for place in self.all_places() {
+            let (library, mut module) = (self.library(place, driver, context)?, ptr::null_mut());
+            // SAFETY: the library is loaded for as long as `self` lives.
+            unsafe { driver.cuLibraryGetModule(&mut module, library) }
+                .map_err(|failure| self.explain_at(place, driver, context, failure, None))?;
+        }
         let unlisted = self.unlisted_entries().into_iter().map(|entry| Kernel::new(self, entry));
         for kernel in self.kernels().chain(unlisted) {
             match kernel.load(driver, context) {
                 Err(error)
                     if matches!(
                         error.kind(),
-                        ErrorKind::KernelNotBuilt | ErrorKind::UnknownKernel
+                        ErrorKind::KernelNotBuilt | ErrorKind::UnknownKernel | ErrorKind::LeftOut
                     ) => {}
                 other => other?,
             }

@@ -7,7 +7,7 @@ use std::ptr;
 use cuda_fatbin::{Entry, EntryKind, Image, Refusal, Requirement, Target};
 use cudarc::driver::CudaContext;
 
-use super::Module;
+use super::{Module, Place};
 use crate::driver::{Driver, Failure, Gpu, JitLog, code};
 use crate::error::{Error, ErrorKind, list};
 
@@ -29,6 +29,20 @@ impl Module {
         failure: Failure,
         wanted: Option<Wanted<'_>>,
     ) -> Error {
+        self.explain_at(Place::default(), driver, context, failure, wanted)
+    }
+
+    /// As [`Self::explain`]. A module's images have the same targets, so `place` only decides whose
+    /// JIT log is shown.
+    #[cold]
+    pub(crate) fn explain_at(
+        &self,
+        place: Place,
+        driver: &Driver,
+        context: &CudaContext,
+        failure: Failure,
+        wanted: Option<Wanted<'_>>,
+    ) -> Error {
         let is_about_image = matches!(
             failure.code,
             code::INVALID_IMAGE
@@ -43,7 +57,7 @@ impl Module {
                 | code::NOT_FOUND
         );
         if is_about_image
-            && let Ok(image) = self.code.for_driver(&self.name)
+            && let Ok(image) = self.code.for_driver_at(place, &self.name)
             && let Ok(gpu) = Gpu::of(driver, context)
         {
             return self.diagnose(driver, &gpu, &image, failure, wanted).with_code(failure.code);

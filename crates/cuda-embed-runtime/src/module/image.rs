@@ -6,7 +6,7 @@ use std::slice;
 
 use cuda_fatbin::{Fatbin, Image, ImageKind};
 
-use super::Module;
+use super::{Module, Place};
 use crate::error::{Error, ErrorKind};
 
 /// Gives bytes the alignment that nvcc gives a fatbin.
@@ -53,7 +53,13 @@ impl Code {
 
     /// An image whose start can go to a driver that takes no length.
     pub(crate) fn for_driver(&self, name: &str) -> Result<Image<'_>, Error> {
-        let image = self.image().map_err(|error| invalid(name, error))?;
+        self.for_driver_at(Place::default(), name)
+    }
+
+    /// As [`Self::for_driver`], for one of several images.
+    pub(super) fn for_driver_at(&self, place: Place, name: &str) -> Result<Image<'_>, Error> {
+        let bytes = self.raw().get(place.0..).unwrap_or_default();
+        let image = Image::parse(bytes).map_err(|error| invalid(name, error))?;
         match image.kind() {
             ImageKind::Ptx if self.raw().last() != Some(&0) => {
                 Err(invalid(name, "its PTX does not end in a NUL"))

@@ -1,4 +1,4 @@
-//! A module: one image, loaded once for every GPU.
+//! A module: device code that is loaded once for every GPU.
 
 mod explain;
 mod image;
@@ -6,21 +6,22 @@ mod included;
 mod kernels;
 #[cfg(feature = "read-images")]
 mod listing;
+mod loading;
 
 use std::borrow::Cow;
-use std::sync::{Mutex, PoisonError};
-use std::{fmt, ptr};
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Mutex;
 
 use cuda_fatbin::Target;
-use cudarc::driver::CudaContext;
 
 pub(crate) use explain::Wanted;
 pub use image::Aligned;
 pub(crate) use image::Code;
 pub use included::Included;
 use kernels::Kernels;
+use loading::{Library, Place};
 
-use crate::driver::{Driver, Gpu, Handle};
 use crate::entry::{GlobalEntry, KernelEntry};
 use crate::error::{Error, ErrorKind};
 
@@ -31,8 +32,11 @@ use crate::error::{Error, ErrorKind};
 /// its kernels run or a graph holds them.
 pub struct Module {
     name: Cow<'static, str>,
-    library: Mutex<Library>,
+    libraries: Mutex<BTreeMap<Place, Library>>,
     code: Code,
+    /// For each kernel and then each variable, its image's offset as a little-endian `u32`. Empty
+    /// if one image holds them all.
+    places: &'static [u8],
     kernels: Kernels,
     pub(crate) globals: &'static [GlobalEntry],
 }
@@ -45,6 +49,19 @@ pub const fn embedded_module(
     globals: &'static [GlobalEntry],
 ) -> Module {
     Module::new(Cow::Borrowed(name), Code::Static(fatbin), Some(kernels), globals)
+}
+
+/// A module of an incremental or partial build. `fatbins` is aligned to 8, and so is each of them.
+pub const fn sharded_module(
+    name: &'static str,
+    fatbins: &'static [u8],
+    places: &'static [u8],
+    kernels: &'static [KernelEntry],
+    globals: &'static [GlobalEntry],
+) -> Module {
+    let mut module = embedded_module(name, fatbins, kernels, globals);
+    module.places = places;
+    module
 }
 
 /// A module of a check-only build, which `variable` asked for.
@@ -74,7 +91,8 @@ impl Module {
             code,
             kernels: Kernels::new(kernels),
             globals,
-            library: Mutex::new(Library(ptr::null_mut())),
+            places: &[],
+            libraries: Mutex::new(BTreeMap::new()),
         }
     }
 
@@ -84,7 +102,13 @@ impl Module {
     }
 
     /// The fatbin, cubin or PTX text. Empty in a check-only build.
+    ///
+    /// After an incremental build these are several fatbins, end to end. A driver that is given
+    /// them loads only the first.
     pub fn bytes(&self) -> &[u8] {
+        if !self.places.is_empty() {
+            return self.code.raw();
+        }
         self.code.image().map_or(self.code.raw(), |image| image.bytes())
     }
 
@@ -107,44 +131,6 @@ impl Module {
             self.name
         );
         Err(Error::new(ErrorKind::CheckOnly, message))
-    }
-
-    /// The `CUlibrary`. `context` is current, and only serves to explain a failure.
-    pub(crate) fn library(&self, driver: &Driver, context: &CudaContext) -> Result<Handle, Error> {
-        let mut loaded = self.library.lock().unwrap_or_else(PoisonError::into_inner);
-        if !loaded.0.is_null() {
-            return Ok(loaded.0);
-        }
-        self.require_code()?;
-        let image = self.code.for_driver(&self.name)?;
-        if image.entries().is_empty() {
-            return Err(self.no_image(&Gpu::of(driver, context)?));
-        }
-        // No log buffer is given: the driver may compile lazily, long after this call.
-        let (mut library, options, values) = (ptr::null_mut(), ptr::null_mut(), ptr::null_mut());
-        let code = image.bytes().as_ptr().cast();
-        // SAFETY: the image is whole, and the driver copies it.
-        unsafe {
-            driver.cuLibraryLoadData(&mut library, code, options, values, 0, options, values, 0)
-        }
-        .map_err(|failure| self.explain(driver, context, failure, None))?;
-        loaded.0 = library;
-        Ok(library)
-    }
-}
-
-/// A `CUlibrary`, or null.
-struct Library(Handle);
-
-// SAFETY: a library belongs to no thread and no context.
-unsafe impl Send for Library {}
-
-impl Drop for Library {
-    fn drop(&mut self) {
-        if let Some(driver) = Driver::loaded().filter(|_| !self.0.is_null()) {
-            // SAFETY: no `Kernel` outlives its module. A failure leaves nothing to act on.
-            let _ = unsafe { driver.cuLibraryUnload(self.0) };
-        }
     }
 }
 

@@ -1,0 +1,30 @@
+//! How an image says that it is not an ordinary build of its module.
+
+/// They follow the module's name in the identifier of each entry, as in `gemm+shard+draft`, where
+/// `cargo cuda-embed check` and NVIDIA's tools can read them from any binary.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Marks {
+    /// It is one of the images of an incremental build.
+    pub shard: bool,
+    /// `CUDA_EMBED_ONLY` left kernels out of its module.
+    pub partial: bool,
+    /// `CUDA_EMBED_DRAFT` left it unoptimised.
+    pub draft: bool,
+}
+
+impl Marks {
+    /// The identifier for an image of the module whose files are called `stem`.
+    pub fn identifier(self, stem: &str) -> String {
+        let marks = [(self.shard, "+shard"), (self.partial, "+partial"), (self.draft, "+draft")];
+        let set = marks.into_iter().filter_map(|(is_set, mark)| is_set.then_some(mark));
+        [stem].into_iter().chain(set).collect()
+    }
+
+    /// Splits an identifier into its stem and its marks.
+    pub fn split(identifier: &str) -> (&str, Self) {
+        let mut stem = identifier;
+        let mut take = |mark| stem.strip_suffix(mark).inspect(|rest| stem = rest).is_some();
+        let (draft, partial, shard) = (take("+draft"), take("+partial"), take("+shard"));
+        (stem, Self { shard, partial, draft })
+    }
+}
