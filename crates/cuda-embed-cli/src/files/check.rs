@@ -1,7 +1,7 @@
 //! `check`.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -11,6 +11,7 @@ use serde::Serialize;
 use super::coverage::{Coverage, Runs};
 use super::input::Input;
 use super::json::{SCHEMA, Text};
+use super::marks;
 use super::report::{driver, join};
 use crate::Result;
 use crate::output::{self, BAD, GOOD, escape};
@@ -42,6 +43,11 @@ struct Outcome<'a> {
     file: Cow<'a, str>,
     ok: bool,
     gpus: Vec<Verdict>,
+    /// The names of the modules that are such builds.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    partial: BTreeSet<String>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    draft: BTreeSet<String>,
 }
 
 #[derive(Serialize)]
@@ -77,9 +83,14 @@ impl Check {
                 file: input.file.to_string_lossy(),
                 ok,
                 gpus,
+                partial: marks::names(&binary, |it| it.partial),
+                draft: marks::names(&binary, |it| it.draft),
             })?;
         } else {
-            output::text(|out| gpus.iter().try_for_each(|verdict| verdict.write(out, &binary)))?;
+            output::text(|out| {
+                gpus.iter().try_for_each(|verdict| verdict.write(out, &binary))?;
+                marks::write_notes(out, &binary)
+            })?;
         }
         Ok(if ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
@@ -96,6 +107,7 @@ impl Check {
             let mut decoder = Decoder::new();
             for (index, module) in coverage.needed() {
                 let reason = match select(module.entries(), gpu, self.driver) {
+                    Ok(_) if marks::of(module).1.partial => marks::PARTIAL.to_owned(),
                     Ok(entry) if self.no_jit && entry.needs_jit() => format!(
                         "it would need JIT from {}, which --no-jit forbids. Build it for {gpu} too",
                         entry.target()
@@ -173,7 +185,11 @@ impl Verdict {
             Some(name) => format!("{index} ({})", escape(&name)),
             None => index.to_string(),
         };
+        let runs = marks::runs(binary);
         for Problem { modules, reason } in &self.problems {
+            // The first image of an incremental module stands for the rest.
+            let mut modules = modules.clone();
+            modules.dedup_by_key(|index| runs.partition_point(|run| run.end <= *index));
             let modules = match modules.as_slice() {
                 [] => String::new(),
                 [only] => format!("module {}: ", named(only)),

@@ -42,6 +42,12 @@ struct ModuleRow<'a> {
     offset: usize,
     size: usize,
     ignored: Option<&'static str>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    shard: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    partial: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    draft: bool,
 }
 
 #[derive(Serialize)]
@@ -123,6 +129,7 @@ pub fn inspection<'a>(
             });
             entries.push(entry_row(modules.len(), entry, kernels));
         }
+        let (_, marks) = super::marks::of(module);
         modules.push(ModuleRow {
             kind: Text(module.image().kind()),
             origin: Text(module.origin()),
@@ -130,6 +137,9 @@ pub fn inspection<'a>(
             offset: module.offset(),
             size: module.image().bytes().len(),
             ignored: ignored.map(Ignored::name),
+            shard: marks.shard,
+            partial: marks.partial,
+            draft: marks.draft,
         });
     }
     Inspection {

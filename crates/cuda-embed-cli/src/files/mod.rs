@@ -7,6 +7,7 @@ mod input;
 mod inspect;
 mod json;
 mod kernels;
+mod marks;
 mod report;
 mod table;
 

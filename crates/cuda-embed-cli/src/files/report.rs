@@ -8,6 +8,7 @@ use cuda_fatbin::{Entry, EntryKind, Format, Gpu, ImageKind, Module, Origin, Vers
 
 use super::coverage::{Coverage, Ignored, Runs};
 use super::kernels::{self, Kernels};
+use super::marks;
 use super::table::Table;
 use crate::output::{BAD, BOLD, CAUTION, GOOD, escape};
 
@@ -37,7 +38,7 @@ pub fn write(
     writeln!(
         out,
         "{BOLD}{file}{BOLD:#}: {format}, {}, {}, {} stored, {} unpacked\n",
-        count(binary.modules().len(), "module", "modules"),
+        count(marks::runs(binary).len(), "module", "modules"),
         count(entries, "entry", "entries"),
         size(binary.entries().map(Entry::stored_size).sum()),
         size(binary.entries().map(Entry::size).sum()),
@@ -49,7 +50,8 @@ pub fn write(
     if binary.modules().len() > 1 {
         write_totals(out, coverage)?;
     }
-    write_gpus(out, coverage)
+    write_gpus(out, coverage)?;
+    marks::write_notes(out, binary)
 }
 
 fn write_entries(out: &mut dyn Write, coverage: &Coverage) -> io::Result<()> {
@@ -63,21 +65,24 @@ fn write_entries(out: &mut dyn Write, coverage: &Coverage) -> io::Result<()> {
         "Compression",
         "Notes",
     ]);
-    for (index, module) in coverage.binary.modules().iter().enumerate() {
+    for run in marks::runs(coverage.binary) {
+        let (index, images) = (run.start, &coverage.binary.modules()[run.clone()]);
+        let module = &images[0];
         if module.entries().is_empty() {
             let mut cells: [String; 8] = Default::default();
             (cells[0], cells[7]) = (index.to_string(), "empty".to_owned());
             table.row(cells);
         }
-        for entry in module.entries() {
+        for (at, entry) in module.entries().iter().enumerate() {
             let is_ptx = entry.kind() == EntryKind::Ptx;
+            let same_target = || images.iter().map(|image| &image.entries()[at]);
             table.row([
-                index.to_string(),
+                if run.len() > 1 { format!("{index}-{}", run.end - 1) } else { index.to_string() },
                 entry.kind().to_string(),
                 entry.target().to_string(),
                 if is_ptx { entry.version().to_string() } else { String::new() },
-                size(entry.stored_size()),
-                size(entry.size()),
+                size(same_target().map(Entry::stored_size).sum()),
+                size(same_target().map(Entry::size).sum()),
                 entry.compression().to_string(),
                 notes(module, entry, coverage.ignored[index]),
             ]);

@@ -1,0 +1,51 @@
+//! The builds that are not for shipping as they are: incremental, partial and draft ones.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+use std::ops::Range;
+
+use cuda_embed_manifest::Marks;
+use cuda_fatbin::{Binary, Module};
+
+use super::report::join;
+use crate::output::{CAUTION, escape};
+
+pub const PARTIAL: &str = "CUDA_EMBED_ONLY left kernels out of it. Build it without that variable";
+
+/// The name and the marks that `cuda-build` gave an image.
+pub fn of(module: &Module) -> (String, Marks) {
+    let identifier = module.entries().iter().find_map(|entry| entry.identifier());
+    let (name, marks) = Marks::split(identifier.as_deref().unwrap_or_default());
+    (name.to_owned(), marks)
+}
+
+/// The names of the modules that have a mark.
+pub fn names(binary: &Binary, has_mark: fn(Marks) -> bool) -> BTreeSet<String> {
+    let marked = binary.modules().iter().map(of).filter(|(_, marks)| has_mark(*marks));
+    marked.map(|(name, _)| name).collect()
+}
+
+/// The indices of the images, with those of one incremental module together.
+pub fn runs(binary: &Binary) -> Vec<Range<usize>> {
+    let targets = |module: &Module| Vec::from_iter(module.entries().iter().map(|it| it.target()));
+    let are_shards =
+        |a: &Module, b: &Module| of(a).1.shard && of(a) == of(b) && targets(a) == targets(b);
+    let mut end = 0;
+    let range = |run: &[Module]| {
+        end += run.len();
+        end - run.len()..end
+    };
+    binary.modules().chunk_by(are_shards).map(range).collect()
+}
+
+pub fn write_notes(out: &mut dyn Write, binary: &Binary) -> io::Result<()> {
+    let notes = [
+        (names(binary, |it| it.partial), "a partial build: CUDA_EMBED_ONLY left kernels out of"),
+        (names(binary, |it| it.draft), "a draft: CUDA_EMBED_DRAFT turned off optimisation in"),
+    ];
+    for (names, note) in notes.iter().filter(|(names, _)| !names.is_empty()) {
+        let names = join(names.iter().map(|name| escape(name)), ", ");
+        writeln!(out, "{CAUTION}note{CAUTION:#}  This is {note} {names}.")?;
+    }
+    Ok(())
+}
