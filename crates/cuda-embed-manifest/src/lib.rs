@@ -5,12 +5,14 @@ mod interface;
 pub mod json;
 mod library;
 mod marks;
+mod pattern;
 mod stored;
 mod types;
 
 pub use interface::*;
 pub use library::*;
 pub use marks::*;
+pub use pattern::KernelPattern;
 pub use types::*;
 
 /// The format's version. Prebuilt folders hold manifests, so every later release must read this one.
