@@ -1,14 +1,18 @@
 //! Getting at what an entry holds.
 
+use std::ffi::CStr;
 use std::fmt;
 
 use crate::entry::Payload;
 use crate::error::{Error, ErrorKind, Result};
 use crate::span::{Span, until_nul};
+use crate::zstd::Zstd;
 use crate::{Compression, Cubin, Entry, EntryKind, Kernel, Ptx, Variable};
 
-/// The zstd decoder wants a little room past the end, and would double the buffer to get it.
-const SLACK: usize = 1024;
+/// A cubin's header is followed by the names of its sections and then by those of its symbols.
+/// Both tables start with this.
+const TABLE_START: &[u8] = b"\0.shstrtab\0";
+const CUBIN_HEADER_BYTES: usize = 64;
 
 /// Decompresses entries, one at a time, into one buffer.
 ///
@@ -18,7 +22,7 @@ pub struct Decoder<'a> {
     buffer: Vec<u8>,
     /// What `buffer` was decompressed from.
     source: Option<&'a [u8]>,
-    zstd: Option<zrip::DecompressContext>,
+    zstd: Zstd,
 }
 
 impl<'a> Decoder<'a> {
@@ -46,6 +50,39 @@ impl<'a> Decoder<'a> {
     /// The variables that the entry defines. `None` for kinds other than cubins and PTX.
     pub fn variables(&mut self, entry: &Entry<'a>) -> Result<Option<Vec<Variable>>> {
         self.read(entry, |cubin| cubin.variables(), |ptx| ptx.variables)
+    }
+
+    /// The names of a compressed cubin's functions, from the first few percent of its data.
+    /// `None` where there is no such short cut, or the data is damaged: decode the entry then.
+    #[doc(hidden)]
+    pub fn function_names(&mut self, entry: &Entry<'a>) -> Option<Vec<&[u8]>> {
+        let is_own_frame = entry.compression() == Compression::Zstd && !entry.is_grouped();
+        if entry.kind != EntryKind::Elf || !is_own_frame {
+            return None;
+        }
+        let buffer = &mut self.buffer;
+        self.source = None;
+        buffer.clear();
+        let (mut names, mut next, mut is_whole) = (Vec::new(), CUBIN_HEADER_BYTES + 1, false);
+        self.zstd.stream(entry.payload.stored.bytes, |piece| {
+            buffer.extend_from_slice(piece);
+            if !buffer.get(CUBIN_HEADER_BYTES..).is_some_and(|it| it.starts_with(TABLE_START)) {
+                return false;
+            }
+            while let Ok(name) = CStr::from_bytes_until_nul(&buffer[next..]) {
+                let name = name.to_bytes();
+                if name.starts_with(b".text.") {
+                    names.push(next + ".text.".len()..next + name.len());
+                } else if name == b".shstrtab" && next > CUBIN_HEADER_BYTES + 1 {
+                    is_whole = true;
+                    return false;
+                }
+                next += name.len() + 1;
+            }
+            // The second test keeps a name without an end from being searched again and again.
+            (buffer.len() as u64) < entry.size() && buffer.len() - next < 1 << 20
+        });
+        is_whole.then(|| names.into_iter().map(|name| &self.buffer[name]).collect())
     }
 
     fn read<T>(
@@ -96,10 +133,10 @@ impl<'a> Decoder<'a> {
             return Err(fail(ErrorKind::Corrupt, &"the compressed data is too short to hold them"));
         }
         self.buffer.clear();
-        if self.buffer.capacity() < size as usize + SLACK {
+        if self.buffer.capacity() < size as usize {
             // Growing would copy the old bytes, and hold both buffers meanwhile.
             self.buffer = Vec::new();
-            let reserved = self.buffer.try_reserve_exact(size as usize + SLACK);
+            let reserved = self.buffer.try_reserve_exact(size as usize);
             reserved.map_err(|why| fail(ErrorKind::TooLarge, &why))?;
         }
         let written = if compression == Compression::Lz4 {
@@ -107,10 +144,9 @@ impl<'a> Decoder<'a> {
             lz4_flex::block::decompress_into(stored.bytes, &mut self.buffer)
                 .map_err(|why| fail(ErrorKind::Corrupt, &format_args!("lz4: {why}")))?
         } else {
-            let context = self.zstd.get_or_insert_with(zrip::DecompressContext::new);
-            let frame =
-                context.decompress_frame_into(stored.bytes, &mut self.buffer, size as usize);
-            frame.map_err(|why| fail(ErrorKind::Corrupt, &format_args!("zstd: {why}")))?.produced
+            let frame = self.zstd.decompress(stored.bytes, &mut self.buffer);
+            frame.map_err(|why| fail(ErrorKind::Corrupt, &format_args!("zstd: {why}")))?;
+            self.buffer.len()
         };
         if written as u64 != size {
             return Err(fail(ErrorKind::Corrupt, &format_args!("the data holds {written}")));

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use cpp_demangle::DemangleOptions;
+
 use crate::Kernel;
 
 /// A short symbol can refer to its own parts over and over, and so spell a name of any length.
@@ -11,15 +13,26 @@ impl Kernel {
     /// Its C++ name, such as `void ns::fill<float>(float*, float)`. `None` if it is `extern "C"`.
     /// This is text from the input: escape it before printing it.
     pub fn demangled(&self) -> Option<String> {
-        // Without this test, a kernel called `f` would be read as the type `float`.
-        if !self.name.starts_with("_Z") {
-            return None;
-        }
-        let symbol = cpp_demangle::Symbol::new(self.name.as_bytes()).ok()?;
-        let mut name = Bounded(String::new());
-        symbol.structured_demangle(&mut name, &Default::default()).ok()?;
-        Some(name.0)
+        demangle(&self.name, &DemangleOptions::new())
     }
+}
+
+/// A kernel's C++ name without its result and parameters, such as `ns::fill<float>`. `None` if it
+/// is `extern "C"`.
+#[doc(hidden)]
+pub fn cpp_name(symbol: &str) -> Option<String> {
+    demangle(symbol, &DemangleOptions::new().no_params().no_return_type())
+}
+
+fn demangle(symbol: &str, options: &DemangleOptions) -> Option<String> {
+    // Without this test, a kernel called `f` would be read as the type `float`.
+    if !symbol.starts_with("_Z") {
+        return None;
+    }
+    let symbol = cpp_demangle::Symbol::new(symbol.as_bytes()).ok()?;
+    let mut name = Bounded(String::new());
+    symbol.structured_demangle(&mut name, options).ok()?;
+    Some(name.0)
 }
 
 struct Bounded(String);

@@ -1,5 +1,7 @@
 //! What a cubin or PTX says about its kernels and variables.
 
+use std::ops::Range;
+
 /// A kernel that is defined in a cubin or in PTX. What only a cubin records is `None` for PTX.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Kernel {
@@ -11,6 +13,24 @@ pub struct Kernel {
     pub(crate) stack_bytes: Option<u32>,
     pub(crate) max_threads: Option<[u32; 3]>,
     pub(crate) cluster: Option<[u32; 3]>,
+    pub(crate) reserved_shared_bytes: u64,
+    pub(crate) spills: Option<Spills>,
+    pub(crate) barriers: Option<u32>,
+    pub(crate) code_bytes: Option<u64>,
+    pub(crate) place: Place,
+}
+
+/// Where a kernel lies in its cubin or PTX. It has no part in comparing kernels.
+#[derive(Clone, Debug, Default, Eq)]
+pub(crate) struct Place {
+    pub code: Range<usize>,
+    pub symbol_index: u32,
+}
+
+impl PartialEq for Place {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 impl Kernel {
@@ -35,6 +55,11 @@ impl Kernel {
         self.shared_bytes
     }
 
+    /// Static shared memory as `ptxas -v` counts it, without what the system reserves.
+    pub fn own_shared_bytes(&self) -> Option<u64> {
+        self.shared_bytes.map(|bytes| bytes.saturating_sub(self.reserved_shared_bytes))
+    }
+
     /// Its own constant bank, which holds the parameters. `__constant__` data is a [`Variable`].
     pub fn constant_bytes(&self) -> Option<u64> {
         self.constant_bytes
@@ -53,6 +78,59 @@ impl Kernel {
     /// The cluster size, if `__cluster_dims__` fixes it.
     pub fn cluster(&self) -> Option<[u32; 3]> {
         self.cluster
+    }
+
+    /// What it and the functions that it calls directly spill. `None` also for a kernel with a
+    /// stack in a cubin that does not mark spills: one from before CUDA 12.9, or for before sm_70.
+    pub fn spills(&self) -> Option<Spills> {
+        self.spills
+    }
+
+    /// How many barriers a block uses. `__syncthreads` uses one.
+    pub fn barriers(&self) -> Option<u32> {
+        self.barriers
+    }
+
+    /// The size of its machine code. In a device-linked cubin, callees are not included.
+    pub fn code_bytes(&self) -> Option<u64> {
+        self.code_bytes
+    }
+
+    /// Where its machine code is in its cubin, or its definition in its PTX.
+    #[doc(hidden)]
+    pub fn code_range(&self) -> Range<usize> {
+        self.place.code.clone()
+    }
+
+    /// Its row in a cubin's symbol table, by which `nvdisasm` selects it.
+    #[doc(hidden)]
+    pub fn symbol_index(&self) -> u32 {
+        self.place.symbol_index
+    }
+}
+
+/// Registers that did not fit, and go through local memory. Each instruction counts once, however
+/// often it runs, as in the report of `ptxas -v`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Spills {
+    pub(crate) stores: u32,
+    pub(crate) loads: u32,
+}
+
+impl Spills {
+    /// The bytes that its spill instructions store.
+    pub fn stores(self) -> u32 {
+        self.stores
+    }
+
+    /// The bytes that its refill instructions load.
+    pub fn loads(self) -> u32 {
+        self.loads
+    }
+
+    pub(crate) fn add(&mut self, more: Self) {
+        self.stores = self.stores.saturating_add(more.stores);
+        self.loads = self.loads.saturating_add(more.loads);
     }
 }
 

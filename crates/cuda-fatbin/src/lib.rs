@@ -23,13 +23,15 @@
 //! | To | Use | Feature |
 //! |---|---|---|
 //! | find the device code in any file | `Binary`, `Module` | `host` |
-//! | read the headers of one image | [`Image`], [`Fatbin`], [`Cubin`], [`Entry`] | |
-//! | decompress an entry, or list its kernels | `Decoder`, [`Kernel`], [`Variable`] | `images` |
+//! | read the headers of one image | [`Image`], [`Fatbin`], [`Entry`] | |
+//! | list the kernels of a cubin | [`Cubin`], [`Kernel`], [`Variable`] | |
+//! | decompress an entry, or list its kernels | `Decoder` | `images` |
 //! | list the kernels of PTX text | [`Ptx`] | |
 //! | get a kernel's C++ name | `Kernel::demangled` | `demangle` |
 //! | predict what runs where | [`select`], [`Gpu`], [`Target`], [`Version`] | |
 //!
-//! All three features are on by default. With none, the crate has no dependencies.
+//! Those three features are on by default. With none, the crate has no dependencies. The feature
+//! `libzstd` decompresses several times as fast, and needs a C compiler for the target.
 //!
 //! Any bytes are safe to pass in: bad input gives an [`Error`] with its offset, and input past the
 //! [`limits`] is refused from its headers.
@@ -55,11 +57,15 @@ mod ptx;
 mod span;
 mod target;
 mod version;
+#[cfg(feature = "images")]
+mod zstd;
 
 pub use compat::{Refusal, Requirement, select};
 pub use cubin::Cubin;
 #[cfg(feature = "images")]
 pub use decode::Decoder;
+#[cfg(feature = "demangle")]
+pub use demangle::cpp_name;
 pub use entry::{Compression, Entry, EntryKind};
 pub use error::{Error, ErrorKind};
 pub use fatbin::{Fatbin, join};
@@ -67,7 +73,7 @@ pub use gpu::{Gpu, ParseGpuError};
 #[cfg(feature = "host")]
 pub use host::{Binary, Format, Module, Origin};
 pub use image::{Image, ImageKind};
-pub use kernel::{Kernel, Param, Space, Variable};
+pub use kernel::{Kernel, Param, Space, Spills, Variable};
 pub use ptx::Ptx;
 pub use target::{Arch, ParseTargetError, Target, Variant};
 pub use version::{ParseVersionError, Version};

@@ -13,11 +13,11 @@ const UNLINKED_GLOBAL: u32 = 0x7000_0007;
 const MERCURY: u64 = 0x1000_0000;
 
 #[derive(Clone, Copy)]
-#[cfg_attr(not(feature = "images"), expect(dead_code, reason = "read for kernels only"))]
 pub(super) struct Section<'a> {
     /// Starts with its name, and goes on to the end of the table of names.
     name: &'a [u8],
     pub kind: u32,
+    pub flags: u64,
     pub link: u32,
     pub size: u64,
     pub data: Span<'a>,
@@ -29,7 +29,6 @@ impl<'a> Section<'a> {
     }
 
     /// The rest of its name, if that starts with `prefix`.
-    #[cfg(feature = "images")]
     pub fn name_after(&self, prefix: &str) -> Option<&'a [u8]> {
         self.name.strip_prefix(prefix.as_bytes()).map(crate::span::until_nul)
     }
@@ -97,7 +96,8 @@ impl<'a> Elf<'a> {
                     data => data?,
                 },
             };
-            sections.push(Section { name, kind, link: row.u32::<0x28>(), size, data });
+            let (flags, link) = (row.u64::<8>(), row.u32::<0x28>());
+            sections.push(Section { name, kind, flags, link, size, data });
         }
 
         if segments > 0 {

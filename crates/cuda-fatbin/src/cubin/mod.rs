@@ -1,7 +1,7 @@
 //! Cubins: ELF files of machine code for one GPU architecture.
 
 mod elf;
-#[cfg(feature = "images")]
+mod spills;
 mod symbols;
 
 use std::fmt;

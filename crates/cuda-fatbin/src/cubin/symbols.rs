@@ -4,9 +4,11 @@ use std::collections::HashMap;
 
 use super::Cubin;
 use super::elf::{Section, attributes};
+use super::spills::{self, Callers};
 use crate::error::{Error, Result};
+use crate::kernel::Place;
 use crate::span::{Record, Span, until_nul};
-use crate::{Kernel, Param, Space, Variable};
+use crate::{Kernel, Param, Space, Variable, Version};
 
 const SYMBOL_TABLE: u32 = 2;
 const EXTENDED_INDICES: u32 = 18;
@@ -24,6 +26,11 @@ const PARAM: u8 = 0x17;
 const REGISTERS: u8 = 0x2F;
 const CLUSTER: u8 = 0x3D;
 const LARGE_PARAM: u8 = 0x45;
+const BARRIERS: u8 = 0x4C;
+const ANNOTATIONS: u8 = 0x55;
+
+const RESERVED_SHARED_BYTES: u64 = 1024;
+const FIRST_TO_MARK_SPILLS: Version = Version::new(12, 9);
 
 struct Symbol<'a> {
     index: u32,
@@ -34,15 +41,15 @@ struct Symbol<'a> {
 }
 
 /// Bounds the work that a file can ask for by pointing many names or sections at the same bytes.
-struct Allowance(usize);
+pub(super) struct Allowance(usize);
 
 impl Allowance {
     fn of(cubin: &Cubin) -> Self {
         Self(cubin.bytes().len().saturating_mul(8))
     }
 
-    fn spend(&mut self, bytes: &[u8]) -> Result<()> {
-        let left = self.0.checked_sub(bytes.len());
+    pub fn spend(&mut self, work: usize) -> Result<()> {
+        let left = self.0.checked_sub(work);
         self.0 = left.ok_or_else(|| Error::corrupt(0, "the cubin's names or sections overlap"))?;
         Ok(())
     }
@@ -51,46 +58,95 @@ impl Allowance {
 impl<'a> Cubin<'a> {
     /// The kernels that it defines, in the order of its symbol table.
     pub fn kernels(&self) -> Result<Vec<Kernel>> {
-        let symbols = self.symbols(|kind, other| kind == FUNCTION && other & IS_KERNEL != 0)?;
-        let new = |symbol: &Symbol| Kernel {
-            name: String::from_utf8_lossy(symbol.name).into_owned(),
-            shared_bytes: Some(0),
-            constant_bytes: Some(0),
-            ..Kernel::default()
-        };
-        let mut kernels: Vec<_> = symbols.iter().map(new).collect();
-        let by_name: HashMap<_, _> = symbols.iter().zip(0..).map(|(s, i)| (s.name, i)).collect();
-
+        // Other functions are read as kernels are, since their spills count for their callers.
+        let symbols = self.symbols(|kind, _| kind == FUNCTION)?;
+        let mut functions: Vec<_> = symbols.iter().map(|symbol| self.function(symbol)).collect();
         let mut allowance = Allowance::of(self);
-        for section in &self.elf.sections {
-            let mut owner = |prefix| match section.name_after(prefix) {
-                Some(name) => allowance.spend(name).map(|()| by_name.get(name).copied()),
-                None => Ok(None::<usize>),
-            };
-            if let Some(i) = owner(".nv.shared.")? {
-                kernels[i].shared_bytes = Some(section.size);
-            } else if let Some(i) = owner(".nv.constant0.")? {
-                kernels[i].constant_bytes = Some(section.size);
-            } else if let Some(i) = owner(".nv.info.")? {
-                allowance.spend(section.data.bytes)?;
-                read_own_attributes(section.data, &mut kernels[i])?;
-            }
-        }
+        self.read_own_sections(&symbols, &mut functions, &mut allowance)?;
 
-        let shared_attributes = self.elf.section(".nv.info").map(|section| section.data);
-        attributes(shared_attributes.unwrap_or_default(), |attribute, value| {
+        let position = |index| symbols.binary_search_by_key(&index, |symbol| symbol.index).ok();
+        let data = |name| self.elf.section(name).map(|section| section.data).unwrap_or_default();
+        attributes(data(".nv.info"), |attribute, value| {
             if matches!(attribute, REGISTERS | STACK) {
                 let pair = value.record::<8>(0, "a function's attribute")?;
                 let value = Some(pair.u32::<4>()).filter(|&value| value != u32::MAX);
-                match symbols.binary_search_by_key(&pair.u32::<0>(), |symbol| symbol.index) {
-                    Ok(i) if attribute == REGISTERS => kernels[i].registers = value,
-                    Ok(i) => kernels[i].stack_bytes = value,
-                    Err(_) => {}
+                match position(pair.u32::<0>()) {
+                    Some(i) if attribute == REGISTERS => functions[i].registers = value,
+                    Some(i) => functions[i].stack_bytes = value,
+                    None => {}
                 }
             }
             Ok(())
         })?;
-        Ok(kernels)
+
+        let own_spills: Vec<_> = functions.iter_mut().map(|f| f.spills.take()).collect();
+        let mut callers = None;
+        for (symbol, spills) in symbols.iter().zip(own_spills) {
+            let Some(spills) = spills else { continue };
+            let callers = callers.get_or_insert_with(|| Callers::read(data(".nv.callgraph")));
+            for i in callers.of(symbol.index, &mut allowance)?.into_iter().filter_map(position) {
+                functions[i].spills.get_or_insert_default().add(spills);
+            }
+        }
+        let marks_spills = self.arch.number() >= spills::FIRST_ARCH
+            && self.toolkit().is_some_and(|toolkit| toolkit >= FIRST_TO_MARK_SPILLS);
+        let finish = |(symbol, mut kernel): (&Symbol, Kernel)| {
+            if marks_spills || kernel.stack_bytes == Some(0) {
+                kernel.spills.get_or_insert_default();
+            }
+            Kernel { name: String::from_utf8_lossy(symbol.name).into_owned(), ..kernel }
+        };
+        let functions = symbols.iter().zip(functions);
+        Ok(functions.filter(|(symbol, _)| symbol.other & IS_KERNEL != 0).map(finish).collect())
+    }
+
+    /// What a function's symbol and the section of its code say.
+    fn function(&self, symbol: &Symbol) -> Kernel {
+        let text = self.elf.sections.get(symbol.section as usize);
+        let code = text.map(|text| text.data).unwrap_or_default();
+        Kernel {
+            shared_bytes: Some(0),
+            constant_bytes: Some(0),
+            // Older cubins keep the count here, and newer ones in an attribute.
+            barriers: text.map(|text| (text.flags >> 20 & 0x1F) as u32),
+            code_bytes: Some(code.len()),
+            place: Place {
+                code: code.offset..code.offset + code.bytes.len(),
+                symbol_index: symbol.index,
+            },
+            ..Kernel::default()
+        }
+    }
+
+    /// Reads the sections that are named after a function.
+    fn read_own_sections(
+        &self,
+        symbols: &[Symbol],
+        functions: &mut [Kernel],
+        allowance: &mut Allowance,
+    ) -> Result<()> {
+        let by_name: HashMap<_, _> = symbols.iter().zip(0..).map(|(s, i)| (s.name, i)).collect();
+        let is_reserved_included = self.arch.number() >= 90 && !self.is_relocatable();
+        for section in &self.elf.sections {
+            let mut owner = |prefix| match section.name_after(prefix) {
+                Some(name) => allowance.spend(name.len()).map(|()| by_name.get(name).copied()),
+                None => Ok(None::<usize>),
+            };
+            if let Some(i) = owner(".nv.shared.")? {
+                functions[i].shared_bytes = Some(section.size);
+                if is_reserved_included {
+                    functions[i].reserved_shared_bytes = RESERVED_SHARED_BYTES;
+                }
+            } else if let Some(i) = owner(".nv.constant0.")? {
+                functions[i].constant_bytes = Some(section.size);
+            } else if let Some(i) = owner(".nv.info.")? {
+                allowance.spend(section.data.bytes.len())?;
+                let text = self.elf.sections.get(symbols[i].section as usize);
+                let readable = text.filter(|_| self.arch.number() >= spills::FIRST_ARCH);
+                read_own_attributes(section.data, readable.map(|it| it.data), &mut functions[i])?;
+            }
+        }
+        Ok(())
     }
 
     /// The `__device__`, `__constant__` and `__managed__` variables that it defines.
@@ -134,14 +190,15 @@ impl<'a> Cubin<'a> {
             let start = row.u32::<0>().into();
             names.data.get(start, 1, "a symbol's name")?;
             let name = until_nul(names.data.skip(start).bytes);
-            allowance.spend(name)?;
+            allowance.spend(name.len())?;
             symbols.push(Symbol { index, name, other, section, size: row.u64::<16>() });
         }
         Ok(symbols)
     }
 }
 
-fn read_own_attributes(data: Span, kernel: &mut Kernel) -> Result<()> {
+/// `code` is the function's machine code, if we can decode its spill instructions.
+fn read_own_attributes(data: Span, code: Option<Span>, kernel: &mut Kernel) -> Result<()> {
     let triple = |value: Span| {
         let record = value.record::<12>(0, "a kernel's dimensions")?;
         Ok::<_, Error>(Some([record.u32::<0>(), record.u32::<4>(), record.u32::<8>()]))
@@ -158,6 +215,12 @@ fn read_own_attributes(data: Span, kernel: &mut Kernel) -> Result<()> {
             }
             MAX_THREADS | REQUIRED_THREADS => kernel.max_threads = triple(value)?,
             CLUSTER => kernel.cluster = triple(value)?,
+            BARRIERS => kernel.barriers = value.bytes.first().map(|&count| count.into()),
+            ANNOTATIONS => {
+                if let Some(code) = code {
+                    spills::count(value, code, kernel.spills.get_or_insert_default())?;
+                }
+            }
             _ => {}
         }
         Ok(())

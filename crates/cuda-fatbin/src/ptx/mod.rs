@@ -31,12 +31,19 @@ impl Ptx {
     fn read(bytes: &[u8]) -> Result<Self> {
         let (entry, mut lexer) = header(bytes)?;
         let (mut kernels, mut variables) = (Vec::new(), Vec::new());
+        let text_start = entry.payload.stored.offset;
         let mut external = false;
         loop {
             let token = lexer.next();
             match token {
                 [] => break,
-                b".entry" => kernels.extend(declaration::kernel(&mut lexer)?),
+                b".entry" => {
+                    let start = text_start + lexer.position() - token.len();
+                    if let Some(mut kernel) = declaration::kernel(&mut lexer)? {
+                        kernel.place.code = start..text_start + lexer.position();
+                        kernels.push(kernel);
+                    }
+                }
                 b".func" => declaration::skip_function(&mut lexer)?,
                 b".global" | b".const" if !external => {
                     declaration::variables(&mut lexer, token == b".const", &mut variables)?;

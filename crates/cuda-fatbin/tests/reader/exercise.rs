@@ -16,6 +16,8 @@ pub fn fatbin(bytes: &[u8]) {
             assert!(data.len() as u64 <= entry.size());
         }
         checked(decoder.kernels(entry), bytes);
+        let names = decoder.function_names(entry).unwrap_or_default();
+        assert!(names.iter().all(|name| !name.contains(&0)));
     }
 }
 
@@ -25,7 +27,7 @@ pub fn cubin(bytes: &[u8]) {
     assert_eq!((alone.target(), alone.toolkit()), (cubin.target(), cubin.toolkit()));
     headers(Image::parse(bytes).expect("a cubin is an image").entries(), bytes);
     checked(cubin.variables(), bytes);
-    kernels(&checked(cubin.kernels(), bytes).unwrap_or_default());
+    kernels(&checked(cubin.kernels(), bytes).unwrap_or_default(), cubin.bytes());
 }
 
 pub fn ptx(bytes: &[u8]) {
@@ -35,7 +37,7 @@ pub fn ptx(bytes: &[u8]) {
     let marked = Ptx::parse(["\u{feff}".as_bytes(), image.bytes(), b"\0"].concat());
     assert_eq!(marked.expect("a BOM and a NUL do not matter").kernels(), ptx.kernels());
     headers(image.entries(), bytes);
-    kernels(ptx.kernels());
+    kernels(ptx.kernels(), bytes);
 }
 
 pub fn host(bytes: &[u8]) {
@@ -61,8 +63,9 @@ fn headers(entries: &[Entry], input: &[u8]) {
     }
 }
 
-fn kernels(kernels: &[Kernel]) {
+fn kernels(kernels: &[Kernel], image: &[u8]) {
     for kernel in kernels {
+        assert!(image.get(kernel.code_range()).is_some());
         assert!(kernel.demangled().is_none_or(|name| name.len() <= 1 << 16));
     }
 }

@@ -207,3 +207,31 @@ fn the_identifier_is_found_in_either_order_of_the_strings_and_in_groups() {
         }
     }
 }
+
+#[test]
+fn a_kernels_place_holds_its_code() {
+    let text = ["\u{feff}".as_bytes(), &sample("attrs-12.1-sm90.ptx")].concat();
+    for kernel in Ptx::parse(&text).unwrap().kernels() {
+        let code = &text[kernel.code_range()];
+        assert!(code.starts_with(format!(".entry {}", kernel.name()).as_bytes()));
+        assert!(code.ends_with(b"}"));
+    }
+}
+
+#[test]
+#[cfg(feature = "libzstd")]
+fn the_start_of_a_compressed_cubin_names_all_its_kernels() {
+    let mut peeked = 0;
+    for (name, bytes) in samples(|name| name.ends_with(".fatbin")) {
+        let mut decoder = Decoder::new();
+        for entry in Fatbin::parse(&bytes).unwrap().entries() {
+            let Some(names) = decoder.function_names(entry) else { continue };
+            let names = Vec::from_iter(names.into_iter().map(<[u8]>::to_vec));
+            for kernel in decoder.kernels(entry).unwrap().unwrap() {
+                assert!(names.iter().any(|name| name == kernel.name().as_bytes()), "{name}");
+                peeked += 1;
+            }
+        }
+    }
+    assert!(peeked > 10);
+}
