@@ -10,6 +10,7 @@ mod demo;
 mod fetch;
 mod front_ends;
 mod gpu_bundle;
+mod minimal_versions;
 mod package;
 mod platforms;
 mod shell;
@@ -35,6 +36,8 @@ enum Task {
     Candle,
     /// Compares `inspect` and `extract` with cuobjdump on NVIDIA's libraries, and times them
     Compare(compare::Compare),
+    /// Compares `kernels` with cuobjdump and ptxas on candle's kernels, and times it and `asm`
+    CompareTuning(compare::tuning::CompareTuning),
     /// Builds candle's kernels into one binary, compares it with cuobjdump, and launches one
     Corpus(corpus::Corpus),
     /// Builds the quick start, lists the targets in it, and runs it
@@ -43,6 +46,8 @@ enum Task {
     FrontEnds(front_ends::FrontEnds),
     /// Makes a folder that runs the GPU suite on a machine with a driver and no cargo
     GpuBundle,
+    /// Type-checks the published crates with the oldest dependencies that they allow
+    MinimalVersions,
     /// Builds a new project from the packaged crates and from a git URL
     Package,
     /// Type-checks for Windows and runs on aarch64 under qemu, with the oldest supported Rust
@@ -61,10 +66,12 @@ fn main() -> ExitCode {
         Task::BenchLaunch => bench_launch::run(),
         Task::Candle => test::candle_example(),
         Task::Compare(task) => task.run(),
+        Task::CompareTuning(task) => task.run(),
         Task::Corpus(task) => task.run(),
         Task::Demo => demo::run(),
         Task::FrontEnds(task) => task.run(),
         Task::GpuBundle => gpu_bundle::run(),
+        Task::MinimalVersions => minimal_versions::run(),
         Task::Package => package::run(),
         Task::Platforms => platforms::run(),
         Task::Test(task) => task.run(),

@@ -79,7 +79,8 @@ impl Test {
             test
         };
         if self.short {
-            run(&mut test(&["--workspace", "--lib", "--", "flags::tests::against_nvcc"]))?;
+            let of_units = ["flags::tests::against_nvcc", "occupancy::"];
+            run(test(&["--workspace", "--lib", "--bins", "--"]).args(of_units))?;
             return run(
                 test(&["--package", "build-tests", "--test", "build", "--"]).args(SHORT_PASS)
             );

@@ -2,7 +2,9 @@
 
 mod files;
 mod output;
+mod package;
 mod setup;
+mod tuning;
 
 use std::process::ExitCode;
 
@@ -24,6 +26,8 @@ enum Command {
     #[command(flatten)]
     Files(files::Command),
     #[command(flatten)]
+    Tuning(tuning::Command),
+    #[command(flatten)]
     Setup(setup::Command),
 }
 
@@ -35,6 +39,7 @@ fn main() -> ExitCode {
     }
     let outcome = match Cli::parse_from(args).command {
         Command::Files(command) => command.run(),
+        Command::Tuning(command) => command.run(),
         Command::Setup(command) => command.run(),
     };
     outcome.unwrap_or_else(|error| {

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::{self, Display};
 use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::Path;
 use std::sync::LazyLock;
 
 use anstream::{AutoStream, ColorChoice};
@@ -52,6 +53,11 @@ pub fn error(message: &dyn Display) {
     let _ = writeln!(anstream::stderr(), "{ALARM}error:{ALARM:#} {message}");
 }
 
+pub fn warning(message: &dyn Display) {
+    let style = CAUTION.0.bold();
+    let _ = writeln!(anstream::stderr(), "{style}warning:{style:#} {message}");
+}
+
 const BUFFER: usize = 64 << 10;
 
 fn buffered(out: impl Write, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
@@ -86,6 +92,11 @@ pub fn escape(text: &str) -> Cow<'_, str> {
     }
     let spell = |c: char| if is_unsafe(c) { c.escape_default().to_string() } else { c.into() };
     text.chars().map(spell).collect()
+}
+
+/// A path, safe to print.
+pub fn shown(path: &Path) -> String {
+    escape(&path.to_string_lossy()).into_owned()
 }
 
 /// JSON itself asks only for the characters below a space to be escaped.

@@ -1,6 +1,7 @@
 //! What `cuda-build` tells the macros. An internal part of cuda-embed: depend on `cuda-build` and
 //! `cuda-embed-runtime` instead.
 
+mod expansion;
 mod interface;
 pub mod json;
 mod library;
@@ -9,6 +10,7 @@ mod pattern;
 mod stored;
 mod types;
 
+pub use expansion::*;
 pub use interface::*;
 pub use library::*;
 pub use marks::*;

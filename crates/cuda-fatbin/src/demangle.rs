@@ -13,8 +13,14 @@ impl Kernel {
     /// Its C++ name, such as `void ns::fill<float>(float*, float)`. `None` if it is `extern "C"`.
     /// This is text from the input: escape it before printing it.
     pub fn demangled(&self) -> Option<String> {
-        demangle(&self.name, &DemangleOptions::new())
+        cpp_signature(&self.name)
     }
+}
+
+/// [`Kernel::demangled`], from the symbol alone.
+#[doc(hidden)]
+pub fn cpp_signature(symbol: &str) -> Option<String> {
+    demangle(symbol, &DemangleOptions::new())
 }
 
 /// A kernel's C++ name without its result and parameters, such as `ns::fill<float>`. `None` if it

@@ -65,7 +65,7 @@ pub use cubin::Cubin;
 #[cfg(feature = "images")]
 pub use decode::Decoder;
 #[cfg(feature = "demangle")]
-pub use demangle::cpp_name;
+pub use demangle::{cpp_name, cpp_signature};
 pub use entry::{Compression, Entry, EntryKind};
 pub use error::{Error, ErrorKind};
 pub use fatbin::{Fatbin, join};

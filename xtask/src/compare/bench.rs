@@ -40,18 +40,11 @@ pub fn run(tools: &Tools, file: &Path, rounds: usize) -> Result<()> {
     }
     let [their_targets, targets, their_kernels, kernels, decompress, start] = times.map(median);
 
-    let show = |time: Time| format!("{:.1} ({:.1})", time.wall_ms, time.cpu_ms);
     println!("  median of {rounds}, in ms: wall (CPU)");
     for (task, theirs, ours, goal) in
         [("targets", their_targets, targets, 20.0), ("kernels", their_kernels, kernels, 5.0)]
     {
-        let (wall, cpu) = (theirs.wall_ms / ours.wall_ms, theirs.cpu_ms / ours.cpu_ms);
-        let verdict = if wall >= goal { "met" } else { "MISSED" };
-        println!(
-            "  {task}: cuobjdump {}, ours {}: {wall:.1}x ({cpu:.1}x); goal of {goal}x {verdict}",
-            show(theirs),
-            show(ours)
-        );
+        report(task, goal, theirs, ours);
     }
     println!("  starting our process alone: {}", show(start));
     println!("  decompression alone, on one thread: {}", show(decompress));
@@ -62,6 +55,35 @@ pub fn run(tools: &Tools, file: &Path, rounds: usize) -> Result<()> {
         None => println!("  listing kernels needs over 200 MB of heap and stacks; goal MISSED"),
     }
     Ok(())
+}
+
+/// Times cuobjdump's command and ours, in turn.
+pub fn race(task: &str, goal: f64, commands: &mut [Command; 2], rounds: usize) -> Result<()> {
+    let mut times: [Vec<Time>; 2] = Default::default();
+    for _ in 0..rounds {
+        for (command, times) in commands.iter_mut().zip(&mut times) {
+            times.push(time(command.stdout(Stdio::null()).stderr(Stdio::null()))?);
+        }
+    }
+    if rounds > 0 {
+        let [theirs, ours] = times.map(median);
+        report(&format!("{task}, median of {rounds} in ms, wall (CPU)"), goal, theirs, ours);
+    }
+    Ok(())
+}
+
+fn report(task: &str, goal: f64, theirs: Time, ours: Time) {
+    let (wall, cpu) = (theirs.wall_ms / ours.wall_ms, theirs.cpu_ms / ours.cpu_ms);
+    let verdict = if wall >= goal { "met" } else { "MISSED" };
+    println!(
+        "  {task}: cuobjdump {}, ours {}: {wall:.1}x ({cpu:.1}x); goal of {goal}x {verdict}",
+        show(theirs),
+        show(ours)
+    );
+}
+
+fn show(time: Time) -> String {
+    format!("{:.1} ({:.1})", time.wall_ms, time.cpu_ms)
 }
 
 fn time(command: &mut Command) -> Result<Time> {

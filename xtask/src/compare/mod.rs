@@ -3,6 +3,7 @@
 #[cfg(target_os = "linux")]
 mod bench;
 mod listing;
+pub mod tuning;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -5,10 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use cuda_fatbin::{Binary, Decoder, Entry, EntryKind, Gpu, Refusal, Target, Version, select};
+use cuda_fatbin::{
+    Binary, Cubin, Decoder, Entry, EntryKind, Gpu, Origin, Refusal, Target, Version, select,
+};
 use serde::Serialize;
 
 use super::coverage::{Coverage, Runs};
+use super::exceptions::Exceptions;
 use super::input::Input;
 use super::json::{SCHEMA, Text};
 use super::marks;
@@ -18,6 +21,9 @@ use crate::output::{self, BAD, GOOD, escape};
 
 /// Module numbers that one line of text lists before it gives only a count.
 const MAX_LISTED: usize = 8;
+
+const UNLINKED: &str = "has not been through the device linker. Build it with `.rdc(true)` or \
+    `nvcc -dlink`; if the program links it at run time, name it with --relocatable";
 
 #[derive(clap::Args)]
 pub struct Check {
@@ -32,6 +38,8 @@ pub struct Check {
     /// Fail also where the driver would have to compile PTX
     #[arg(long)]
     no_jit: bool,
+    #[command(flatten)]
+    exceptions: Exceptions,
     /// Print JSON in place of text
     #[arg(long)]
     json: bool,
@@ -58,6 +66,8 @@ struct Verdict {
     targets: Vec<Text<Target>>,
     oldest_driver: Option<Text<Version>>,
     problems: Vec<Problem>,
+    /// The optional modules that would not run.
+    without: Vec<usize>,
 }
 
 #[derive(Serialize)]
@@ -72,6 +82,7 @@ impl Check {
         let input = &self.input;
         let bytes = input.open()?;
         let binary = input.parse(&*bytes)?;
+        self.exceptions.validate(&binary).map_err(|why| input.failure(why))?;
         let gpus = Coverage::new(&binary).and_then(|coverage| {
             self.gpus.iter().map(|&gpu| self.verdict(&coverage, gpu)).collect()
         });
@@ -101,7 +112,8 @@ impl Check {
         gpu: Gpu,
     ) -> std::result::Result<Verdict, cuda_fatbin::Error> {
         let mut reasons = BTreeMap::<String, Vec<usize>>::new();
-        if coverage.binary.entries().next().is_none() {
+        let (binary, mut without) = (coverage.binary, Vec::new());
+        if binary.entries().next().is_none() {
             reasons.insert("the file has no device code".to_owned(), Vec::new());
         } else {
             let mut decoder = Decoder::new();
@@ -115,6 +127,18 @@ impl Check {
                     // The driver tries no other entry if the chosen one is damaged.
                     Ok(entry) => {
                         decoder.kernels(entry)?;
+                        // An object's relocatable section is waiting for the device linker.
+                        let may_be_unlinked = module.origin() == Origin::Relocatable
+                            || self.exceptions.is_relocatable(binary, index);
+                        let is_unlinked = entry.kind() == EntryKind::Elf
+                            && Cubin::parse(decoder.decode(entry)?)?.is_relocatable();
+                        if may_be_unlinked || !is_unlinked {
+                            continue;
+                        }
+                        format!("its {} cubin {UNLINKED}", entry.target())
+                    }
+                    Err(_) if self.exceptions.is_optional(binary, index, gpu) => {
+                        without.push(index);
                         continue;
                     }
                     Err(refusal) => format!("{refusal}. {}", cure(&refusal, module.entries(), gpu)),
@@ -130,7 +154,7 @@ impl Check {
         let mut problems: Vec<_> =
             reasons.into_iter().map(|(reason, modules)| Problem { modules, reason }).collect();
         problems.sort_by_key(|problem| problem.modules.first().copied());
-        let support = coverage.support(gpu);
+        let support = coverage.support_without(gpu, &without);
         Ok(Verdict {
             gpu: Text(gpu),
             ok: problems.is_empty(),
@@ -138,6 +162,7 @@ impl Check {
             targets: support.targets.into_iter().map(Text).collect(),
             oldest_driver: support.oldest_driver.map(Text),
             problems,
+            without,
         })
     }
 }
@@ -168,38 +193,45 @@ impl Verdict {
             [] => gpu.to_string(),
             products => format!("{gpu} ({})", join(products.iter().take(2), ", ")),
         };
-        if let (true, Some(Text(oldest))) = (self.ok, &self.oldest_driver) {
-            let how = if self.runs == Runs::Jit { "JIT" } else { "native" };
-            let targets = join(self.targets.iter().map(|target| target.0), " ");
-            let oldest = driver(*oldest);
-            return writeln!(
-                out,
-                "{GOOD}ok{GOOD:#}    {name}: {how}, from {targets}; driver {oldest} or later"
-            );
+        if self.ok {
+            write!(out, "{GOOD}ok{GOOD:#}    {name}: ")?;
+            if let Some(Text(oldest)) = self.oldest_driver {
+                let how = if self.runs == Runs::Jit { "JIT" } else { "native" };
+                let targets = join(self.targets.iter().map(|target| target.0), " ");
+                write!(out, "{how}, from {targets}; driver {} or later", driver(oldest))?;
+            } else {
+                write!(out, "no code")?;
+            }
+            if let Some(modules) = describe_modules(&self.without, binary) {
+                write!(out, "; without the optional {modules}")?;
+            }
+            return writeln!(out);
         }
-        let named = |index: &usize| match binary.modules()[*index]
-            .entries()
-            .iter()
-            .find_map(|entry| entry.identifier())
-        {
-            Some(name) => format!("{index} ({})", escape(&name)),
-            None => index.to_string(),
-        };
-        let runs = marks::runs(binary);
         for Problem { modules, reason } in &self.problems {
-            // The first image of an incremental module stands for the rest.
-            let mut modules = modules.clone();
-            modules.dedup_by_key(|index| runs.partition_point(|run| run.end <= *index));
-            let modules = match modules.as_slice() {
-                [] => String::new(),
-                [only] => format!("module {}: ", named(only)),
-                few if few.len() <= MAX_LISTED => {
-                    format!("modules {}: ", join(few.iter().map(named), ", "))
-                }
-                many => format!("{} modules, from module {}: ", many.len(), named(&many[0])),
-            };
-            writeln!(out, "{BAD}FAIL{BAD:#}  {name}: {modules}{reason}.")?;
+            let modules = describe_modules(modules, binary).map(|text| text + ": ");
+            writeln!(out, "{BAD}FAIL{BAD:#}  {name}: {}{reason}.", modules.unwrap_or_default())?;
         }
         Ok(())
     }
+}
+
+/// Such as "modules 0 (math), 2". `None` if there are none.
+fn describe_modules(indices: &[usize], binary: &Binary) -> Option<String> {
+    let named = |index: &usize| match binary.modules()[*index]
+        .entries()
+        .iter()
+        .find_map(|entry| entry.identifier())
+    {
+        Some(name) => format!("{index} ({})", escape(&name)),
+        None => index.to_string(),
+    };
+    // The first image of an incremental module stands for the rest.
+    let (runs, mut indices) = (marks::runs(binary), indices.to_vec());
+    indices.dedup_by_key(|index| runs.partition_point(|run| run.end <= *index));
+    Some(match indices.as_slice() {
+        [] => return None,
+        [only] => format!("module {}", named(only)),
+        few if few.len() <= MAX_LISTED => format!("modules {}", join(few.iter().map(named), ", ")),
+        many => format!("{} modules, from module {}", many.len(), named(&many[0])),
+    })
 }

@@ -90,9 +90,14 @@ impl<'b, 'a> Coverage<'b, 'a> {
     }
 
     pub fn support(&self, gpu: Gpu) -> Support {
+        self.support_without(gpu, &[])
+    }
+
+    /// As if the file lacked the modules with these indices.
+    pub fn support_without(&self, gpu: Gpu, left_out: &[usize]) -> Support {
         let (mut runs, mut oldest_driver) = (None, gpu.first_driver());
         let (mut targets, mut missing) = (BTreeSet::new(), Vec::new());
-        for (index, module) in self.needed() {
+        for (index, module) in self.needed().filter(|(index, _)| !left_out.contains(index)) {
             let Ok(entry) = select(module.entries(), gpu, None) else {
                 missing.push(index);
                 continue;

@@ -20,7 +20,7 @@ pub struct Input {
     pub file: PathBuf,
     /// Search ordinary data for embedded images even if nvcc built the file
     #[arg(long)]
-    search: bool,
+    pub search: bool,
 }
 
 impl Input {
@@ -35,7 +35,7 @@ impl Input {
 
     /// The path, safe to print.
     pub fn name(&self) -> String {
-        output::escape(&self.file.to_string_lossy()).into_owned()
+        output::shown(&self.file)
     }
 
     pub fn failure(&self, why: impl Display) -> Box<dyn std::error::Error + Send + Sync> {

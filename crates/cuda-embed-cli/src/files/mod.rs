@@ -1,15 +1,16 @@
 //! The commands that read a file. They need no toolkit and no GPU.
 
 mod check;
-mod coverage;
+pub mod coverage;
+mod exceptions;
 mod extract;
-mod input;
+pub mod input;
 mod inspect;
-mod json;
-mod kernels;
-mod marks;
-mod report;
-mod table;
+pub mod json;
+pub mod kernels;
+pub mod marks;
+pub mod report;
+pub mod table;
 
 use std::process::ExitCode;
 

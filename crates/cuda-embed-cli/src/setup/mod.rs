@@ -3,7 +3,7 @@
 mod cache;
 mod doctor;
 mod prebuild;
-mod toolkit;
+pub mod toolkit;
 
 use std::process::ExitCode;
 

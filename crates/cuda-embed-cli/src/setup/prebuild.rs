@@ -1,9 +1,8 @@
 //! Has Cargo run a package's build script, with the variable that makes it write its folder.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::SystemTime;
 
 use clap::Args;
@@ -12,6 +11,7 @@ use serde_json::Value;
 
 use crate::Result;
 use crate::output::{self, escape};
+use crate::package::{cargo, stdout_of};
 
 #[derive(Args)]
 pub struct Prebuild {
@@ -80,21 +80,4 @@ impl Prebuild {
             .and_then(|p| p["manifest_path"].as_str());
         Ok(path.ok_or_else(|| format!("this workspace has no package {name:?}"))?.into())
     }
-}
-
-fn cargo(subcommand: &str, manifest: Option<&Path>) -> Command {
-    let mut command = Command::new(std::env::var_os("CARGO").unwrap_or(OsString::from("cargo")));
-    command.arg(subcommand).stderr(Stdio::inherit());
-    if let Some(path) = manifest {
-        command.arg("--manifest-path").arg(path);
-    }
-    command
-}
-
-fn stdout_of(mut command: Command) -> Result<String> {
-    let output = command.output().map_err(|why| format!("cannot run cargo: {why}"))?;
-    if !output.status.success() {
-        return Err("cargo failed, for the reason above".into());
-    }
-    Ok(String::from_utf8(output.stdout)?)
 }

@@ -1,61 +1,8 @@
-//! `inspect`, `check` and `extract`, run as a user runs them.
+//! `inspect`, `check` and `extract`.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use serde_json::json;
 
-use serde_json::{Value, json};
-use tempfile::TempDir;
-
-fn samples() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../cuda-fatbin/tests/samples")
-}
-
-fn sample(name: &str) -> Vec<u8> {
-    fs::read(samples().join(name)).unwrap()
-}
-
-fn command(dir: &Path, args: &str) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_cargo-cuda-embed"));
-    command.current_dir(dir).args(args.split(' ')).env_remove("CLICOLOR_FORCE");
-    command
-}
-
-/// The exit code, and both outputs with each run of spaces made one.
-fn run_in(dir: &Path, args: &str) -> (i32, String) {
-    let output = command(dir, args).output().unwrap();
-    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    let words: Vec<_> = text.split(' ').filter(|word| !word.is_empty()).collect();
-    (output.status.code().unwrap(), words.join(" "))
-}
-
-fn run(args: &str) -> (i32, String) {
-    run_in(&samples(), args)
-}
-
-fn json(args: &str) -> Value {
-    serde_json::from_str(&run(args).1).unwrap()
-}
-
-#[track_caller]
-fn expect((code, text): (i32, String), expected_code: i32, part: &str) {
-    assert!(code == expected_code && text.contains(part), "exit code {code}:\n{text}");
-}
-
-/// A new folder with `bytes` in a file called `input`.
-fn holding(bytes: &[u8]) -> TempDir {
-    let dir = TempDir::new().unwrap();
-    fs::write(dir.path().join("input"), bytes).unwrap();
-    dir
-}
-
-/// `bytes` with every `from` replaced by `to`, which has the same length.
-fn replaced(mut bytes: Vec<u8>, from: &[u8], to: &[u8]) -> Vec<u8> {
-    while let Some(at) = bytes.windows(from.len()).position(|window| window == from) {
-        bytes[at..at + from.len()].copy_from_slice(to);
-    }
-    bytes
-}
+use crate::*;
 
 fn files_in(dir: &Path) -> Vec<String> {
     let files = fs::read_dir(dir).unwrap();
@@ -281,4 +228,28 @@ fn colour_can_be_forced_into_a_pipe() {
 #[test]
 fn a_module_that_fails_is_named_if_it_has_a_name() {
     expect(run("check tiny-13.5-strings.fatbin --gpu sm_60"), 1, "module 0 (abcdefgh): ");
+}
+
+#[test]
+fn check_fails_on_an_unlinked_cubin_unless_it_is_meant() {
+    for file in ["tiny-13.5-rdc.fatbin --gpu a100", "attrs-13.5-sm90-rdc.cubin --gpu h100"] {
+        expect(run(&format!("check {file}")), 1, "has not been through the device linker");
+        expect(run(&format!("check {file} --relocatable 0")), 0, "ok");
+    }
+    expect(run("check attrs-13.5-sm90-linked.cubin --gpu h100"), 0, "ok");
+    expect(run("check host-13.5-rdc.o --gpu a100"), 0, "ok");
+}
+
+#[test]
+fn a_module_can_be_optional_on_some_gpus() {
+    let both = [sample("tiny-13.5-strings.fatbin"), sample("tiny-13.5-concat.fatbin")].concat();
+    let dir = holding(&both);
+    let check = |options: &str| run_in(dir.path(), &format!("check input {options}"));
+    expect(check("--gpu t4"), 1, "FAIL");
+    expect(check("--gpu t4 --optional abc*"), 0, "; without the optional module 0 (abcdefgh)");
+    expect(check("--gpu t4 --optional 0:v100,T4 --json"), 0, r#""without":[0]"#);
+    expect(check("--gpu t4 --optional 0:v100"), 1, "FAIL");
+    expect(check("--gpu v100 --optional 0"), 1, "module 1");
+    expect(check("--gpu t4 --optional flash"), 2, "no module is named flash");
+    expect(check("--gpu t4 --optional 0:t9000"), 2, "not a known GPU");
 }

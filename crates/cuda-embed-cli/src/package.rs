@@ -1,0 +1,175 @@
+//! Asking Cargo about a workspace, and finding what its build scripts last left in `OUT_DIR`.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::SystemTime;
+
+use cuda_embed_manifest::{Code, Manifest};
+use serde::Deserialize;
+
+use crate::Result;
+use crate::output::{self, shown};
+
+pub fn cargo(subcommand: &str, manifest: Option<&Path>) -> Command {
+    let mut command = Command::new(std::env::var_os("CARGO").unwrap_or(OsString::from("cargo")));
+    command.arg(subcommand).stderr(Stdio::inherit());
+    if let Some(path) = manifest {
+        command.arg("--manifest-path").arg(path);
+    }
+    command
+}
+
+pub fn stdout_of(mut command: Command) -> Result<String> {
+    let output = command.output().map_err(|why| format!("cannot run cargo: {why}"))?;
+    if !output.status.success() {
+        return Err("cargo failed, for the reason above".into());
+    }
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+/// What `cargo metadata` says.
+#[derive(Deserialize)]
+pub struct Workspace {
+    pub workspace_root: PathBuf,
+    pub target_directory: PathBuf,
+    /// Where build scripts write, if that is not the target folder. Older Cargo leaves it out.
+    build_directory: Option<PathBuf>,
+    pub packages: Vec<Package>,
+    workspace_default_members: Vec<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Package {
+    pub id: String,
+    pub name: String,
+    pub manifest_path: PathBuf,
+}
+
+impl Workspace {
+    pub fn read(manifest: Option<&Path>) -> Result<Self> {
+        let mut metadata = cargo("metadata", manifest);
+        metadata.args(["--no-deps", "--format-version=1"]);
+        Ok(serde_json::from_str(&stdout_of(metadata)?)?)
+    }
+
+    /// The newest run of a package's build script, in any profile and for any target.
+    fn last_build(&self, name: &str) -> Option<LastBuild> {
+        let root = self.build_directory.as_ref().unwrap_or(&self.target_directory);
+        let profiles = children(root).flat_map(|dir| children(&dir).chain([dir]));
+        let is_run = |dir: &PathBuf| {
+            let folder = dir.file_name().unwrap_or_default().to_string_lossy();
+            folder.rsplit_once('-').is_some_and(|(package, _hash)| package == name)
+        };
+        let runs = profiles.flat_map(|profile| {
+            let build = profile.join("build");
+            // Cargo's newer layout has a folder for each package.
+            children(&build).filter(is_run).chain(children(&build.join(name)))
+        });
+        let member = self.packages.iter().find(|package| package.name == name);
+        let package_dir = member.map(|package| package.manifest_path.with_file_name(""));
+        let dated = runs.map(|run| run.join("out/cuda-embed")).filter_map(|dir| {
+            let time = modified(&dir.join("manifest.json"))?.max(modified(&dir)?);
+            Some((time, dir))
+        });
+        let (time, dir) = dated.max()?;
+        Some(LastBuild { package: name.to_owned(), package_dir, dir, time })
+    }
+}
+
+pub fn children(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+pub fn modified(path: &Path) -> Option<SystemTime> {
+    fs::metadata(path).and_then(|metadata| metadata.modified()).ok()
+}
+
+/// The packages whose last build a command looks at.
+#[derive(clap::Args)]
+pub struct Selection {
+    /// The package, which may be a dependency; by default the one in this folder
+    #[arg(short, long)]
+    package: Option<String>,
+    /// The package's Cargo.toml
+    #[arg(long, value_name = "PATH")]
+    manifest_path: Option<PathBuf>,
+}
+
+impl Selection {
+    /// `folder` is a package's folder that was given in place of a file.
+    pub fn last_builds(&self, folder: Option<&Path>) -> Result<(Workspace, Vec<LastBuild>)> {
+        let in_folder = folder.map(|folder| folder.join("Cargo.toml"));
+        if let Some(folder) = folder.filter(|folder| !folder.join("Cargo.toml").is_file()) {
+            let folder = shown(folder);
+            return Err(format!("{folder}: this folder is no package; name a file in it").into());
+        }
+        let workspace = Workspace::read(in_folder.as_deref().or(self.manifest_path.as_deref()))
+            .map_err(|why| format!("{why}. Run this in a package, or name a file"))?;
+        let is_default = |it: &&Package| workspace.workspace_default_members.contains(&it.id);
+        let names: Vec<&str> = match &self.package {
+            Some(name) => vec![name],
+            None => workspace.packages.iter().filter(is_default).map(|it| &*it.name).collect(),
+        };
+        let builds: Vec<_> = names.iter().filter_map(|name| workspace.last_build(name)).collect();
+        if builds.is_empty() {
+            let (names, dir) = (names.join(", "), shown(&workspace.target_directory));
+            let names = output::escape(&names);
+            return Err(format!(
+                "{dir} has no build of {names} that used cuda-build; run `cargo check` first"
+            )
+            .into());
+        }
+        Ok((workspace, builds))
+    }
+}
+
+/// One run of a package's build script.
+pub struct LastBuild {
+    pub package: String,
+    /// Known only for a member of the workspace.
+    pub package_dir: Option<PathBuf>,
+    /// cuda-build's part of `OUT_DIR`.
+    pub dir: PathBuf,
+    time: SystemTime,
+}
+
+impl LastBuild {
+    /// The files that hold its device code.
+    pub fn binaries(&self) -> Result<Vec<PathBuf>> {
+        let path = self.dir.join("manifest.json");
+        let failure = |why: String| format!("{}: {why}", shown(&path));
+        let json = fs::read_to_string(&path).map_err(|why| failure(why.to_string()))?;
+        let manifest = Manifest::from_json(&json).map_err(failure)?;
+        let mut files = Vec::new();
+        for module in manifest.modules {
+            match module.code {
+                Code::Fatbin { file, .. } | Code::Shards { file, .. } => {
+                    files.push(self.dir.join(file));
+                }
+                Code::Absent { variable } => {
+                    let why = format!("{variable} made the last build of {}", self.package);
+                    return Err(format!("{why} compile nothing; build it without that").into());
+                }
+            }
+        }
+        Ok(files)
+    }
+
+    /// Warns if a file that the build script asked Cargo to watch is newer than the build.
+    pub fn warn_if_stale(&self) {
+        let Some(run) = self.dir.ancestors().nth(2) else { return };
+        let directives = fs::read_to_string(run.join("output")).unwrap_or_default();
+        let watched =
+            directives.lines().filter_map(|it| it.strip_prefix("cargo::rerun-if-changed="));
+        let is_newer = |path: &&Path| path.is_file() && modified(path) > Some(self.time);
+        if let Some(path) = watched.map(Path::new).find(is_newer) {
+            output::warning(&format_args!(
+                "{} has changed since the last build of {}; run `cargo check`",
+                shown(path),
+                self.package
+            ));
+        }
+    }
+}

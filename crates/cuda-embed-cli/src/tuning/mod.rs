@@ -1,0 +1,38 @@
+//! The tuning view: what the compiler made of each kernel. It needs no GPU.
+
+mod asm;
+mod diff;
+mod disassembler;
+mod expand;
+mod figures;
+mod kernels;
+mod occupancy;
+mod scan;
+mod subject;
+
+use std::process::ExitCode;
+
+use crate::Result;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Lists each kernel's registers, spills, memory, code size and occupancy
+    Kernels(kernels::Kernels),
+    /// Prints one kernel's machine code or PTX
+    Asm(asm::Asm),
+    /// Compares the kernels of two builds, and exits with 1 if any got worse
+    Diff(diff::Diff),
+    /// Prints the Rust that `bind!` wrote in the last build
+    Expand(expand::Expand),
+}
+
+impl Command {
+    pub fn run(self) -> Result<ExitCode> {
+        match self {
+            Self::Kernels(command) => command.run(),
+            Self::Asm(command) => command.run(),
+            Self::Diff(command) => command.run(),
+            Self::Expand(command) => command.run(),
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! Finds the kernels that match a pattern, and decompresses as little as it can on the way.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hasher};
+use std::rc::Rc;
+
+use cuda_embed_manifest::KernelPattern;
+use cuda_fatbin::{Decoder, Entry, EntryKind, Error, Gpu, Kernel, Module, Target, select};
+
+use super::subject::Subject;
+use crate::Result;
+use crate::files::coverage::Coverage;
+use crate::files::kernels::{cpp_names, for_each_entry};
+use crate::files::marks;
+
+/// Which entries of a module to read.
+#[derive(Clone, Copy)]
+pub enum Entries<'a> {
+    /// Its cubins, or its PTX if it has no cubin.
+    MachineCode(&'a [Target]),
+    Ptx(&'a [Target]),
+    /// The one that the driver would load.
+    ChosenFor(Gpu),
+}
+
+pub struct Query<'a> {
+    pub pattern: Option<&'a str>,
+    pub entries: Entries<'a>,
+    pub hashes_code: bool,
+}
+
+/// One kernel for one target.
+pub struct Found<'a> {
+    /// Its module's name, or else the module's number as `inspect` gives it.
+    pub module: Rc<str>,
+    pub entry: Entry<'a>,
+    /// Its C++ name without parameters, or else its symbol.
+    pub name: Rc<str>,
+    pub kernel: Kernel,
+    /// 0 unless the query asks for it.
+    pub code_hash: u64,
+}
+
+impl<'a> Entries<'_> {
+    fn of<'m>(self, module: &'m Module<'a>) -> Vec<&'m Entry<'a>> {
+        let all = module.entries();
+        let (kind, targets) = match self {
+            Self::ChosenFor(gpu) => return select(all, gpu, None).into_iter().collect(),
+            Self::MachineCode(targets) if all.iter().any(|it| it.kind() == EntryKind::Elf) => {
+                (EntryKind::Elf, targets)
+            }
+            Self::MachineCode(targets) | Self::Ptx(targets) => (EntryKind::Ptx, targets),
+        };
+        // `90` stands for 90a and 90f too.
+        let is_wanted = |entry: &&Entry| {
+            let arch = entry.target().arch();
+            let names_it = |wanted: &Target| {
+                let wanted = wanted.arch();
+                wanted == arch || wanted.to_string() == arch.number().to_string()
+            };
+            entry.kind() == kind && (targets.is_empty() || targets.iter().any(names_it))
+        };
+        all.iter().filter(is_wanted).collect()
+    }
+}
+
+/// The kernels, by module, name and target.
+pub fn scan<'a>(subject: &'a Subject, query: &Query) -> Result<Vec<Found<'a>>> {
+    let pattern = query.pattern.map(KernelPattern::new);
+    let mut found = Vec::new();
+    let mut module_ranks = HashMap::<Rc<str>, usize>::new();
+    for (input, binary) in subject.parse()? {
+        let coverage = Coverage::new(&binary).map_err(|why| input.failure(why))?;
+        let (mut modules, mut entries) = (Vec::new(), Vec::new());
+        for (index, module) in coverage.needed() {
+            let name: Rc<str> = module_name(index, module).into();
+            let rank = module_ranks.len();
+            let rank = *module_ranks.entry(name.clone()).or_insert(rank);
+            entries.extend(query.entries.of(module));
+            modules.resize(entries.len(), (rank, name));
+        }
+        let read = |decoder: &mut Decoder<'a>, entry: &Entry<'a>| {
+            candidates(decoder, entry, pattern.as_ref(), query.hashes_code)
+        };
+        let kernels = for_each_entry(&entries, read).map_err(|why| input.failure(why))?;
+        for (((rank, module), entry), kernels) in modules.into_iter().zip(entries).zip(kernels) {
+            found.extend(kernels.into_iter().map(|it| (rank, module.clone(), *entry, it)));
+        }
+    }
+
+    let symbols = found.iter().map(|(.., (kernel, _))| kernel.name());
+    let (names, positions) = cpp_names(symbols, cuda_fatbin::cpp_name);
+    let shown_name = |(symbol, name): &(&str, Option<String>)| {
+        let matches = pattern.as_ref().is_none_or(|it| it.matches(symbol, name.as_deref()));
+        matches.then(|| Rc::from(name.as_deref().unwrap_or(symbol)))
+    };
+    let names: Vec<Option<Rc<str>>> = names.iter().map(shown_name).collect();
+    // Long names are compared once, and not for each target.
+    let mut by_name = Vec::from_iter(0..names.len());
+    by_name.sort_by_key(|&position| &names[position]);
+    let mut name_ranks = vec![0; names.len()];
+    by_name.into_iter().enumerate().for_each(|(rank, position)| name_ranks[position] = rank);
+
+    let mut ranked = Vec::new();
+    for ((rank, module, entry, (kernel, code_hash)), position) in found.into_iter().zip(positions) {
+        let Some(name) = names[position].clone() else { continue };
+        let key = (rank, name_ranks[position], entry.target());
+        ranked.push((key, Found { module, entry, name, kernel, code_hash }));
+    }
+    ranked.sort_by_cached_key(|(key, _)| *key);
+    Ok(ranked.into_iter().map(|(_, found)| found).collect())
+}
+
+fn module_name(index: usize, module: &Module) -> String {
+    match marks::of(module).0 {
+        name if name.is_empty() => module.member().map_or(index.to_string(), String::from),
+        name => name,
+    }
+}
+
+/// An entry's kernels whose symbols may match, each with the hash of its code.
+fn candidates<'a>(
+    decoder: &mut Decoder<'a>,
+    entry: &Entry<'a>,
+    pattern: Option<&KernelPattern>,
+    hashes_code: bool,
+) -> std::result::Result<Vec<(Kernel, u64)>, Error> {
+    if let Some(pattern) = pattern
+        && let Some(names) = decoder.function_names(entry)
+        && !names.iter().any(|name| str::from_utf8(name).map_or(true, |it| pattern.may_match(it)))
+    {
+        return Ok(Vec::new());
+    }
+    let mut kernels = decoder.kernels(entry)?.unwrap_or_default();
+    kernels.retain(|kernel| pattern.is_none_or(|pattern| pattern.may_match(kernel.name())));
+    let image = if hashes_code { Some(decoder.decode(entry)?) } else { None };
+    let with_hash = |kernel: Kernel| {
+        let code = image.and_then(|image| image.get(kernel.code_range()));
+        let hash = code.map_or(0, |code| {
+            let mut hasher = DefaultHasher::new();
+            hasher.write(code);
+            hasher.finish()
+        });
+        (kernel, hash)
+    };
+    Ok(kernels.into_iter().map(with_hash).collect())
+}
+
+/// Why `query` found nothing, as a message that says what there is.
+pub fn explain_nothing(subject: &Subject, query: &Query) -> Result<String> {
+    let binaries = subject.parse()?;
+    let modules = || binaries.iter().flat_map(|(_, binary)| binary.modules());
+    let name = &subject.name;
+    if modules().all(|module| query.entries.of(module).is_empty()) {
+        let targets = modules().flat_map(Module::entries).map(Entry::target);
+        let targets = std::collections::BTreeSet::from_iter(targets);
+        return Ok(match crate::files::report::join(&targets, " ") {
+            none if none.is_empty() => format!("{name} has no device code"),
+            targets => format!("{name} has no such code; it has {targets}"),
+        });
+    }
+    Ok(match query.pattern.map(crate::output::escape) {
+        None => format!("{name} has no kernels"),
+        Some(pattern) if pattern.contains('*') => format!("no kernel of {name} matches {pattern}"),
+        Some(pattern) => format!("{name} has no kernel named {pattern}; try '*{pattern}*'"),
+    })
+}
