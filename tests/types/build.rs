@@ -13,11 +13,13 @@ fn main() {
         .instantiate("img::fill<float, 4>")
         .instantiate("img::fill<Count, 1 + 1>")
         .instantiate("img::fill<short>");
+    let shared = Module::new("shared").file("kernels/shared.cu");
     let built = Build::new()
         .archs("75+PTX")
         .std("c++17")
         .module(Module::new("kinds").file("kernels/kinds.cu"))
         .module(names)
+        .module(shared)
         .module(Module::new("linked-pair").files(["kernels/first.cu", "kernels/second.cu"]))
         .module(Module::new("inline").inline("src/inline.rs").force_include("kernels/params.h"))
         .compile();

@@ -6,11 +6,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-pub const PUBLISHED: [&str; 6] = [
+pub const PUBLISHED: [&str; 8] = [
     "cuda-fatbin",
     "cuda-embed-manifest",
+    "cuda-embed-syntax",
     "cuda-build",
     "cuda-embed-macros",
+    "cuda-embed-types",
     "cuda-embed-runtime",
     "cuda-embed-cli",
 ];

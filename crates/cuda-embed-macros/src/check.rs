@@ -1,12 +1,17 @@
 //! Writes the constant expression in which rustc compares a Rust type with a C++ one.
 
-use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
+use cuda_embed_syntax::bare;
+use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
+use syn::{PointerMutability, Type};
+
+use crate::root::Root;
 
 pub struct Comparison<'a> {
+    pub root: Root,
     /// What the message calls the value.
     pub name: &'a str,
-    /// A variant of the runtime's `Passed`.
+    /// A variant of `Passed`.
     pub passed: &'a str,
     /// An expression of type `TypeRef`.
     pub rust: TokenStream,
@@ -19,33 +24,73 @@ pub struct Comparison<'a> {
 impl Comparison<'_> {
     /// An expression whose evaluation fails, with the error on `blamed`, if the types differ.
     pub fn expression(self, blamed: &impl ToTokens) -> syn::Result<TokenStream> {
-        let Self { name, passed, rust, cpp, ending } = self;
-        let (passed, cpp) = (syn::Ident::new(passed, Span::call_site()), crate::tokens(&cpp)?);
-        let private = quote!(::cuda_embed_runtime::__private);
+        let Self { root, name, passed, rust, cpp, ending } = self;
+        let (passed, cpp) = (Ident::new(passed, Span::call_site()), crate::tokens(&cpp)?);
+        let private = quote!(#root::__private);
         let arguments = quote! {
             #private::mismatch(#name, #private::Passed::#passed, #rust, #private::TypeRef::new(&#cpp)),
             #ending
         };
-        // A call's span runs from its path to its parentheses, which is the only stable way to make
+        // A call's span runs from its path to its parentheses. That is the only stable way to make
         // one span of several tokens.
         let mut spans = blamed.to_token_stream().into_iter().map(|token| token.span());
         let first = spans.next().unwrap_or_else(Span::call_site);
         let mut arguments = Group::new(Delimiter::Parenthesis, arguments);
         arguments.set_span(spans.last().unwrap_or(first));
-        Ok(quote_spanned!(first=> ::cuda_embed_runtime::__private::refuse #arguments))
+        let root = root.ident(first);
+        Ok(quote_spanned!(first=> ::#root::__private::refuse #arguments))
     }
 }
 
-/// The `TypeRef` of a Rust type.
+/// The `TypeRef` of a `DeviceType`.
 pub fn type_of(ty: &impl ToTokens) -> TokenStream {
     quote!(<#ty as ::cuda_embed_runtime::DeviceType>::TYPE)
 }
 
-/// Whether any identifier in `tokens` is `wanted`.
-pub fn mentions(tokens: TokenStream, wanted: &dyn Fn(&syn::Ident) -> bool) -> bool {
-    tokens.into_iter().any(|token| match token {
-        TokenTree::Ident(ident) => wanted(&ident),
-        TokenTree::Group(group) => mentions(group.stream(), wanted),
-        _ => false,
-    })
+/// The `TypeRef` of any type of the host. Traits see through one pointer, so further layers are
+/// taken apart here.
+pub fn host_type_of(root: Root, ty: &Type) -> TokenStream {
+    let private = quote!(#root::__private);
+    let layer = match bare(ty) {
+        Type::Ptr(pointer) => {
+            let to = host_type_of(root, &pointer.elem);
+            let writable = matches!(pointer.mutability, PointerMutability::Mut(_));
+            quote!(#private::Type::pointer(#to, #writable))
+        }
+        Type::Array(array) => {
+            let (of, len) = (host_type_of(root, &array.elem), &array.len);
+            let ty = without_lifetimes(ty.to_token_stream());
+            quote!(#private::Type::of::<#ty>("", #private::Shape::Array { of: #of, len: #len }))
+        }
+        Type::Never(_) => return quote!(#private::describe!((), "!")),
+        other => {
+            let name = other.to_token_stream().to_string().replace(' ', "");
+            let ty = without_lifetimes(ty.to_token_stream());
+            return quote!(#private::describe!(#ty, #name));
+        }
+    };
+    quote!(#private::TypeRef::new(&const { #layer }))
+}
+
+/// A constant cannot see a function's lifetimes, and they change no layout.
+fn without_lifetimes(tokens: TokenStream) -> TokenStream {
+    let mut after_tick = false;
+    let replace = |token| {
+        let is_tick = matches!(&token, TokenTree::Punct(punct) if punct.as_char() == '\'');
+        match (std::mem::replace(&mut after_tick, is_tick), token) {
+            (true, name) => Ident::new("static", name.span()).into(),
+            (_, TokenTree::Group(old)) => regrouped(&old, without_lifetimes(old.stream())),
+            (_, other) => other,
+        }
+    };
+    // A function pointer's `for<'a>` declares its lifetimes itself.
+    let is_closed = cuda_embed_syntax::mentions(tokens.clone(), &|ident| ident == "for");
+    if is_closed { tokens } else { tokens.into_iter().map(replace).collect() }
+}
+
+/// `old` with other contents.
+pub fn regrouped(old: &Group, contents: TokenStream) -> TokenTree {
+    let mut group = Group::new(old.delimiter(), contents);
+    group.set_span(old.span());
+    group.into()
 }

@@ -1,5 +1,6 @@
 //! `#[cuda_global]`: gives a `static` with no value the device variable of its name.
 
+use cuda_embed_syntax::Options;
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::parse::{Parse, ParseStream};
@@ -7,8 +8,8 @@ use syn::{Attribute, Ident, Token, Type, Visibility};
 
 use crate::check::Comparison;
 use crate::lookup::{self, Found, Item};
-use crate::options::Options;
 use crate::package::Package;
+use crate::root::Root;
 
 struct Declaration {
     attrs: Vec<Attribute>,
@@ -48,6 +49,7 @@ fn value(
     Declaration { ident, ty, .. }: &Declaration,
 ) -> syn::Result<TokenStream> {
     let options = Options::parse(options, ident)?;
+    options.expect_single()?;
     let package = Package::current(options.name_span)?;
     let Found { module, index, item } = lookup::global(&package, &options)?;
 
@@ -55,8 +57,15 @@ fn value(
     let check = match item {
         Some(global) => {
             let (name, cpp) = (&ident.to_string(), module.type_path(&global.ty));
-            Comparison { name, passed: "Stored", rust, cpp, ending: global.cite() }
-                .expression(ty)?
+            Comparison {
+                root: Root::Runtime,
+                name,
+                passed: "Stored",
+                rust,
+                cpp,
+                ending: global.cite(),
+            }
+            .expression(ty)?
         }
         None => quote!({ #rust; }),
     };

@@ -2,7 +2,11 @@
 
 use std::collections::HashMap;
 
-use cuda_embed_manifest::{Body, Interface, Record, Type, record_name};
+use cuda_embed_manifest::{Body, Interface, Record, Scalar, Type, record_name};
+
+/// The vector types that the `vector` module has, with one to four components each.
+pub const VECTOR_FAMILIES: [&str; 10] =
+    ["char", "uchar", "short", "ushort", "int", "uint", "longlong", "ulonglong", "float", "double"];
 
 pub struct Layouts<'a> {
     interface: &'a Interface,
@@ -44,27 +48,29 @@ impl<'a> Layouts<'a> {
         }
     }
 
-    /// A record's alignment, where it is certain. DWARF does not record it.
+    /// A record's alignment, where it is certain. nvcc's DWARF does not record it.
     pub fn known_align(&self, ty: &Type) -> Option<u64> {
         let Type::Record(key) = ty else { return None };
-        self.aligns.get(key.as_str()).copied().or_else(|| Some(self.vector(key)?.align))
+        let recorded =
+            self.aligns.get(key.as_str()).copied().or(self.record(key).align.map(u64::from));
+        recorded.or_else(|| Some(self.vector(key)?.align))
+    }
+
+    /// The number that one of CUTLASS's structs holds.
+    pub fn wrapped_float(&self, key: &str) -> Option<Scalar> {
+        let float = match record_name(key) {
+            "half_t" => Scalar::F16,
+            "bfloat16_t" => Scalar::Bf16,
+            "float_e4m3_t" => Scalar::F8E4M3,
+            "float_e5m2_t" => Scalar::F8E5M2,
+            _ => return None,
+        };
+        let record = self.record(key);
+        (record.size == float.size() && matches!(record.body, Body::Struct(_))).then_some(float)
     }
 
     /// The alignments follow `vector_types.h`.
     pub fn vector<'k>(&self, key: &'k str) -> Option<Vector<'k>> {
-        const SHIPPED: [&str; 10] = [
-            "char",
-            "uchar",
-            "short",
-            "ushort",
-            "int",
-            "uint",
-            "longlong",
-            "ulonglong",
-            "float",
-            "double",
-        ];
-
         let (name, record) = (record_name(key), self.record(key));
         let fields = record.body.fields();
         let Type::Scalar(element) = fields.first()?.ty else { return None };
@@ -81,7 +87,7 @@ impl<'a> Layouts<'a> {
             "__nv_bfloat162" => (Some("bfloat162"), align),
             "dim3" => (Some(name), align),
             _ => match name.split_once(&fields.len().to_string())? {
-                (family, "") if SHIPPED.contains(&family) => (Some(name), align),
+                (family, "") if VECTOR_FAMILIES.contains(&family) => (Some(name), align),
                 ("long" | "ulong", "") | (_, "_16a") => (None, align),
                 (_, "_32a") => (None, 32),
                 _ => return None,

@@ -1,4 +1,4 @@
-//! The macros of cuda-embed. Use them through `cuda-embed-runtime`.
+//! The macros of cuda-embed. Use them through `cuda-embed-runtime` or `cuda-embed-types`.
 //!
 //! Each one parses its input, looks it up in the manifest that the build script wrote (`package`,
 //! `lookup`), and expands. A macro sees only how a type is spelled, so it does not compare types: it
@@ -12,15 +12,19 @@ mod check;
 mod cpp_names;
 mod derive;
 mod embed;
+mod externs;
 mod global;
 mod kernel;
 mod layout;
 mod lookup;
-mod options;
 mod package;
+mod param_names;
+mod root;
 mod tables;
 
 use proc_macro::TokenStream;
+
+use root::Root;
 
 /// Puts the modules that build.rs compiled into this crate. Write it once, at the crate's root.
 ///
@@ -33,7 +37,8 @@ pub fn embed(input: TokenStream) -> TokenStream {
     embed::expand(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
-/// Declares a launcher for every kernel of a module, and the structs, unions and enums that they take.
+/// Declares all that a module offers: launchers, variables, constants and their types. For a library,
+/// it declares every `extern "C"` function.
 ///
 /// ```ignore
 /// mod math {
@@ -42,11 +47,39 @@ pub fn embed(input: TokenStream) -> TokenStream {
 /// ```
 ///
 /// Namespaces become modules, and template arguments a suffix: `img::fill<float, 4>` is
-/// `math::img::fill_f32_4`. Two kernels that would get one name, as overloads do, are an error:
-/// `bind!("math", except = ["scale(double*)"])` leaves one out, to be declared with `#[cuda_kernel]`.
+/// `math::img::fill_f32_4`.
+///
+/// | Option | Meaning |
+/// |---|---|
+/// | `only = ["gemm_*"]` | Only these kernels, variables or functions. Constants and exported types are always written. |
+/// | `except = ["scale(double*)"]` | Leaves these out. Overloads would get one name, so all but one must go. |
+/// | `read_only = ["lhs"]` | Treats these pointer parameters as if they had `const`. |
+/// | `types = [Params = crate::Params]` | Uses your type, which is checked, in place of writing one. |
 #[proc_macro]
 pub fn bind(input: TokenStream) -> TokenStream {
-    bind::expand(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+    bind::expand(Root::Runtime, input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Declares every `extern "C"` function of a library, and the types that they take:
+/// `bind!("ops")`.
+///
+/// `only = ["launch_*"]` and `except = [..]` choose functions. `read_only = ["x"]` makes those pointers
+/// `*const`, and `types = [Params = crate::Params]` uses your type in place of writing one.
+#[proc_macro]
+pub fn standalone_bind(input: TokenStream) -> TokenStream {
+    bind::expand(Root::Types, input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+#[doc = include_str!("externs/usage.md")]
+#[proc_macro_attribute]
+pub fn cuda_extern(options: TokenStream, item: TokenStream) -> TokenStream {
+    externs::expand(Root::Runtime, options.into(), item.into()).into()
+}
+
+#[doc = include_str!("externs/usage.md")]
+#[proc_macro_attribute]
+pub fn standalone_cuda_extern(options: TokenStream, item: TokenStream) -> TokenStream {
+    externs::expand(Root::Types, options.into(), item.into()).into()
 }
 
 /// Turns an `unsafe fn` into the launcher of the kernel of that name. If its parameters disagree with
@@ -72,6 +105,9 @@ pub fn bind(input: TokenStream) -> TokenStream {
 /// |---|---|
 /// | `name = "img::fill<float, 4>"` | The kernel's C++ name, or its symbol. `"scale(float*, int)"` picks an overload. |
 /// | `module = "math"` | Looks only in that module. |
+/// | `file = "kernels/a.cu"` | Picks among `static` kernels of one name. |
+/// | `name = "fill<{T}, {N}>"`, `name = "affine_{T}"` | Makes a generic function launch a family. The trait `FillKernel<N>` says for which `T`. |
+/// | `types = [F8E4M3 = "f8_e4m3"]`, `bound = Name` | How a family's names spell a type, and what to call its trait. |
 /// | `#[read_only]` on a parameter | Lets `&[T]` meet a `T*` that the kernel only reads. |
 /// | `#[unchecked]` on a parameter | Compares only its size. |
 ///
@@ -100,8 +136,8 @@ pub fn cuda_kernel(options: TokenStream, item: TokenStream) -> TokenStream {
 /// COEFFS.write(&stream, &[0.5; 16])?;
 /// ```
 ///
-/// If no variable has exactly the name, letter case and underscores are ignored. It takes `name` and
-/// `module`, as `#[cuda_kernel]` does.
+/// If no variable has exactly the name, letter case and underscores are ignored. It takes `name`,
+/// `module` and `file`, as `#[cuda_kernel]` does.
 #[proc_macro_attribute]
 pub fn cuda_global(options: TokenStream, item: TokenStream) -> TokenStream {
     global::expand(options.into(), item.into())
@@ -115,7 +151,21 @@ pub fn cuda_global(options: TokenStream, item: TokenStream) -> TokenStream {
 /// It also implements cudarc's `DeviceRepr`, and `ValidAsZeroBits` and `AnyBits` where they hold.
 #[proc_macro_derive(DeviceType)]
 pub fn derive_device_type(input: TokenStream) -> TokenStream {
-    derive::expand(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+    derive::device_type(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Describes a type that a host function takes, so that `#[cuda_extern]` compares it field by field.
+#[proc_macro_derive(ExternType)]
+pub fn derive_extern_type(input: TokenStream) -> TokenStream {
+    let code = derive::extern_type(Root::Runtime, input.into());
+    code.unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Describes a type that a host function takes, so that `#[cuda_extern]` compares it field by field.
+#[proc_macro_derive(StandaloneExternType)]
+pub fn derive_standalone_extern_type(input: TokenStream) -> TokenStream {
+    let code = derive::extern_type(Root::Types, input.into());
+    code.unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// Reads code that a macro wrote as text.

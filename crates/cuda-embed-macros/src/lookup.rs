@@ -1,9 +1,9 @@
 //! Finds the kernel or variable that a declaration names, or says why there is not exactly one.
 
 use cuda_embed_manifest::{Global, Kernel, Location};
+use cuda_embed_syntax::Options;
 
 use crate::cpp_names::{self, key};
-use crate::options::Options;
 use crate::package::{Module, Package};
 
 /// A kernel or variable. In a check-only build nothing is known of it, and `item` is `None`.
@@ -107,6 +107,7 @@ pub fn kernel<'a>(
             (distance, Candidate { module, index, item: &module.interface.kernels[index] })
         }));
     }
+    candidates.retain(|(_, candidate)| is_in_file(candidate.item, options));
     let mut candidates = nearest(candidates);
     let in_one_module =
         candidates.windows(2).all(|pair| pair[0].module.name == pair[1].module.name);
@@ -144,7 +145,16 @@ pub fn global<'a>(package: &'a Package, options: &Options) -> syn::Result<Found<
                 .extend(distance.map(|distance| (distance, Candidate { module, index, item })));
         }
     }
+    candidates.retain(|(_, candidate)| is_in_file(candidate.item, options));
     only(nearest(candidates), &modules, options, |module| &module.interface.globals)
+}
+
+fn is_in_file(item: &impl Item, options: &Options) -> bool {
+    let Some(wanted) = &options.file else { return true };
+    let path = |text: &str| {
+        std::path::PathBuf::from(text.trim().replace('\\', "/").trim_start_matches("./"))
+    };
+    item.location().is_some_and(|location| path(&location.file).ends_with(path(&wanted.value())))
 }
 
 /// 0 for the same text; more if the arguments are spelled differently or namespaces are left out.
@@ -171,7 +181,7 @@ fn nearest<T>(candidates: Vec<(u8, T)>) -> Vec<T> {
         .collect()
 }
 
-fn modules<'a>(package: &'a Package, options: &Options) -> syn::Result<Vec<&'a Module>> {
+pub fn modules<'a>(package: &'a Package, options: &Options) -> syn::Result<Vec<&'a Module>> {
     match &options.module {
         Some(name) => Ok(vec![package.module(name)?]),
         None => Ok(package.modules.iter().collect()),
@@ -214,6 +224,7 @@ fn unknown<'a, T: Item + 'a>(options: &Options, items: impl Iterator<Item = &'a 
         Some(module) => format!("module `{}` has no {} `{wanted}`", module.value(), T::KIND),
         None => format!("no module of this package has a {} `{wanted}`", T::KIND),
     };
+    message.extend(options.file.as_ref().map(|file| format!(" in {}", file.value())));
     for (i, (_, item)) in near.enumerate() {
         message += if i == 0 { "; the nearest are:" } else { "" };
         message += &format!("\n{}{}", item.full_name(), at(item.location()));
@@ -236,10 +247,17 @@ fn ambiguous<T: Item>(name: &str, candidates: &[Candidate<T>]) -> String {
             cure.push(format!("module = {:?}", module.name));
         }
         if neighbours.len() > 1 {
-            let twins =
-                neighbours.iter().filter(|other| other.item.full_name() == item.full_name());
-            let name = if twins.count() > 1 { item.symbol().to_owned() } else { item.full_name() };
-            cure.push(format!("name = {name:?}"));
+            let twins: Vec<_> = neighbours
+                .iter()
+                .filter(|other| other.item.full_name() == item.full_name())
+                .collect();
+            let file = |item: &T| item.location().map(|location| location.file.clone());
+            let is_alone_there = twins.iter().filter(|it| file(it.item) == file(item)).count() == 1;
+            cure.push(match file(item) {
+                _ if twins.len() == 1 => format!("name = {:?}", item.full_name()),
+                Some(file) if is_alone_there => format!("file = {file:?}"),
+                _ => format!("name = {:?}", item.symbol()),
+            });
         }
         message +=
             &format!("\n`{}` for {}{}", cure.join(", "), item.declaration(), at(item.location()));

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{env, fs};
 
-use cuda_embed_manifest::{self as manifest, Code, Interface, Manifest};
+use cuda_embed_manifest::{self as manifest, Code, Function, Interface, Manifest};
 use proc_macro2::Span;
 
 use crate::cpp_names;
@@ -16,6 +16,17 @@ pub struct Package {
     /// Changes whenever the manifest or a fatbin does.
     pub id: String,
     pub modules: Vec<Module>,
+    pub libraries: Vec<Library>,
+}
+
+pub struct Library {
+    pub name: String,
+    /// False in a check-only build, where `functions` is empty and any declaration may be right.
+    pub is_described: bool,
+    /// Sorted by symbol.
+    pub functions: Vec<Function>,
+    /// Holds only records.
+    pub types: Interface,
 }
 
 pub struct Module {
@@ -38,13 +49,18 @@ put `cuda-build` in [build-dependencies], and this in the `main` of build.rs:
 impl Package {
     /// Errors are put at `span`.
     pub fn current(span: Span) -> syn::Result<Arc<Self>> {
-        // An editor keeps the macros loaded across builds and packages, hence the comparison.
+        Self::current_or(span, NO_MANIFEST)
+    }
+
+    /// `missing` is the error for a package whose build script wrote no manifest.
+    pub fn current_or(span: Span, missing: &str) -> syn::Result<Arc<Self>> {
+        // An editor keeps the macros loaded across builds and packages, so this may be another's.
         static LAST: Mutex<Option<Arc<Package>>> = Mutex::new(None);
 
         let (Some(path), Ok(id)) =
             (env::var_os(manifest::PATH_VARIABLE), env::var(manifest::ID_VARIABLE))
         else {
-            return Err(syn::Error::new(span, NO_MANIFEST));
+            return Err(syn::Error::new(span, missing));
         };
         let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(package) = last.as_ref().filter(|last| last.id == id && last.path == path) {
@@ -61,8 +77,13 @@ impl Package {
                 path.display()
             )
         })?;
-        let modules = Manifest::from_json(&json)?.modules.into_iter().map(Module::new).collect();
-        Ok(Self { path, id, modules })
+        let Manifest { modules, libraries, .. } = Manifest::from_json(&json)?;
+        let modules = modules.into_iter().map(Module::new).collect();
+        Ok(Self { path, id, modules, libraries: libraries.into_iter().map(Library::new).collect() })
+    }
+
+    pub fn library(&self, name: &str) -> Option<&Library> {
+        self.libraries.iter().find(|library| library.name == name)
     }
 
     /// The path of a file beside the manifest.
@@ -74,8 +95,9 @@ impl Package {
     pub fn module(&self, name: &syn::LitStr) -> syn::Result<&Module> {
         let wanted = name.value();
         self.modules.iter().find(|module| module.name == wanted).ok_or_else(|| {
-            let names: Vec<_> =
-                self.modules.iter().map(|module| format!("`{}`", module.name)).collect();
+            let modules = self.modules.iter().map(|module| format!("`{}`", module.name));
+            let libraries = self.libraries.iter().map(|it| format!("the library `{}`", it.name));
+            let names: Vec<_> = modules.chain(libraries).collect();
             let message =
                 format!("build.rs makes no module `{wanted}`; it makes {}", names.join(", "));
             syn::Error::new(name.span(), message)
@@ -90,6 +112,20 @@ impl Package {
              crate::cuda_modules::__private::ID, {:?});",
             self.id
         )
+    }
+}
+
+impl Library {
+    fn new(manifest::Library { name, interface }: manifest::Library) -> Self {
+        let is_described = interface.is_some();
+        let manifest::HostInterface { functions, records } = interface.unwrap_or_default();
+        Self { name, is_described, functions, types: Interface { records, ..Interface::default() } }
+    }
+
+    pub fn function(&self, symbol: &str) -> Option<&Function> {
+        let index =
+            self.functions.binary_search_by(|function| function.symbol.as_str().cmp(symbol));
+        Some(&self.functions[index.ok()?])
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use cuda_embed_manifest::{Body, Field, Interface, Scalar, Type, record_name};
 
 use crate::layout::Layouts;
+use crate::root::Root;
 
 /// Numbers every type that a kernel or variable reaches. Type `n` is described by `static Tn`.
 #[derive(Default)]
@@ -20,10 +21,40 @@ impl Table {
             interface.kernels.iter().flat_map(|kernel| &kernel.params).map(|param| &param.ty);
         let globals = interface.globals.iter().map(|global| &global.ty);
         let fields = interface.records.values().flat_map(|record| record.body.fields());
-        for ty in params.chain(globals).chain(fields.map(|field| &field.ty)) {
+        let constants = interface.constants.iter().map(|constant| &constant.ty);
+        let asked_for = constants.chain(interface.exports.iter().map(|export| &export.ty));
+        for ty in params.chain(globals).chain(asked_for).chain(fields.map(|field| &field.ty)) {
             table.add(ty);
         }
         table
+    }
+
+    /// Only `roots` and the types that they lead to.
+    pub fn reaching<'a>(roots: impl IntoIterator<Item = &'a Type>, interface: &Interface) -> Self {
+        let (mut table, mut next) = (Self::default(), 0);
+        roots.into_iter().for_each(|ty| table.add(ty));
+        while let Some(ty) = table.types.get(next) {
+            if let Type::Record(key) = ty
+                && let Some(record) = interface.records.get(key)
+            {
+                record.body.fields().iter().for_each(|field| table.add(&field.ty));
+            }
+            next += 1;
+        }
+        table
+    }
+
+    pub fn types(&self) -> &[Type] {
+        &self.types
+    }
+
+    /// The `static`s in a module of their own, for a crate that has no `embed!`.
+    pub fn module(&self, root: Root, interface: &Interface) -> String {
+        format!("mod __cpp {{ use {root}::__private::*; {} }}", self.statics(interface))
+    }
+
+    pub fn path_in_module(&self, ty: &Type) -> String {
+        format!("__cpp::T{}", self.index(ty))
     }
 
     fn add(&mut self, ty: &Type) {
@@ -53,9 +84,10 @@ impl Table {
         for (index, ty) in self.types.iter().enumerate() {
             let (name, shape) = self.shape(ty, interface);
             let (size, align) = (layouts.size(ty), layouts.known_align(ty).unwrap_or(0));
+            let by_name = by_name(ty, interface);
             code += &format!(
-                "pub static T{index}: Type = \
-                 Type {{ name: {name:?}, size: {size}, align: {align}, shape: Shape::{shape} }};\n"
+                "pub static T{index}: Type = Type {{ name: {name:?}, size: {size}, align: {align}, \
+                 shape: Shape::{shape}, by_name: &{by_name:?} }};\n"
             );
         }
         code
@@ -99,6 +131,19 @@ impl Table {
         };
         fields.iter().map(field).collect()
     }
+}
+
+/// The indices of a record's members or variants, in the order that the comparison searches them in.
+fn by_name(ty: &Type, interface: &Interface) -> Vec<usize> {
+    let Type::Record(key) = ty else { return Vec::new() };
+    let names: Vec<_> = match interface.records.get(key).map(|record| &record.body) {
+        Some(Body::Enum(variants)) => variants.iter().map(|(name, _)| name).collect(),
+        body => body.into_iter().flat_map(Body::fields).map(|field| &field.name).collect(),
+    };
+    let mut indices: Vec<_> = (0..names.len()).collect();
+    indices
+        .sort_by_cached_key(|&i| (names[i].replace('_', "").to_ascii_lowercase(), names[i].len()));
+    indices
 }
 
 fn scalar_shape(scalar: Scalar) -> &'static str {

@@ -33,6 +33,7 @@
 //! |---|---|
 //! | `detect-cuda` (default) | Gives cudarc a CUDA version when nothing else in the build names one. |
 //! | `f16`, `f8` | cudarc's features of those names, and their types as kernel parameters. |
+//! | `num-complex` | `Complex<f32>` and `Complex<f64>` as kernel parameters. |
 //! | `read-images` | Lists the kernels of ready-made images, and checks their arguments' sizes. |
 
 // A module uses only those after it in this list: `dynamic`, `global` and `linker`; `launch`;

@@ -10,6 +10,7 @@ pub mod cases;
 pub mod inline;
 pub mod kinds;
 pub mod names;
+pub mod shared;
 
 cuda_embed_runtime::embed!(pub);
 

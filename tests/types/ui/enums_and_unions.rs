@@ -12,7 +12,8 @@ enum Small { Fast, Exact }
 
 #[cuda_kernel(name = "choose")]
 unsafe fn swapped(mode: Swapped);
-//                      ^^^^^^^ `mode` has `Exact` = 0 in Rust but 1 in kernel `choose`
+//                      ^^^^^^^ `mode` has `Exact` = 0 in Rust but 1 in C++
+//                            + `mode` has `Fast` = 1 in Rust but 0 in kernel `choose`
 
 #[cuda_kernel(name = "choose")]
 unsafe fn longer(mode: Longer);

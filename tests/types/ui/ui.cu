@@ -18,3 +18,6 @@ template __global__ void fill<int>(int*);
 extern "C" __global__ void shared_name() {}
 __constant__ float COEFFS[16];
 __device__ bool READY;
+union Flag { bool on; unsigned char level; };
+__global__ void modes(Mode* chosen, const Mode* known, int* numbers, Flag* flags) { flags->level = 2; }
+__global__ void blit(float* d_Dst, float* d_Src) {}

@@ -47,3 +47,16 @@ pub fn snake_case(name: &str) -> String {
     }
     snake
 }
+
+/// A parameter's name, which C++ may have left out.
+pub fn parameter(name: &str, position: usize) -> String {
+    if name.is_empty() { format!("arg{position}") } else { snake_case(name) }
+}
+
+/// `fill_rows` is `FillRows`.
+pub fn camel_case(name: &str) -> String {
+    let words = name.trim_start_matches("r#").split(|c: char| !c.is_alphanumeric()).map(str::chars);
+    words
+        .flat_map(|mut word| word.next().into_iter().flat_map(char::to_uppercase).chain(word))
+        .collect()
+}

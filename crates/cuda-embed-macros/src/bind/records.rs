@@ -1,121 +1,292 @@
-//! Rust twins of the structs, unions and enums that a module's kernels take.
+//! Rust twins of the structs, unions and enums that kernels and host functions take.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use cuda_embed_manifest::{Body, Field, Scalar, Type, record_name};
+use cuda_embed_manifest::{Body, Field, Interface, Scalar, Type, record_name};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::quote;
+use syn::Error;
 
-use super::idents;
+use super::input::{GivenType, Input};
+use super::{idents, short_names};
+use crate::check::{Comparison, host_type_of, type_of};
 use crate::cpp_names;
 use crate::layout::Layouts;
 use crate::package::Module;
+use crate::root::Root;
+use crate::tables::Table;
 
-const RUNTIME: &str = "::cuda_embed_runtime";
+/// Which code reads the records. That decides what a pointer is, and which derive describes them.
+#[derive(Clone, Copy)]
+pub enum Side<'a> {
+    Device(&'a Module),
+    Host(Root),
+}
 
-/// Names records as they are met, and defines them at the end.
+/// Names records as they are met, and defines them afterwards.
 pub struct Records<'a> {
-    module: &'a Module,
+    side: Side<'a>,
+    root: Root,
+    interface: &'a Interface,
     layouts: Layouts<'a>,
     /// Rust names by key.
     names: HashMap<String, String>,
+    /// The keys of the records whose twins the user gave.
+    given: HashSet<&'a str>,
     taken: HashSet<String>,
-    undefined: Vec<String>,
+    undefined: Vec<Undefined>,
+    /// The function whose types are being written, and the field if they are inside a record.
+    user: (String, String),
+    aliases: String,
     features: BTreeSet<&'static str>,
+    id: String,
 }
 
-/// How a record's Rust twin is laid out.
-struct Plan<'a> {
-    /// With base classes written out. `None` is padding, of so many bytes.
-    members: Vec<(Option<&'a Field>, u64)>,
-    /// What follows `repr(C`.
-    repr: String,
-    align: u64,
+struct Undefined {
+    key: String,
+    /// The function through which it was first met.
+    user: String,
 }
 
 impl<'a> Records<'a> {
     /// `taken` holds the names of the modules that will stand beside the records.
-    pub fn new(module: &'a Module, taken: HashSet<String>) -> Self {
-        let layouts = Layouts::new(&module.interface);
+    pub fn new(side: Side<'a>, interface: &'a Interface, taken: HashSet<String>) -> Self {
+        let root = if let Side::Host(root) = side { root } else { Root::Runtime };
+        // Two calls of `bind!` may stand in one Rust module, so each needs its own hidden names.
+        let call = Span::call_site().unwrap();
+        let owner = if let Side::Device(module) = side { &module.static_name } else { "" };
+        let id = format!("{}_{}_{}", owner.to_lowercase(), call.line(), call.column());
+        let (names, given, undefined, user, aliases, features) = Default::default();
+        let layouts = Layouts::new(interface);
         Self {
-            module,
+            side,
+            root,
+            interface,
             layouts,
-            names: HashMap::new(),
+            names,
+            given,
             taken,
-            undefined: Vec::new(),
-            features: BTreeSet::new(),
+            undefined,
+            user,
+            aliases,
+            features,
+            id,
+        }
+    }
+
+    pub fn unique_id(&self) -> &str {
+        &self.id
+    }
+
+    pub fn now_used_by(&mut self, function: &str) {
+        self.user = (function.to_owned(), String::new());
+    }
+
+    /// Whether `name` was still free. It is taken now.
+    pub fn claim(&mut self, name: &str) -> bool {
+        self.taken.insert(name.to_owned())
+    }
+
+    /// Takes the types of the `types` list as the twins, and gives the items that check them.
+    pub fn use_given(&mut self, input: &Input) -> syn::Result<TokenStream> {
+        let (mut code, mut errors) = (TokenStream::new(), Vec::new());
+        for (number, GivenType { cpp, cpp_span, rust }) in input.types.iter().enumerate() {
+            let alias = Ident::new(&format!("Given{number}_{}", self.id), Span::call_site());
+            code.extend(quote!(#[allow(non_camel_case_types, dead_code)] type #alias = #rust;));
+            let keys = self.keys_named(cpp);
+            if keys.is_empty() {
+                let why = format!(
+                    "nothing in `{}` uses a struct, union or enum `{cpp}`",
+                    input.name.value()
+                );
+                errors.push(Error::new(*cpp_span, why));
+            }
+            for key in keys {
+                self.names.insert(key.to_owned(), alias.to_string());
+                self.given.insert(key);
+                let (table, path) = self.description(key);
+                let described = match self.side {
+                    Side::Device(_) => type_of(rust),
+                    Side::Host(root) => host_type_of(root, rust),
+                };
+                // C++ may write it, so an enum must have every value.
+                let (root, ending) = (self.root, format!("the C++ type `{cpp}`"));
+                let check = Comparison {
+                    root,
+                    name: cpp,
+                    passed: "Returned",
+                    rust: described,
+                    cpp: path,
+                    ending,
+                };
+                let (table, check) = (crate::tokens(&table)?, check.expression(rust)?);
+                code.extend(quote!(const _: () = { #table #check };));
+            }
+        }
+        crate::combined(errors)?;
+        Ok(code)
+    }
+
+    fn keys_named(&self, cpp: &str) -> Vec<&'a str> {
+        let (wanted, interface) = (cpp_names::key(cpp), self.interface);
+        let exported = interface.exports.iter().find(|it| cpp_names::key(&it.name) == wanted);
+        if let Some(Type::Record(key)) = exported.map(|export| &export.ty) {
+            return vec![key];
+        }
+        let keys = interface.records.keys().map(String::as_str);
+        keys.filter(|key| cpp_names::key(record_name(key)) == wanted).collect()
+    }
+
+    /// Items that describe the C++ record, if `embed!` has not written them, and its `static`'s path.
+    fn description(&self, key: &str) -> (String, String) {
+        let ty = Type::Record(key.to_owned());
+        match self.side {
+            Side::Device(module) => (String::new(), module.type_path(&ty)),
+            Side::Host(root) => {
+                let table = Table::reaching([&ty], self.interface);
+                (table.module(root, self.interface), table.path_in_module(&ty))
+            }
         }
     }
 
     /// The Rust type, as written `depth` modules below the records.
     pub fn rust_type(&mut self, ty: &Type, depth: usize) -> String {
+        let root = self.root;
+        self.features.extend(self.feature(ty));
         match ty {
             Type::Void => "::core::ffi::c_void".to_owned(),
-            Type::Scalar(Scalar::Char) => "u8".to_owned(),
-            Type::Scalar(
-                scalar @ (Scalar::F16 | Scalar::Bf16 | Scalar::F8E4M3 | Scalar::F8E5M2),
-            ) => {
-                self.features.insert(if scalar.size() == 2 { "f16" } else { "f8" });
-                format!("{RUNTIME}::__private::{}", scalar.name())
+            Type::Scalar(Scalar::Char) => match self.side {
+                Side::Device(_) => "u8".to_owned(),
+                Side::Host(_) => "::core::ffi::c_char".to_owned(),
+            },
+            Type::Scalar(scalar) if self.feature(ty).is_some() => {
+                format!("{root}::__private::{}", scalar.name())
             }
             Type::Scalar(scalar) => scalar.name().to_owned(),
-            Type::Pointer { to, .. } => {
-                format!("{RUNTIME}::DeviceAddr<{}>", self.rust_type(to, depth))
-            }
+            Type::Pointer { to, writable } => match (self.side, self.rust_type(to, depth)) {
+                (Side::Device(_), to) => format!("{root}::DeviceAddr<{to}>"),
+                (Side::Host(_), to) => format!("*{} {to}", if *writable { "mut" } else { "const" }),
+            },
             Type::Array { of, len } => format!("[{}; {len}]", self.rust_type(of, depth)),
-            Type::TensorMap => format!("{RUNTIME}::cudarc::driver::sys::CUtensorMap"),
+            Type::TensorMap if root == Root::Types => format!("{root}::__private::TensorMap"),
+            Type::TensorMap => format!("{root}::cudarc::driver::sys::CUtensorMap"),
             Type::Bytes(8) => "u64".to_owned(),
             Type::Bytes(size) => format!("[u8; {size}]"),
-            Type::Record(key) => match self.layouts.vector(key).and_then(|vector| vector.shipped) {
-                Some(name) => {
-                    self.features.extend(matches!(name, "half2" | "bfloat162").then_some("f16"));
-                    format!("{RUNTIME}::vector::{name}")
+            Type::Record(key) if self.given.contains(&**key) => {
+                "super::".repeat(depth) + &self.names[key]
+            }
+            Type::Record(key) => {
+                if let Some(name) = self.layouts.vector(key).and_then(|vector| vector.shipped) {
+                    return format!("{root}::vector::{name}");
                 }
-                None => "super::".repeat(depth) + &self.name(key),
-            },
+                // Without the feature it stays a struct, which serves as well.
+                match self.layouts.wrapped_float(key).map(Type::Scalar) {
+                    Some(float) if self.has_features_for(&float) => self.rust_type(&float, depth),
+                    _ => "super::".repeat(depth) + &self.name(key),
+                }
+            }
         }
+    }
+
+    /// The Cargo feature that the twin of `ty` itself needs.
+    fn feature(&self, ty: &Type) -> Option<&'static str> {
+        match ty {
+            Type::Scalar(Scalar::F16 | Scalar::Bf16) => Some("f16"),
+            Type::Scalar(Scalar::F8E4M3 | Scalar::F8E5M2) => Some("f8"),
+            Type::Record(key) if !self.given.contains(&**key) => {
+                matches!(self.layouts.vector(key)?.shipped?, "half2" | "bfloat162").then_some("f16")
+            }
+            _ => None,
+        }
+    }
+
+    pub fn has_features_for(&self, ty: &Type) -> bool {
+        let table = Table::reaching([ty], self.interface);
+        table.types().iter().filter_map(|ty| self.feature(ty)).all(is_enabled)
+    }
+
+    /// `subject` is the start of the error, such as "module `math` has kernels".
+    pub fn expect_features(&self, input: &Input, subject: &str) -> syn::Result<()> {
+        let missing: Vec<_> = self.features.iter().filter(|feature| !is_enabled(feature)).collect();
+        if missing.is_empty() {
+            return Ok(());
+        }
+        Err(input.error(format!(
+            "{subject} that take half-precision or 8-bit floats: add `features = {missing:?}` to {} in Cargo.toml",
+            self.root.package()
+        )))
     }
 
     fn name(&mut self, key: &str) -> String {
-        if !self.names.contains_key(key) {
-            let (name, arguments) = cpp_names::split(record_name(key));
-            // A struct called `f32` must not become what the launchers mean by `f32`.
-            let name = if Scalar::named(name).is_some() { &format!("{name}_") } else { name };
-            let name =
-                idents::unique(&(name.to_owned() + &cpp_names::suffix(arguments)), &mut self.taken);
-            self.names.insert(key.to_owned(), name);
-            self.undefined.push(key.to_owned());
+        if let Some(name) = self.names.get(key) {
+            return name.clone();
         }
-        self.names[key].clone()
+        let cpp = record_name(key);
+        let (word, arguments) = cpp_names::split(cpp);
+        // A struct called `f32` must not become what the launchers mean by `f32`.
+        let word = if Scalar::named(word).is_some() { &format!("{word}_") } else { word };
+        let long =
+            idents::unique(&(word.to_owned() + &cpp_names::suffix(arguments)), &mut self.taken);
+        let is_shared = key != cpp || self.interface.records.contains_key(&format!("{cpp}#2"));
+        let better = match short_names::of(&long, word, arguments) {
+            Some(short) => Some(short.stable),
+            None => is_shared.then(|| self.name_by_use(word)),
+        };
+        let name = better.map_or(long.clone(), |better| idents::unique(&better, &mut self.taken));
+        if name != long {
+            self.aliases += &short_names::alias(&name, &long, true);
+        }
+        self.names.insert(key.to_owned(), name.clone());
+        self.undefined.push(Undefined { key: key.to_owned(), user: self.user.0.clone() });
+        name
     }
 
-    /// The definitions, and the runtime's features that they and the launchers need.
-    pub fn finish(mut self) -> (String, BTreeSet<&'static str>) {
-        let mut code = String::new();
-        while let Some(key) = self.undefined.pop() {
+    /// CUTLASS calls many structs `Params`. Those of `gemm` are `GemmParams` and, in its field
+    /// `params_A`, `GemmParamsA`.
+    fn name_by_use(&self, word: &str) -> String {
+        let [function, field, word] = [&*self.user.0, &self.user.1, word].map(idents::camel_case);
+        let name = function + &field;
+        if field.contains(&word) { name } else { name + &word }
+    }
+
+    /// The records that were met since the last call.
+    pub fn definitions(&mut self) -> String {
+        let (mut code, root) = (String::new(), self.root);
+        let derive = if let Side::Device(_) = self.side { "DeviceType" } else { "ExternType" };
+        let derive = format!("{root}::{derive}");
+        while let Some(Undefined { key, user }) = self.undefined.pop() {
+            self.now_used_by(&user);
             let (name, record) = (self.name(&key), self.layouts.record(&key));
             let cpp = record_name(&key);
             code += &format!("#[doc = {:?}]\n", format!("The C++ type `{cpp}`."));
             code += &match &record.body {
-                Body::Enum(variants) => enumeration(&name, record.size, variants),
-                _ => self.aggregate(&name, &key),
+                Body::Enum(variants) => enumeration(&name, record.size, variants, &derive),
+                _ => self.aggregate(&name, &key, &derive),
             };
             // The layout was worked out here, so the compiler confirms it.
+            let rust = match self.side {
+                Side::Device(_) => format!("<{name} as {derive}>::TYPE"),
+                Side::Host(_) => format!("<{name} as {derive}>::DESCRIPTION"),
+            };
+            let (table, path) = self.description(&key);
             code += &format!(
                 "const _: () = {{
-                    use {RUNTIME}::__private as private;
-                    let (rust, cpp) = (<{name} as {RUNTIME}::DeviceType>::TYPE, private::TypeRef::new(&{}));
-                    private::refuse(private::mismatch({cpp:?}, private::Passed::Stored, rust, cpp), {:?})
+                    use {root}::__private as private;
+                    {table}
+                    let cpp = private::TypeRef::new(&{path});
+                    private::refuse(private::mismatch({cpp:?}, private::Passed::Stored, {rust}, cpp), {:?})
                 }};\n",
-                self.module.type_path(&Type::Record(key.clone())),
-                "C++\n`bind!` cannot mirror this type: leave its kernels out with `except`, and declare them",
+                "C++\n`bind!` cannot mirror this type: give your own with `types`, or leave out what takes it with `except`",
             );
         }
-        (code, self.features)
+        code + &std::mem::take(&mut self.aliases)
     }
 
-    fn aggregate(&mut self, name: &str, key: &str) -> String {
-        let (plan, body) = (self.plan(key), &self.layouts.record(key).body);
+    fn aggregate(&mut self, name: &str, key: &str, derive: &str) -> String {
+        let (plan, body) = (self.layouts.plan(key), &self.layouts.record(key).body);
         let (mut fields, mut taken) = (String::new(), HashSet::new());
         for (member, padding) in plan.members {
+            self.user.1 = member.map(|member| member.name.clone()).unwrap_or_default();
             let (name, ty, doc) = match member {
                 Some(Field { name, ty, .. }) if name.is_empty() => (
                     "unnamed",
@@ -133,119 +304,52 @@ impl<'a> Records<'a> {
             fields +=
                 &format!("#[doc = {doc:?}] pub {}: {ty},\n", idents::unique(name, &mut taken));
         }
-        let (keyword, derived, debug) = match body {
-            Body::Union(_) => (
-                "union",
-                "",
-                format!(
-                    "impl ::core::fmt::Debug for {name} {{
+        let (keyword, debug) =
+            if let Body::Union(_) = body { ("union", "") } else { ("struct", "Debug,") };
+        let mut code = format!(
+            "#[derive(Clone, Copy, {debug} {derive})] #[repr(C{})] pub {keyword} {name} {{ {fields} }}\n",
+            plan.repr
+        );
+        if debug.is_empty() {
+            code += &format!(
+                "impl ::core::fmt::Debug for {name} {{
                     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {{
                         f.debug_struct({name:?}).finish_non_exhaustive()
                     }}
-                }}"
-                ),
-            ),
-            _ => ("struct", "Debug,", String::new()),
-        };
-        // Every field is a number, an address or made of them, so zero is a value of it.
-        format!(
-            "#[derive(Clone, Copy, {derived} {RUNTIME}::DeviceType)]
-            #[repr(C{})]
-            pub {keyword} {name} {{ {fields} }}
-            impl ::core::default::Default for {name} {{
-                fn default() -> Self {{ unsafe {{ ::core::mem::zeroed() }} }}
-            }}
-            {debug}\n",
-            plan.repr
-        )
+                }}\n"
+            );
+        }
+        // Zero is a value of every type that is written here, but perhaps not of the user's.
+        if !self.holds_given(&Type::Record(key.to_owned())) {
+            code += &format!(
+                "impl ::core::default::Default for {name} {{
+                    fn default() -> Self {{ unsafe {{ ::core::mem::zeroed() }} }}
+                }}\n"
+            );
+        }
+        code
     }
 
-    fn plan(&self, key: &str) -> Plan<'a> {
-        let record = self.layouts.record(key);
-        let is_union = matches!(record.body, Body::Union(_));
-        let mut fields = Vec::new();
-        self.flatten(record.body.fields(), 0, is_union, &mut fields);
-        let fields: Vec<_> = fields
-            .into_iter()
-            .map(|(field, offset)| (field, offset, self.align(&field.ty)))
-            .collect();
-
-        // Only `packed` puts a field off its alignment.
-        let natural = fields.iter().map(|&(_, _, align)| align).max().unwrap_or(1);
-        let known = self.layouts.known_align(&Type::Record(key.to_owned()));
-        let mut cap = natural.min(known.unwrap_or(natural));
-        while !record.size.is_multiple_of(cap)
-            || fields.iter().any(|&(_, offset, align)| offset % align.min(cap) != 0)
-        {
-            cap /= 2;
-        }
-
-        let (mut members, mut end) = (Vec::new(), 0u64);
-        for (field, offset, align) in fields {
-            if offset > end.next_multiple_of(align.min(cap)) {
-                members.push((None, offset - end));
-            }
-            members.push((Some(field), 0));
-            end = end.max(offset + self.layouts.size(&field.ty));
-        }
-        // Room left at the end is the mark of `alignas`.
-        let implied = || {
-            (0..13)
-                .map(|shift| cap << shift)
-                .find(|&align| end.next_multiple_of(align) == record.size)
-        };
-        let align = if cap < natural { cap } else { known.or_else(implied).unwrap_or(cap) };
-        if end.next_multiple_of(align) < record.size {
-            members.push((None, if is_union { record.size } else { record.size - end }));
-        }
-        let repr = match () {
-            () if cap < natural => format!(", packed({cap})"),
-            () if align > natural => format!(", align({align})"),
-            () => String::new(),
-        };
-        Plan { members, repr, align }
-    }
-
-    fn flatten(
-        &self,
-        fields: &'a [Field],
-        start: u64,
-        is_union: bool,
-        into: &mut Vec<(&'a Field, u64)>,
-    ) {
-        for field in fields {
-            if let Type::Record(key) = &field.ty
-                && let Body::Struct(inherited) = &self.layouts.record(key).body
-                && field.name.is_empty()
-                && !is_union
-            {
-                self.flatten(inherited, start + field.offset, false, into);
-            } else {
-                into.push((field, start + field.offset));
-            }
-        }
-    }
-
-    /// Of the Rust type.
-    fn align(&self, ty: &Type) -> u64 {
+    fn holds_given(&self, ty: &Type) -> bool {
         match ty {
-            Type::Scalar(scalar) => scalar.size(),
-            Type::Pointer { .. } | Type::Bytes(8) => 8,
-            Type::Array { of, .. } => self.align(of),
-            Type::Record(key) if matches!(self.layouts.record(key).body, Body::Enum(_)) => {
-                self.layouts.size(ty)
+            _ if self.given.is_empty() => false,
+            Type::Array { of, .. } => self.holds_given(of),
+            Type::Record(key) => {
+                let mut fields = self.layouts.record(key).body.fields().iter();
+                self.given.contains(&**key) || fields.any(|field| self.holds_given(&field.ty))
             }
-            Type::Record(key) => self.plan(key).align,
-            // The least that any version of cudarc gives it.
-            Type::TensorMap => 64,
-            Type::Void | Type::Bytes(_) => 1,
+            _ => false,
         }
     }
 }
 
+fn is_enabled(feature: &str) -> bool {
+    [("f16", cfg!(feature = "f16")), ("f8", cfg!(feature = "f8"))].contains(&(feature, true))
+}
+
 /// A number with named values. A C++ enum may repeat a value or hold a combination of flags, which a
 /// Rust enum may not.
-fn enumeration(name: &str, size: u64, variants: &[(String, i64)]) -> String {
+fn enumeration(name: &str, size: u64, variants: &[(String, i64)], derive: &str) -> String {
     let fits_int = size == 4 && variants.iter().all(|(_, value)| i32::try_from(*value).is_ok());
     let is_signed = fits_int || variants.iter().any(|(_, value)| *value < 0);
     let integer = format!("{}{}", if is_signed { 'i' } else { 'u' }, size * 8);
@@ -255,7 +359,7 @@ fn enumeration(name: &str, size: u64, variants: &[(String, i64)]) -> String {
         format!("#[doc = {doc:?}] pub const {name}: Self = Self({value}i64 as {integer});\n")
     };
     format!(
-        "#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, {RUNTIME}::DeviceType)]
+        "#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, {derive})]
         #[repr(transparent)]
         pub struct {name}(pub {integer});
         impl {name} {{ {} }}\n",

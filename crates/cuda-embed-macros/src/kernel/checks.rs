@@ -1,19 +1,22 @@
 //! Compares a declaration with the compiled kernel: the count and the names here, the types in rustc.
 
 use cuda_embed_manifest::{Kernel, Scalar, Type};
+use cuda_embed_syntax::{Declaration, Kind, Param, bare, mentions};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
-use syn::Error;
+use syn::{Error, Generics};
 
-use super::declaration::{Declaration, Kind, Param, bare};
-use crate::check::{Comparison, mentions, type_of};
-use crate::cpp_names::folded;
+use crate::check::{Comparison, type_of};
 use crate::lookup::{Found, Item};
 use crate::package::Module;
+use crate::param_names;
+use crate::root::Root;
 
-/// Statements for the launcher's body. What is wrong on its face goes to `errors`.
+/// Statements that compare the types. A wrong count or order goes to `errors`. A type that mentions
+/// `generics` is known only at each call.
 pub fn of(
     declaration: &Declaration,
+    generics: &Generics,
     found: &Found<Kernel>,
     errors: &mut Vec<Error>,
 ) -> syn::Result<TokenStream> {
@@ -24,8 +27,7 @@ pub fn of(
         .filter(|(_, param)| !matches!(param.kind, Kind::Invalid));
     let Some(kernel) = found.item else {
         // With nothing to compare with, at least each type must be one that a kernel can take.
-        let checked =
-            params.filter(|(_, param)| !param.unchecked && !is_generic(declaration, param));
+        let checked = params.filter(|(_, param)| !param.unchecked && !is_generic(generics, param));
         let types = checked.map(|(_, param)| type_of(param.device_type()));
         return Ok(quote!(#(let _ = #types;)*));
     };
@@ -39,60 +41,38 @@ pub fn of(
     }
 
     let mut checks = TokenStream::new();
+    let names: Vec<_> = declaration.params.iter().map(Param::name).collect();
     for (index, param) in params {
-        match misplaced(declaration, kernel, index) {
-            Some(other) => errors.push(Error::new(
-                param.ident.span(),
-                format!(
-                    "`{}` is parameter {} in Rust but parameter {} in {}\nif the order is right, give it another name",
-                    param.name(),
-                    index + 1,
-                    other + 1,
-                    kernel.cite()
-                ),
-            )),
-            None => checks.extend(type_check(declaration, found.module, kernel, index)?),
+        match param_names::misplaced(&names, &kernel.params, index).filter(|_| !param.unchecked) {
+            Some(other) => {
+                let message = param_names::complaint(&names[index], index, other, &kernel.cite());
+                errors.push(Error::new(param.ident.span(), message));
+            }
+            None => checks.extend(type_check(param, generics, found.module, kernel, index)?),
         }
     }
     Ok(checks)
 }
 
-/// Where C++ has this parameter's name, if that is elsewhere and the two look swapped: each has the
-/// other's name, or their types could not tell.
-fn misplaced(declaration: &Declaration, kernel: &Kernel, index: usize) -> Option<usize> {
-    let (ours, theirs) = (&declaration.params, &kernel.params);
-    let (name, expected) = (folded(&ours[index].name()), folded(&theirs[index].name));
-    if ours[index].unchecked || name.is_empty() || name == expected {
-        return None;
-    }
-    let other = theirs.iter().position(|param| folded(&param.name) == name)?;
-    let is_mutual = folded(&ours[other].name()) == expected;
-    (is_mutual || look_alike(&theirs[index].ty, &theirs[other].ty)).then_some(other)
-}
-
-fn look_alike(a: &Type, b: &Type) -> bool {
-    match (a, b) {
-        (Type::Pointer { to: a, .. }, Type::Pointer { to: b, .. }) => look_alike(a, b),
-        (Type::Scalar(a), Type::Scalar(b)) => a.fixed_width() == b.fixed_width(),
-        (Type::Void, _) | (_, Type::Void) => true,
-        _ => a == b,
-    }
-}
-
 fn type_check(
-    declaration: &Declaration,
+    param: &Param,
+    generics: &Generics,
     module: &Module,
     kernel: &Kernel,
     index: usize,
 ) -> syn::Result<TokenStream> {
-    let (param, cpp) = (&declaration.params[index], &kernel.params[index].ty);
+    let cpp = &kernel.params[index].ty;
     let is_buffer = matches!(param.kind, Kind::Buffer { .. });
     let takes_any = matches!(cpp, Type::Pointer { to, .. } if **to == Type::Void);
     let ty = param.device_type();
     let (passed, ty) = match param.kind {
         Kind::Buffer { .. } if param.unchecked => ("Unchecked", quote!(u64)),
         Kind::Buffer { mutable, .. } => (
-            if mutable || param.read_only { "Unique" } else { "Shared" },
+            match (mutable, param.read_only) {
+                (true, _) => "Unique",
+                (false, true) => "ReadOnly",
+                (false, false) => "Shared",
+            },
             if takes_any { quote!(::core::ffi::c_void) } else { quote!(#ty) },
         ),
         _ => (if param.unchecked { "Unchecked" } else { "Value" }, quote!(#ty)),
@@ -107,10 +87,11 @@ fn type_check(
         ending += "\ndeclare it `&mut [T]`; if the kernel only reads it, add `const` in C++ or `#[read_only]` here";
     }
     let name = &param.name();
-    let check = Comparison { name, passed, rust, cpp: module.type_path(cpp), ending }
-        .expression(&param.ty)?;
+    let check =
+        Comparison { root: Root::Runtime, name, passed, rust, cpp: module.type_path(cpp), ending }
+            .expression(&param.ty)?;
 
-    Ok(if is_generic(declaration, param) && !(is_buffer && (takes_any || param.unchecked)) {
+    Ok(if is_generic(generics, param) && !(is_buffer && (takes_any || param.unchecked)) {
         // Runs for each type that the launcher is called with, so in `cargo build` only.
         quote!(const { #check };)
     } else if mentions(ty, &|ident| ident == "Self") {
@@ -121,8 +102,7 @@ fn type_check(
     })
 }
 
-fn is_generic(declaration: &Declaration, param: &Param) -> bool {
-    let generics = &declaration.generics;
+fn is_generic(generics: &Generics, param: &Param) -> bool {
     mentions(param.device_type().to_token_stream(), &|ident| {
         generics.type_params().any(|p| p.ident == *ident)
             || generics.const_params().any(|p| p.ident == *ident)

@@ -4,10 +4,10 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use cuda_embed_manifest::Kernel;
+use cuda_embed_syntax::Options;
 use proc_macro2::Span;
 
 use crate::lookup::{self, Found};
-use crate::options::Options;
 use crate::package::Package;
 
 /// Refuses a kernel of the right name from another file, which would run in place of `body`.

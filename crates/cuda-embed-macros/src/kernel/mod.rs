@@ -1,23 +1,37 @@
 //! `#[cuda_kernel]`: turns a declaration into a launcher, checked against the compiled kernel.
 
 mod checks;
-mod declaration;
+mod family;
 mod inline;
+mod pattern;
 
+use cuda_embed_manifest::Kernel;
+use cuda_embed_syntax::{Declaration, Kind, Options, Param};
 use proc_macro2::{Delimiter, Group, Ident, Literal, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
+use syn::{Error, Generics};
 
 use crate::layout::empty_struct_size;
-use crate::lookup;
-use crate::options::Options;
+use crate::lookup::{self, Found};
 use crate::package::Package;
-use declaration::{Declaration, Kind, Param};
+use family::Family;
 
+/// After an error the launcher still exists, so that its calls are checked and add no false errors.
 pub fn expand(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
     let mut declaration: Declaration = syn::parse2(item)?;
     let mut errors = std::mem::take(&mut declaration.errors);
-    // After an error the launcher still exists, so that its calls are checked and add no false errors.
-    let mut body = body(options, &declaration, &mut errors).unwrap_or_else(|error| {
+    let (mut generics, mut items) = (declaration.generics.clone(), TokenStream::new());
+    let body = Options::parse(options, &declaration.ident).and_then(|options| {
+        if !options.is_family() {
+            return single_body(&options, &declaration, &mut errors);
+        }
+        let family = Family::new(&declaration, &options);
+        let parts = family_parts(&family, &options, &declaration, &mut errors)?;
+        (generics, items) =
+            (family.generics(), [family.definition(), parts.items].into_iter().collect());
+        Ok(parts.body)
+    });
+    let mut body = body.unwrap_or_else(|error| {
         errors.push(error);
         let names = declaration.params.iter().enumerate().map(binding);
         quote!(let _ = (#(#names,)*); ::core::unreachable!())
@@ -26,12 +40,13 @@ pub fn expand(options: TokenStream, item: TokenStream) -> syn::Result<TokenStrea
         let errors = errors.into_compile_error();
         body = quote!(const _: () = { #errors }; #body);
     }
-    Ok(launcher(&declaration, body))
+    items.extend(launcher(&declaration, &generics, body));
+    Ok(items)
 }
 
 /// One `fn` and nothing else, so that it can stand wherever a function can.
-fn launcher(declaration: &Declaration, body: TokenStream) -> TokenStream {
-    let Declaration { attrs, visibility, unsafety, keyword, ident, generics, .. } = declaration;
+fn launcher(declaration: &Declaration, generics: &Generics, body: TokenStream) -> TokenStream {
+    let Declaration { attrs, visibility, unsafety, keyword, ident, .. } = declaration;
     let (stream, launch) = leading_names();
     let params = declaration.params.iter().enumerate().map(|(index, param)| {
         let (attrs, name, ty) = (&param.attrs, binding((index, param)), launcher_type(param));
@@ -53,7 +68,7 @@ fn launcher(declaration: &Declaration, body: TokenStream) -> TokenStream {
     }
 }
 
-/// Hygienic, so that a kernel may have parameters of the same names.
+/// They are hygienic, so a kernel may have parameters of the same names.
 fn leading_names() -> (Ident, Ident) {
     (Ident::new("stream", Span::mixed_site()), Ident::new("launch", Span::mixed_site()))
 }
@@ -83,49 +98,97 @@ fn launcher_type(param: &Param) -> TokenStream {
     }
 }
 
-fn body(
-    options: TokenStream,
+fn single_body(
+    options: &Options,
     declaration: &Declaration,
-    errors: &mut Vec<syn::Error>,
+    errors: &mut Vec<Error>,
 ) -> syn::Result<TokenStream> {
-    let options = Options::parse(options, &declaration.ident)?;
+    options.expect_single()?;
     let package = Package::current(options.name_span)?;
     let mut found =
-        lookup::kernel(&package, &options, |kernel| checks::could_be(declaration, kernel));
-    if declaration.is_inline {
-        found = inline::confirm(found, &package, &options, declaration.end);
+        lookup::kernel(&package, options, |kernel| checks::could_be(declaration, kernel));
+    if declaration.body.is_some() {
+        found = inline::confirm(found, &package, options, declaration.end);
     }
     let found = found?;
-    let checks = checks::of(declaration, &found, errors)?;
+    let checks = checks::of(declaration, &declaration.generics, &found, errors)?;
+    let (module, index) = (crate::tokens(&found.module.path())?, found.index);
+    let launch = launch(&package, declaration, quote!((&#module, #index)), &[&found])?;
+    Ok(quote!(#checks #launch))
+}
 
-    let private = quote!(::cuda_embed_runtime::__private);
+struct FamilyParts {
+    /// What stands beside the launcher.
+    items: TokenStream,
+    body: TokenStream,
+}
+
+fn family_parts(
+    family: &Family,
+    options: &Options,
+    declaration: &Declaration,
+    errors: &mut Vec<Error>,
+) -> syn::Result<FamilyParts> {
+    if declaration.body.is_some() {
+        let why = "an inline kernel cannot be generic: put a template in a `.cu` file";
+        return Err(options.error(why.to_owned()));
+    }
+    let package = Package::current(options.name_span)?;
+    let (mut items, mut kernels) = (TokenStream::new(), Vec::new());
+    let members = family.members(&package)?;
+    match &members {
+        Ok(members) => {
+            for member in members {
+                // A wrong count or order would be reported again for every member.
+                let mut own = Vec::new();
+                items.extend(family.implementation(member, &mut own)?);
+                if kernels.is_empty() || errors.is_empty() {
+                    errors.append(&mut own);
+                }
+                kernels.push(&member.found);
+            }
+        }
+        Err(unbuilt) => {
+            let module = crate::tokens(&unbuilt.path())?;
+            items = family.blanket(quote!((&#module, 0)));
+        }
+    }
+    Ok(FamilyParts { items, body: launch(&package, declaration, family.kernel(), &kernels)? })
+}
+
+/// The statements that launch `kernel`, which is an expression for a module and an index. It stands
+/// for one of `candidates`.
+fn launch(
+    package: &Package,
+    declaration: &Declaration,
+    kernel: TokenStream,
+    candidates: &[&Found<Kernel>],
+) -> syn::Result<TokenStream> {
+    let arg = quote!(::cuda_embed_runtime::__private::Arg);
     let args = declaration.params.iter().enumerate().map(|(index, param)| {
         let name = binding((index, param));
-        let compiled = found.item.and_then(|kernel| kernel.params.get(index));
-        let empty =
-            compiled.and_then(|param| empty_struct_size(&found.module.interface, &param.ty));
-        match (&param.kind, empty.map(Literal::u64_unsuffixed)) {
+        let empty = candidates.iter().filter_map(|found| {
+            empty_struct_size(&found.module.interface, &found.item?.params.get(index)?.ty)
+        });
+        match (&param.kind, empty.max().map(Literal::u64_unsuffixed)) {
             // The driver reads a byte for an empty struct, and the Rust value may have none.
-            (Kind::Value, Some(size)) => {
-                quote!({ let _ = #name; #private::Arg::value(&[0u8; #size]) })
-            }
-            (Kind::Value | Kind::Invalid, _) => quote!(#private::Arg::value(&#name)),
-            (Kind::Buffer { mutable: false, optional: false, .. }, _) => {
-                quote!(#private::Arg::shared(#name))
-            }
-            (Kind::Buffer { mutable: true, optional: false, .. }, _) => {
-                quote!(#private::Arg::unique(#name))
-            }
-            (Kind::Buffer { mutable: false, .. }, _) => quote!(#private::Arg::optional(#name)),
-            (Kind::Buffer { mutable: true, .. }, _) => quote!(#private::Arg::optional_mut(#name)),
+            (Kind::Value, Some(size)) => quote! {
+                if ::core::mem::size_of_val(&#name) == 0 { #arg::value(&[0u8; #size]) } else { #arg::value(&#name) }
+            },
+            (Kind::Value | Kind::Invalid, _) => quote!(#arg::value(&#name)),
+            (Kind::Buffer { mutable: false, optional: false, .. }, _) => quote!(#arg::shared(#name)),
+            (Kind::Buffer { mutable: true, optional: false, .. }, _) => quote!(#arg::unique(#name)),
+            (Kind::Buffer { mutable: false, .. }, _) => quote!(#arg::optional(#name)),
+            (Kind::Buffer { mutable: true, .. }, _) => quote!(#arg::optional_mut(#name)),
         }
     });
-    let (same_manifest, module) =
-        (crate::tokens(&package.same_manifest_check())?, crate::tokens(&found.module.path())?);
-    let ((stream, launch), index) = (leading_names(), found.index);
+    let same_manifest = crate::tokens(&package.same_manifest_check())?;
+    let ((stream, launch), found) = (leading_names(), Ident::new("__kernel", Span::mixed_site()));
     Ok(quote! {
         #same_manifest
-        #checks
-        unsafe { #private::launch(&#module, #index, #stream, #launch, [#(#args),*]) }
+        let #found = #kernel;
+        unsafe {
+            ::cuda_embed_runtime::__private::launch(#found.0, #found.1, #stream, #launch, [#(#args),*])
+        }
     })
 }

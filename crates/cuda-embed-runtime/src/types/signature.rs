@@ -1,6 +1,6 @@
 //! What the build embeds of a kernel's parameters.
 
-use super::model::TypeRef;
+use cuda_embed_types::__private::TypeRef;
 
 /// One parameter of a compiled kernel.
 #[derive(Clone, Copy, Debug)]

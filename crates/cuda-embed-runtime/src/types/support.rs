@@ -1,10 +1,7 @@
 //! Small things that the macros' output needs in constant expressions.
 
+use cuda_embed_types::__private::equal;
 use cudarc::driver::ValidAsZeroBits;
-
-use super::DeviceType;
-use super::compare::equal;
-use super::model::{Shape, Type, TypeRef};
 
 /// Launchers find their kernel by its index, which means nothing in another build's module.
 #[track_caller]
@@ -16,22 +13,17 @@ pub const fn same_manifest(embedded: &str, declared: &str) {
     );
 }
 
-/// Describes any type by its size, for `#[unchecked]`.
-pub const fn sized<T>() -> TypeRef {
-    TypeRef::new(&const { Type::of::<T>("", Shape::Opaque) })
-}
-
-/// The one field of a `repr(transparent)` struct that has bytes.
-pub const fn transparent(fields: &[TypeRef]) -> TypeRef {
-    match fields {
-        [first, ..] if first.get().size > 0 => *first,
-        [_, rest @ ..] => transparent(rest),
-        [] => <std::marker::PhantomData<()>>::TYPE,
-    }
-}
-
 /// Lets a derived `ValidAsZeroBits` depend on whether an enum has a variant that is 0.
 pub struct HasZero<const YES: bool>;
 
 // SAFETY: it has no bytes.
 unsafe impl ValidAsZeroBits for HasZero<true> {}
+
+pub const fn has_zero(mut values: &[i128]) -> bool {
+    while let [first, rest @ ..] = values
+        && *first != 0
+    {
+        values = rest;
+    }
+    !values.is_empty()
+}

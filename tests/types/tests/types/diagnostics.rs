@@ -10,6 +10,7 @@ pub struct Diagnostic {
     pub line: usize,
     /// From 0.
     pub columns: std::ops::Range<usize>,
+    /// With its notes.
     pub message: String,
 }
 
@@ -32,10 +33,11 @@ fn diagnostic(error: &Value) -> Diagnostic {
         span = &span["expansion"]["span"];
     }
     let number = |key: &str| span[key].as_u64().unwrap_or_else(|| panic!("{error}")) as usize;
+    let messages = [error].into_iter().chain(error["children"].as_array().unwrap());
     Diagnostic {
         line: number("line_start"),
         columns: number("column_start") - 1..number("column_end") - 1,
         file: span["file_name"].as_str().unwrap().to_owned(),
-        message: error["message"].as_str().unwrap().to_owned(),
+        message: messages.map(|it| it["message"].as_str().unwrap()).collect::<Vec<_>>().join("\n"),
     }
 }

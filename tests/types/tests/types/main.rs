@@ -7,6 +7,7 @@ mod by_name;
 mod diagnostics;
 mod launches;
 mod projects;
+mod shared;
 mod twins;
 mod ui;
 

@@ -9,8 +9,6 @@ use test_support::Project;
 
 use crate::diagnostics;
 
-const ENDING: &str = "use cuda_embed_runtime::*;\nembed!();\nfn main() {}\n";
-
 #[derive(Debug)]
 struct Expected {
     file: String,
@@ -32,7 +30,7 @@ fn expectations(file: &str, source: &str) -> Vec<Expected> {
             expected.push(Expected { file: file.to_owned(), line: line_above, columns, phrases });
         }
     }
-    assert!(!expected.is_empty(), "{file} expects nothing");
+    assert!(!expected.is_empty() || file.ends_with("right.rs"), "{file} expects nothing");
     expected
 }
 
@@ -40,21 +38,27 @@ fn expectations(file: &str, source: &str) -> Vec<Expected> {
 fn each_mistake_is_one_error_on_the_users_own_tokens() {
     let project = Project::new("types-ui");
     project.build_script(r#".archs("75").module_per_file(["ui.cu", "other.cu"])"#);
+    check_folder(&project, "ui", "use cuda_embed_runtime::*;\nembed!();\n");
+}
+
+/// Makes each Rust file of `folder` a binary of `project`, with `imports` at its end.
+pub fn check_folder(project: &Project, folder: &str, imports: &str) {
     let mut expected = Vec::new();
-    for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("ui")).unwrap() {
+    for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap() {
         let entry = entry.unwrap();
         let (name, text) =
             (entry.file_name().into_string().unwrap(), fs::read_to_string(entry.path()).unwrap());
         if name.ends_with(".rs") {
             let file = format!("src/bin/{name}");
             expected.extend(expectations(&file, &text));
-            project.file(&file, text + ENDING);
+            let main = if text.contains("fn main") { "" } else { "fn main() {}" };
+            project.file(&file, text + imports + main);
         } else {
             project.file(&name, text);
         }
     }
 
-    let mut unexpected = diagnostics::check(&project);
+    let mut unexpected = diagnostics::check(project);
     expected.retain(|wanted| {
         let found = unexpected.iter().position(|error| {
             (&error.file, error.line, &error.columns)

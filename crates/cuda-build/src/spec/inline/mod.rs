@@ -7,10 +7,9 @@ mod signature;
 #[cfg(test)]
 mod tests;
 
-use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
+use cuda_embed_syntax::{Declaration, Options};
+use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 use syn::LitStr;
-use syn::ext::IdentExt;
-use syn::parse::Parser;
 
 /// One kernel's C++.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,9 +33,9 @@ pub(crate) fn kernels(rust_source: &str, module: &str) -> Result<Vec<InlineKerne
 
     let mut kernels = Vec::new();
     let mut names = Vec::new();
-    for function in found.iter().filter(|f| f.module.as_deref().is_none_or(|m| m == module)) {
-        let name = function.name.clone().unwrap_or_else(|| function.ident.unraw().to_string());
-        let at = line(function.ident.span());
+    found.retain(|it| it.options.module.as_ref().is_none_or(|named| named.value() == module));
+    for function in &found {
+        let (name, at) = (&function.options.name, line(function.declaration.ident.span()));
         if let Some((_, first)) = names.iter().find(|(known, _)| *known == name) {
             let why = format!(
                 "an inline kernel on line {first} is also called `{name}`: give one of them \
@@ -44,7 +43,7 @@ pub(crate) fn kernels(rust_source: &str, module: &str) -> Result<Vec<InlineKerne
             );
             return Err((at, why));
         }
-        kernels.push(InlineKernel { line: at, text: signature::definition(&name, function)? });
+        kernels.push(InlineKernel { line: at, text: signature::definition(name, function)? });
         names.push((name, at));
     }
     Ok(kernels)
@@ -75,11 +74,8 @@ pub(crate) fn prelude(kernels: &[InlineKernel]) -> String {
 
 /// A function under `#[cuda_kernel]` whose body is one string.
 struct Function {
-    name: Option<String>,
-    module: Option<String>,
-    ident: Ident,
-    is_generic: bool,
-    params: Group,
+    options: Options,
+    declaration: Declaration,
     body: LitStr,
 }
 
@@ -113,36 +109,16 @@ fn options(attribute: TokenStream) -> Option<TokenStream> {
     }
 }
 
+/// `item` starts with the function, and goes on with whatever follows it.
 fn function(options: TokenStream, item: &[TokenTree]) -> Option<Function> {
     let end = item.iter().position(|token| match token {
         TokenTree::Group(group) => group.delimiter() == Delimiter::Brace,
         TokenTree::Punct(punct) => punct.as_char() == ';',
         _ => false,
     })?;
-    let TokenTree::Group(block) = &item[end] else { return None };
-    let keyword =
-        item[..end].iter().position(|t| matches!(t, TokenTree::Ident(word) if word == "fn"))?;
-    let [TokenTree::Ident(ident), generics @ .., TokenTree::Group(params)] =
-        &item[keyword + 1..end]
-    else {
-        return None;
-    };
-    let body = |input: syn::parse::ParseStream| {
-        let body = input.parse()?;
-        input.parse::<Option<syn::Token![;]>>()?;
-        Ok(body)
-    };
-    let body = body.parse2(block.stream()).ok()?;
-
-    let (mut name, mut module) = (None, None);
-    let option = syn::meta::parser(|option| {
-        let slot = if option.path.is_ident("name") { &mut name } else { &mut module };
-        *slot = Some(option.value()?.parse::<LitStr>()?.value());
-        Ok(())
-    });
-    option.parse2(options).ok()?;
-    let (ident, params, is_generic) = (ident.clone(), params.clone(), !generics.is_empty());
-    Some(Function { name, module, ident, is_generic, params, body })
+    let declaration: Declaration = syn::parse2(item[..=end].iter().cloned().collect()).ok()?;
+    let options = Options::parse(options, &declaration.ident).ok()?;
+    Some(Function { body: declaration.body.clone()?, options, declaration })
 }
 
 fn line(span: Span) -> u32 {

@@ -3,11 +3,11 @@
 //! A build script sees only how types are spelled. The macro later compares the compiled kernel with
 //! the real Rust types, so a wrong guess here is a compile error and never a wrong launch.
 
+use cuda_embed_syntax::{Declaration, Param};
 use proc_macro2::{Ident, Span};
 use syn::ext::IdentExt;
-use syn::parse::{ParseStream, Parser};
-use syn::punctuated::Punctuated;
-use syn::{Attribute, Expr, GenericArgument, Lit, PathArguments, PathSegment, Token, Type};
+use syn::parse::Parser;
+use syn::{Expr, GenericArgument, Lit, PathArguments, PathSegment, Type};
 
 use super::{Fault, Function, line};
 
@@ -28,8 +28,9 @@ fn refuse_keyword(name: &str, line: u32) -> Result<(), Fault> {
 
 /// The whole kernel, with each parameter and the body on the line that it has in Rust.
 pub(super) fn definition(name: &str, function: &Function) -> Result<String, Fault> {
-    let mut at = line(function.ident.span());
-    if function.is_generic {
+    let Declaration { ident, generics, params, .. } = &function.declaration;
+    let mut at = line(ident.span());
+    if !generics.params.is_empty() {
         let why = "an inline kernel cannot be generic: put a template in a `.cu` file, and use \
                    `Module::instantiate`";
         return Err((at, why.to_owned()));
@@ -38,21 +39,13 @@ pub(super) fn definition(name: &str, function: &Function) -> Result<String, Faul
         return Err((at, format!("an inline kernel's name must be one word, and {name:?} is not")));
     }
     refuse_keyword(name, at)?;
-    let params =
-        |input: ParseStream| Punctuated::<_, Token![,]>::parse_terminated_with(input, param);
-    let params = params.parse2(function.params.stream()).map_err(|error| {
-        (
-            line(error.span()).max(at),
-            format!("in the parameters of inline kernel `{name}`: {error}"),
-        )
-    })?;
 
     let mut text = format!("extern \"C\" __global__ void {name}(");
     let mut catch_up = |text: &mut String, span: Span| {
         text.extend((at..line(span)).map(|_| '\n'));
         at = at.max(line(span));
     };
-    for (i, (ident, ty)) in params.iter().enumerate() {
+    for (i, Param { ident, ty, .. }) in params.iter().enumerate() {
         text += if i == 0 { "" } else { ", " };
         catch_up(&mut text, ident.span());
         let name = if ident == "_" { String::new() } else { ident.unraw().to_string() };
@@ -69,13 +62,6 @@ pub(super) fn definition(name: &str, function: &Function) -> Result<String, Faul
     catch_up(&mut text, function.body.span());
     // The brace goes on a line of its own, in case the body ends with a comment.
     Ok(text + &function.body.value() + "\n}\n")
-}
-
-fn param(input: ParseStream) -> syn::Result<(Ident, Type)> {
-    input.call(Attribute::parse_outer)?;
-    let ident = input.call(Ident::parse_any)?;
-    input.parse::<Token![:]>()?;
-    Ok((ident, input.parse()?))
 }
 
 fn parameter(ty: &Type, name: &str) -> Option<String> {

@@ -4,10 +4,11 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 
+#[cfg(feature = "cudarc")]
 use cudarc::driver::{CudaStream, DevicePtr, DeviceRepr, ValidAsZeroBits};
 
-use super::model::{Shape, Type, TypeRef};
-use super::{AnyBits, DeviceType};
+use crate::model::{Shape, Type, TypeRef};
+use crate::{AnyBits, DeviceType};
 
 /// The address of `T`s in device memory: what C++ calls `T*`.
 ///
@@ -16,7 +17,7 @@ use super::{AnyBits, DeviceType};
 /// memory alive, and orders its use between streams. `DeviceAddr<c_void>` fits any pointer.
 ///
 /// ```
-/// use cuda_embed_runtime::DeviceAddr;
+/// use cuda_embed_types::DeviceAddr;
 ///
 /// let row = DeviceAddr::<f32>::new(0x7000_0000).offset(16);
 /// assert_eq!(row.get(), 0x7000_0040);
@@ -37,6 +38,7 @@ impl<T> DeviceAddr<T> {
 
     /// The address of a buffer's first element. Work that is queued on `stream` from now on waits
     /// for the writes to the buffer that cudarc knows of.
+    #[cfg(feature = "cudarc")]
     pub fn of(buffer: &impl DevicePtr<T>, stream: &CudaStream) -> Self {
         Self::new(buffer.device_ptr(stream).0)
     }
@@ -100,12 +102,14 @@ impl<T> fmt::Debug for DeviceAddr<T> {
 // SAFETY: it is a `u64`, which the host never dereferences.
 unsafe impl<T: DeviceType> DeviceType for DeviceAddr<T> {
     const TYPE: TypeRef = TypeRef::new(
-        &const { Type::of::<Self>("", Shape::Pointer { to: T::TYPE, writable: true }) },
+        &const { Type::of::<Self>("", Shape::Pointer { to: T::TYPE, writable: false }) },
     );
 }
 // SAFETY: as above.
 unsafe impl<T: DeviceType> AnyBits for DeviceAddr<T> {}
+#[cfg(feature = "cudarc")]
 // SAFETY: as above.
 unsafe impl<T> DeviceRepr for DeviceAddr<T> {}
+#[cfg(feature = "cudarc")]
 // SAFETY: as above.
 unsafe impl<T> ValidAsZeroBits for DeviceAddr<T> {}

@@ -10,7 +10,7 @@ use syn::{
     Type, Visibility, parenthesized,
 };
 
-use crate::check::mentions;
+use crate::tokens::{bare, mentions};
 
 pub struct Declaration {
     pub attrs: Vec<Attribute>,
@@ -23,7 +23,8 @@ pub struct Declaration {
     pub params: Vec<Param>,
     /// Of the `;` or the body.
     pub end: Span,
-    pub is_inline: bool,
+    /// The C++ of an inline kernel.
+    pub body: Option<LitStr>,
     /// Faults that leave the rest of the declaration worth checking.
     pub errors: Vec<Error>,
 }
@@ -96,10 +97,10 @@ impl Parse for Declaration {
         generics.where_clause = input.parse()?;
 
         let end: TokenTree = input.parse()?;
-        let mut is_inline = false;
-        if let TokenTree::Group(body) = &end {
-            is_inline = body.delimiter() == Delimiter::Brace && is_one_string(body.stream());
-            errors.extend((!is_inline).then(|| Error::new(body.span(), RUST_BODY)));
+        let mut body = None;
+        if let TokenTree::Group(block) = &end {
+            body = one_string(block.stream()).filter(|_| block.delimiter() == Delimiter::Brace);
+            errors.extend(body.is_none().then(|| Error::new(block.span(), RUST_BODY)));
         }
         let end = end.span();
         Ok(Self {
@@ -112,17 +113,19 @@ impl Parse for Declaration {
             parens,
             params,
             end,
-            is_inline,
+            body,
             errors,
         })
     }
 }
 
-fn is_one_string(body: TokenStream) -> bool {
+fn one_string(body: TokenStream) -> Option<LitStr> {
     let string = |input: ParseStream| {
-        input.parse::<LitStr>().and_then(|_| input.parse::<Option<Token![;]>>())
+        let string = input.parse()?;
+        input.parse::<Option<Token![;]>>()?;
+        Ok(string)
     };
-    string.parse2(body).is_ok()
+    string.parse2(body).ok()
 }
 
 /// Takes the next parameter, if its type has the word `type_name` in it.
@@ -196,15 +199,6 @@ fn kind(ty: &Type) -> Result<Kind, &'static str> {
             Err("only a pointer can be optional: `Option<&[T]>` or `Option<&mut [T]>`")
         }
         _ => Ok(Kind::Value),
-    }
-}
-
-/// Without parentheses, or the invisible ones around a `macro_rules!` fragment.
-pub fn bare(ty: &Type) -> &Type {
-    match ty {
-        Type::Group(group) => bare(&group.elem),
-        Type::Paren(paren) => bare(&paren.elem),
-        _ => ty,
     }
 }
 

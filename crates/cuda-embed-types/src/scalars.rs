@@ -3,10 +3,11 @@
 use std::ffi::c_void;
 use std::marker::PhantomData;
 
+#[cfg(feature = "cudarc")]
 use cudarc::driver::sys::CUtensorMap;
 
-use super::model::{Shape, Sign, Type, TypeRef};
-use super::{AnyBits, DeviceType};
+use crate::model::{Shape, Sign, Type, TypeRef};
+use crate::{AnyBits, DeviceType, ExternType};
 
 macro_rules! any_bits {
     ($shape:expr => $($ty:ident)*) => {$(
@@ -22,7 +23,18 @@ macro_rules! any_bits {
 any_bits!(Shape::Int(Sign::Signed) => i8 i16 i32 i64 i128 isize);
 any_bits!(Shape::Int(Sign::Unsigned) => u8 u16 u32 u64 u128 usize);
 any_bits!(Shape::Float => f32 f64);
+#[cfg(feature = "cudarc")]
 any_bits!(Shape::TensorMap => CUtensorMap);
+any_bits!(Shape::TensorMap => TensorMap);
+
+/// What `bind!` writes for a `CUtensorMap` where there is no cudarc.
+#[derive(Clone, Copy, Debug)]
+#[repr(C, align(64))]
+pub struct TensorMap(pub [u64; 16]);
+
+impl ExternType for () {
+    const DESCRIPTION: TypeRef = TypeRef::new(&Type::of::<Self>("()", Shape::Void));
+}
 
 #[cfg(feature = "f16")]
 const _: () = {
@@ -41,7 +53,7 @@ unsafe impl DeviceType for bool {
     const TYPE: TypeRef = TypeRef::new(&Type::of::<Self>("bool", Shape::Bool));
 }
 
-// SAFETY: it has no values; it only stands behind a `DeviceAddr`.
+// SAFETY: it only stands behind a pointer.
 unsafe impl DeviceType for c_void {
     const TYPE: TypeRef = TypeRef::new(&Type::of::<Self>("c_void", Shape::Void));
 }

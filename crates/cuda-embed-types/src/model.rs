@@ -1,6 +1,6 @@
 //! A description of a type, Rust's or C++'s, that const evaluation can walk.
 
-use std::fmt;
+#![allow(missing_docs)]
 
 /// A type's layout and meaning.
 #[derive(Clone, Copy, Debug)]
@@ -11,12 +11,20 @@ pub struct Type {
     /// 0 where the C++ compiler did not record it.
     pub align: usize,
     pub shape: Shape,
+    /// The indices of a C++ type's members or variants, in the order of their names without letter
+    /// case and underscores. Empty for a Rust type.
+    pub by_name: &'static [usize],
 }
 
 impl Type {
     /// Describes the Rust type `T`.
     pub const fn of<T>(name: &'static str, shape: Shape) -> Self {
-        Self { name, size: size_of::<T>(), align: align_of::<T>(), shape }
+        Self { name, size: size_of::<T>(), align: align_of::<T>(), shape, by_name: &[] }
+    }
+
+    /// Describes a host pointer.
+    pub const fn pointer(to: TypeRef, writable: bool) -> Self {
+        Self::of::<*const ()>("", Shape::Pointer { to, writable })
     }
 }
 
@@ -28,8 +36,11 @@ pub enum Shape {
     Int(Sign),
     /// The formats are told apart by name.
     Float,
+    /// Two floats of this type.
+    Complex(TypeRef),
     Pointer {
         to: TypeRef,
+        /// In C++, whether it lacks `const`. In Rust, whether it is a `*mut` or the like.
         writable: bool,
     },
     Array {
@@ -43,6 +54,8 @@ pub enum Shape {
     TensorMap,
     /// Only the size is known.
     Opaque,
+    /// A Rust type in an `extern` block that has none of our traits.
+    Foreign,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -88,8 +101,16 @@ impl TypeRef {
     }
 }
 
-impl fmt::Debug for TypeRef {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(<super::message::Message>::new().ty(self.get()).as_str())
+/// Describes any type by its size, for `#[unchecked]`.
+pub const fn sized<T>() -> TypeRef {
+    TypeRef::new(&const { Type::of::<T>("", Shape::Opaque) })
+}
+
+/// The one field of a `repr(transparent)` struct that has bytes.
+pub const fn transparent(fields: &[TypeRef]) -> TypeRef {
+    match fields {
+        [first, ..] if first.get().size > 0 => *first,
+        [_, rest @ ..] => transparent(rest),
+        [] => TypeRef::new(&const { Type::of::<()>("PhantomData", Shape::Struct(&[])) }),
     }
 }

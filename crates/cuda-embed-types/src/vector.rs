@@ -3,7 +3,7 @@
 //! `half2` and `bfloat162` need the `f16` feature.
 //!
 //! ```
-//! use cuda_embed_runtime::vector::float4;
+//! use cuda_embed_types::vector::float4;
 //!
 //! let position = float4::from([1.0, 2.0, 3.0, 0.0]);
 //! assert_eq!((position.y, align_of::<float4>()), (2.0, 16));
@@ -13,10 +13,11 @@
 
 use std::mem::offset_of;
 
+#[cfg(feature = "cudarc")]
 use cudarc::driver::{DeviceRepr, ValidAsZeroBits};
 
-use super::model::{Field, Shape, Type, TypeRef};
-use super::{AnyBits, DeviceType};
+use crate::model::{Field, Shape, Type, TypeRef};
+use crate::{AnyBits, DeviceType};
 
 macro_rules! vector {
     ($name:ident: [$element:ty; $len:literal], align $align:literal, $($field:ident)*) => {
@@ -47,8 +48,10 @@ macro_rules! vector {
         }
         // SAFETY: as above.
         unsafe impl AnyBits for $name {}
+        #[cfg(feature = "cudarc")]
         // SAFETY: as above.
         unsafe impl DeviceRepr for $name {}
+        #[cfg(feature = "cudarc")]
         // SAFETY: as above.
         unsafe impl ValidAsZeroBits for $name {}
     };

@@ -1,6 +1,8 @@
 //! Text that const evaluation can build, since it has no `format!`.
 
-use super::model::{Shape, Type};
+use std::fmt;
+
+use crate::model::{Shape, Type, TypeRef};
 
 /// Text of a fixed capacity. What does not fit is left out. The default is small because the
 /// comparison also runs, recursively, on a program's stack.
@@ -11,11 +13,21 @@ pub struct Message<const CAPACITY: usize = 320> {
 }
 
 impl<const CAPACITY: usize> Message<CAPACITY> {
-    pub(crate) const fn new() -> Self {
+    #[allow(clippy::new_without_default)]
+    pub const fn new() -> Self {
         Self { bytes: [0; CAPACITY], len: 0 }
     }
 
     pub const fn text(mut self, text: &str) -> Self {
+        self.push(text);
+        self
+    }
+
+    pub(super) const fn len(&self) -> usize {
+        self.len
+    }
+
+    pub(super) const fn push(&mut self, text: &str) {
         let room = CAPACITY - self.len;
         let mut len = if text.len() < room { text.len() } else { room };
         while !text.is_char_boundary(len) {
@@ -24,7 +36,6 @@ impl<const CAPACITY: usize> Message<CAPACITY> {
         let free = self.bytes.split_at_mut(self.len).1;
         free.split_at_mut(len).0.copy_from_slice(text.as_bytes().split_at(len).0);
         self.len += len;
-        self
     }
 
     pub(super) const fn number(self, number: i128) -> Self {
@@ -60,11 +71,9 @@ impl<const CAPACITY: usize> Message<CAPACITY> {
     }
 }
 
-/// Fails const evaluation if there is a `difference`, with `ending` to complete its sentence.
-#[track_caller]
-pub const fn refuse(difference: Option<Message>, ending: &str) {
-    if let Some(difference) = difference {
-        panic!("{}", Message::<4096>::new().text(difference.as_str()).text(ending).as_str());
+impl fmt::Debug for TypeRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(<Message>::new().ty(self.get()).as_str())
     }
 }
 

@@ -1,0 +1,100 @@
+//! Finds the host function that a declaration names, or says why there is not exactly one.
+
+use cuda_embed_manifest::Function;
+use proc_macro2::Span;
+use syn::Error;
+
+use super::Options;
+use crate::cpp_names;
+use crate::lookup::{at, kernels_named};
+use crate::package::{Library, Package};
+
+const NO_LIBRARY: &str = "this package's build script compiled no CUDA library
+put `cuda-build` in [build-dependencies], and this in the `main` of build.rs:
+    cuda_build::Build::new().library(cuda_build::Library::new(\"ops\").glob(\"kernels/*.cu\")).compile();";
+
+const SUGGESTIONS: usize = 3;
+
+/// Says once for a whole block what would be wrong with each of its functions.
+pub fn libraries_exist(options: &Options) -> syn::Result<()> {
+    libraries(&*package()?, options).map(drop)
+}
+
+pub fn package() -> syn::Result<std::sync::Arc<Package>> {
+    Package::current_or(Span::call_site(), NO_LIBRARY)
+}
+
+fn libraries<'a>(package: &'a Package, options: &Options) -> syn::Result<Vec<&'a Library>> {
+    match &options.library {
+        _ if package.libraries.is_empty() => Err(Error::new(Span::call_site(), NO_LIBRARY)),
+        None => Ok(package.libraries.iter().collect()),
+        Some(name) => package.library(&name.value()).map(|it| vec![it]).ok_or_else(|| {
+            let (wanted, known) = (name.value(), names(&package.libraries));
+            Error::new(
+                name.span(),
+                format!("build.rs makes no library `{wanted}`; it makes {known}"),
+            )
+        }),
+    }
+}
+
+/// `None` in a check-only build, where any declaration may be right.
+pub fn function<'a>(
+    package: &'a Package,
+    options: &Options,
+    (symbol, span): (String, Span),
+) -> syn::Result<Option<(&'a Library, &'a Function)>> {
+    let libraries = libraries(package, options)?;
+    let found = libraries.iter().filter_map(|&library| Some((library, library.function(&symbol)?)));
+    match found.collect::<Vec<_>>()[..] {
+        [only] => Ok(Some(only)),
+        [] if libraries.iter().any(|library| !library.is_described) => Ok(None),
+        [] => Err(Error::new(span, unknown(package, &libraries, &symbol))),
+        ref several => {
+            let mut message = format!("several libraries define `{symbol}`; choose one with:");
+            for (library, function) in several {
+                message += &format!("\n`library = {:?}` for {}", library.name, cite(function));
+            }
+            Err(Error::new(span, message))
+        }
+    }
+}
+
+fn unknown(package: &Package, libraries: &[&Library], symbol: &str) -> String {
+    let functions = || libraries.iter().flat_map(|library| &library.functions);
+    let is_mangled = |it: &&Function| !it.is_extern_c && cpp_names::word(&it.name) == symbol;
+    if let Some(mangled) = functions().find(is_mangled) {
+        return format!(
+            "`{}`{} has C++ linkage, so the linker knows it as `{}`\nput `extern \"C\"` before it",
+            mangled.name,
+            at(mangled.location.as_ref()),
+            mangled.symbol
+        );
+    }
+    if package.modules.iter().any(|module| !kernels_named(module, symbol).is_empty()) {
+        return format!(
+            "`{symbol}` is a kernel, not a host function: declare it with `#[cuda_kernel]`"
+        );
+    }
+    let score = |function: &Function| strsim::jaro_winkler(symbol, &function.symbol);
+    let mut near: Vec<_> = functions().filter(|it| it.is_extern_c && score(it) > 0.8).collect();
+    near.sort_by(|a, b| score(b).total_cmp(&score(a)));
+    let mut message = format!(
+        "no host function `{symbol}` was compiled into {}",
+        names(libraries.iter().copied())
+    );
+    for (i, function) in near.iter().take(SUGGESTIONS).enumerate() {
+        message += if i == 0 { "; the nearest are:\n" } else { "\n" };
+        message += &format!("{}{}", function.name, at(function.location.as_ref()));
+    }
+    message + "\nif it comes from elsewhere, or only some builds have it, mark it `#[unchecked]`"
+}
+
+fn cite(function: &Function) -> String {
+    format!("{}{}", function.declaration(), at(function.location.as_ref()))
+}
+
+fn names<'a>(libraries: impl IntoIterator<Item = &'a Library>) -> String {
+    let quoted = libraries.into_iter().map(|library| format!("`{}`", library.name));
+    quoted.collect::<Vec<_>>().join(", ")
+}
