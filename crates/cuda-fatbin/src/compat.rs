@@ -4,25 +4,33 @@ use std::fmt;
 
 use crate::{Compression, Entry, EntryKind, Gpu, Target, Variant, Version};
 
-/// Jetson chips take no machine code but their own, and no other GPU takes theirs.
-/// Nothing is published about 8.8, so it gets the narrower rule.
-const TEGRA: [u32; 8] = [32, 53, 62, 72, 87, 88, 101, 110];
+/// Machine code for a Jetson chip runs on no other GPU. These chips also take no other GPU's machine
+/// code, except Orin under a new driver. Nothing is published about 8.8, so it gets this rule too.
+const JETSON: [u32; 8] = [32, 53, 62, 72, 87, 88, 101, 110];
+
+const ORIN: u32 = 87;
+
+/// The first driver under which Orin runs sm_80 and sm_86 code, by PyTorch's compatibility table.
+const ORIN_TAKES_AMPERE: Version = Version::new(13, 2);
+
+/// Thor was 10.1 until CUDA 13 renamed it 11.0.
+const THOR: [u32; 2] = [101, 110];
 
 impl Target {
     /// Whether `gpu` can run code for this target, given a driver that is new enough.
     pub fn runs_on(self, gpu: Gpu) -> bool {
-        let (built, gpu) = match (self.arch().number(), gpu.number()) {
-            (built, gpu) if built == gpu => return true,
-            // Thor was 10.1 until CUDA 13 renamed it; its PTX carried over.
-            (101, gpu) if self.is_virtual() => (110, gpu),
-            other => other,
-        };
-        let same_family =
-            built / 10 == gpu / 10 && !TEGRA.contains(&built) && !TEGRA.contains(&gpu);
+        let (built, gpu) = (self.arch().number(), gpu.number());
+        if built == gpu || (THOR.contains(&built) && THOR.contains(&gpu)) {
+            return true;
+        }
+        let built = if built == THOR[0] { THOR[1] } else { built };
+        let same_family = built / 10 == gpu / 10
+            && !JETSON.contains(&built)
+            && (!JETSON.contains(&gpu) || gpu == ORIN);
         match self.arch().variant() {
-            Variant::Specific => built == gpu,
-            Variant::Plain if self.is_virtual() => built <= gpu,
-            Variant::Plain | Variant::Family => built == gpu || (same_family && built < gpu),
+            Variant::Specific => false,
+            Variant::Plain if self.is_virtual() => built < gpu,
+            Variant::Plain | Variant::Family => same_family && built < gpu,
         }
     }
 }
@@ -41,6 +49,8 @@ pub enum Requirement {
     Compression,
     /// A `--concat` group.
     Group,
+    /// Jetson Orin needs a newer driver for the machine code of other Ampere GPUs.
+    Jetson,
 }
 
 impl Entry<'_> {
@@ -73,6 +83,20 @@ impl Entry<'_> {
             raise(Version::new(13, 4), Requirement::Group);
         }
         floor
+    }
+
+    /// As [`Self::oldest_driver`], on one GPU that the entry suits.
+    pub fn oldest_driver_on(&self, gpu: Gpu) -> (Version, Requirement) {
+        match self.oldest_driver() {
+            (floor, _) if floor < ORIN_TAKES_AMPERE && self.is_foreign_to_orin(gpu) => {
+                (ORIN_TAKES_AMPERE, Requirement::Jetson)
+            }
+            floor => floor,
+        }
+    }
+
+    fn is_foreign_to_orin(&self, gpu: Gpu) -> bool {
+        gpu.number() == ORIN && self.kind == EntryKind::Elf && self.arch.number() != ORIN
     }
 
     /// Whether the driver has to compile it before it can run.
@@ -121,16 +145,20 @@ pub fn select<'e, 'a>(
     let of_kind = |kind| entries.iter().filter(move |entry| entry.kind == kind);
     let fitting = |kind| of_kind(kind).filter(|entry| entry.target().runs_on(gpu));
     // Among equals the driver takes the first cubin, but the last PTX.
-    let cubin = fitting(EntryKind::Elf).rev().max_by_key(|entry| entry.arch);
-    let Some(entry) = cubin.or_else(|| fitting(EntryKind::Ptx).max_by_key(|entry| entry.arch))
-    else {
+    let rank = |entry: &&Entry| (entry.arch.number() == gpu.number(), entry.arch);
+    let cubin = fitting(EntryKind::Elf).rev().max_by_key(rank);
+    let ptx = fitting(EntryKind::Ptx).max_by_key(rank);
+    // An older driver does not consider such a cubin at all, so it takes the PTX.
+    let is_passed_over = cubin.is_some_and(|cubin| cubin.is_foreign_to_orin(gpu))
+        && driver.is_some_and(|driver| driver < ORIN_TAKES_AMPERE);
+    let Some(entry) = (if is_passed_over { ptx.or(cubin) } else { cubin.or(ptx) }) else {
         let loadable = of_kind(EntryKind::Elf).chain(of_kind(EntryKind::Ptx));
         let mut targets: Vec<_> = loadable.map(Entry::target).collect();
         targets.sort_unstable();
         targets.dedup();
         return Err(Refusal::NoCode { gpu, targets });
     };
-    match (driver, entry.oldest_driver()) {
+    match (driver, entry.oldest_driver_on(gpu)) {
         (Some(driver), (needs, cause)) if driver < needs => {
             Err(Refusal::DriverTooOld { target: entry.target(), driver, needs, cause })
         }
@@ -163,6 +191,7 @@ impl fmt::Display for Refusal {
                     Requirement::Ptx(version) => write!(f, "is PTX {version} and ")?,
                     Requirement::Compression => write!(f, "is compressed with zstd and ")?,
                     Requirement::Group => write!(f, "was packed with --concat and ")?,
+                    Requirement::Jetson => write!(f, "is not Orin's own and ")?,
                 }
                 write!(f, "needs a driver for CUDA {needs}")?;
                 if let Some(branch) = needs.driver_branch() {

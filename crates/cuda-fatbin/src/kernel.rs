@@ -13,6 +13,7 @@ pub struct Kernel {
     pub(crate) stack_bytes: Option<u32>,
     pub(crate) max_threads: Option<[u32; 3]>,
     pub(crate) cluster: Option<[u32; 3]>,
+    pub(crate) blocks_are_clusters: bool,
     pub(crate) reserved_shared_bytes: u64,
     pub(crate) spills: Option<Spills>,
     pub(crate) barriers: Option<u32>,
@@ -73,6 +74,11 @@ impl Kernel {
     /// The most threads in a block, if `__launch_bounds__` or a required block size sets that.
     pub fn max_threads(&self) -> Option<u32> {
         self.max_threads.map(|[x, y, z]| x.saturating_mul(y).saturating_mul(z))
+    }
+
+    /// The block size, if `__block_size__` fixes it. The grid of such a kernel counts clusters.
+    pub fn block_size(&self) -> Option<[u32; 3]> {
+        self.max_threads.filter(|_| self.blocks_are_clusters)
     }
 
     /// The cluster size, if `__cluster_dims__` fixes it.

@@ -154,7 +154,7 @@ impl Check {
         let mut problems: Vec<_> =
             reasons.into_iter().map(|(reason, modules)| Problem { modules, reason }).collect();
         problems.sort_by_key(|problem| problem.modules.first().copied());
-        let support = coverage.support_without(gpu, &without);
+        let support = coverage.support_without(gpu, &without, self.driver);
         Ok(Verdict {
             gpu: Text(gpu),
             ok: problems.is_empty(),
@@ -170,6 +170,9 @@ impl Check {
 fn cure(refusal: &Refusal, entries: &[Entry], gpu: Gpu) -> String {
     let only = |kind| !entries.is_empty() && entries.iter().all(|entry| entry.kind() == kind);
     match refusal {
+        Refusal::DriverTooOld { cause: cuda_fatbin::Requirement::Jetson, .. } => {
+            format!("Require that driver, or build it for {gpu} too")
+        }
         Refusal::DriverTooOld { .. } => {
             "Require that driver, or build with an older toolkit".to_owned()
         }

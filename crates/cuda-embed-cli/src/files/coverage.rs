@@ -90,20 +90,27 @@ impl<'b, 'a> Coverage<'b, 'a> {
     }
 
     pub fn support(&self, gpu: Gpu) -> Support {
-        self.support_without(gpu, &[])
+        self.support_without(gpu, &[], None)
     }
 
     /// As if the file lacked the modules with these indices.
-    pub fn support_without(&self, gpu: Gpu, left_out: &[usize]) -> Support {
+    pub fn support_without(
+        &self,
+        gpu: Gpu,
+        left_out: &[usize],
+        driver: Option<Version>,
+    ) -> Support {
         let (mut runs, mut oldest_driver) = (None, gpu.first_driver());
         let (mut targets, mut missing) = (BTreeSet::new(), Vec::new());
         for (index, module) in self.needed().filter(|(index, _)| !left_out.contains(index)) {
-            let Ok(entry) = select(module.entries(), gpu, None) else {
+            // Which code runs can depend on the driver. One that is too old counts as none given.
+            let under = |driver| select(module.entries(), gpu, driver);
+            let Ok(entry) = under(driver).or_else(|_| under(None)) else {
                 missing.push(index);
                 continue;
             };
             runs = runs.max(Some(Runs::of(entry)));
-            oldest_driver = oldest_driver.max(Some(entry.oldest_driver().0));
+            oldest_driver = oldest_driver.max(Some(entry.oldest_driver_on(gpu).0));
             targets.insert(entry.target());
         }
         match runs {

@@ -24,7 +24,7 @@ fn inspect_marks_each_gpu_native_jit_or_no() {
     for line in [
         "\nsm_75 T4, RTX 2080 no\n",
         "\nsm_89 L4, RTX 4090 native 12.0 (r525) sm_80\n",
-        "\nsm_87 Jetson Orin JIT 12.9 (r575) compute_80\n",
+        "\nsm_87 Jetson Orin native 13.2 (r595) sm_80\n",
         "\nsm_90 H100, H200 native 12.0 (r525) sm_90a\n",
         "\nlater JIT compute_80\n",
         " 4 8 8 4 axpy\n",
@@ -85,6 +85,7 @@ fn check_exits_1_with_the_reason() {
         "ok sm_90 (H100, H200): native",
     );
     expect(check("--gpu b200,orin"), 0, "JIT, from compute_80; driver 12.9 (r575) or later");
+    expect(check("--gpu orin --driver 13.0"), 0, "JIT, from compute_80");
     expect(check("--gpu v100"), 1, "Build it for sm_70 too, with a toolkit older than CUDA 13.");
     expect(check("--gpu a100 --gpu t4"), 1, "none of which runs on sm_75. Build it for sm_75 too.");
     expect(check("--gpu b200 --no-jit"), 1, "would need JIT from compute_80");

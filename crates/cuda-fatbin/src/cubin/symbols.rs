@@ -28,6 +28,7 @@ const CLUSTER: u8 = 0x3D;
 const LARGE_PARAM: u8 = 0x45;
 const BARRIERS: u8 = 0x4C;
 const ANNOTATIONS: u8 = 0x55;
+const BLOCKS_ARE_CLUSTERS: u8 = 0x5B;
 
 const RESERVED_SHARED_BYTES: u64 = 1024;
 const FIRST_TO_MARK_SPILLS: Version = Version::new(12, 9);
@@ -221,6 +222,7 @@ fn read_own_attributes(data: Span, code: Option<Span>, kernel: &mut Kernel) -> R
                     spills::count(value, code, kernel.spills.get_or_insert_default())?;
                 }
             }
+            BLOCKS_ARE_CLUSTERS => kernel.blocks_are_clusters = true,
             _ => {}
         }
         Ok(())

@@ -21,6 +21,7 @@ pub(super) fn kernel(lexer: &mut Lexer) -> Result<Option<Kernel>> {
         match lexer.next() {
             b".maxntid" | b".reqntid" => kernel.max_threads = Some(dimensions(lexer)?),
             b".reqnctapercluster" => kernel.cluster = Some(dimensions(lexer)?),
+            b".blocksareclusters" => kernel.blocks_are_clusters = true,
             b".pragma" => while !matches!(lexer.next(), b";" | []) {},
             b"{" => return lexer.skip_block().map(|()| Some(kernel)),
             b";" => return Ok(None),

@@ -21,16 +21,16 @@ fn each_target_runs_on_the_gpus_that_nvidia_lists_and_on_no_others() {
     let all = [70, 72, 75, 80, 86, 87, 89, 90, 100, 101, 103, 107, 110, 120, 121, 130];
     let table: &[(&str, &[u32])] = &[
         ("sm_70", &[70, 75]),
-        ("sm_80", &[80, 86, 89]),
-        ("sm_86", &[86, 89]),
+        ("sm_80", &[80, 86, 87, 89]),
+        ("sm_86", &[86, 87, 89]),
         ("sm_87", &[87]),
         ("sm_90a", &[90]),
         ("sm_100", &[100, 103, 107]),
         ("sm_100a", &[100]),
         ("sm_100f", &[100, 103, 107]),
-        ("sm_101", &[101]),
+        ("sm_101", &[101, 110]),
         ("sm_103f", &[103, 107]),
-        ("sm_110f", &[110]),
+        ("sm_110f", &[101, 110]),
         ("sm_120f", &[120, 121]),
         ("compute_87", &[87, 89, 90, 100, 101, 103, 107, 110, 120, 121, 130]),
         ("compute_90a", &[90]),
@@ -49,9 +49,28 @@ fn each_target_runs_on_the_gpus_that_nvidia_lists_and_on_no_others() {
 fn any_cubin_beats_any_ptx_and_then_the_nearest_wins() {
     assert_eq!(chosen("compute_89 sm_80", "8.9"), "sm_80");
     assert_eq!(chosen("sm_86 sm_80 sm_90", "8.9"), "sm_86");
-    assert_eq!(chosen("sm_80 compute_80 compute_75", "orin"), "compute_80");
+    assert_eq!(chosen("sm_110 sm_101", "10.1"), "sm_101");
     assert_eq!(chosen("sm_90 sm_90a", "h100"), "sm_90a");
     assert_eq!(chosen("sm_100f sm_103", "b300"), "sm_103");
+}
+
+#[test]
+fn orin_takes_other_ampere_cubins_from_cuda_13_2_and_ptx_before() {
+    let with = |targets, driver: &str| {
+        let (bytes, driver) = (build::fatbin(targets), driver.parse().ok());
+        match select(Fatbin::parse(&bytes).unwrap().entries(), gpu("orin"), driver) {
+            Ok(entry) => entry.target().to_string(),
+            Err(refusal) => refusal.to_string(),
+        }
+    };
+    assert_eq!(with("sm_80 sm_86 compute_80", "13.2"), "sm_86");
+    assert_eq!(with("sm_80 sm_86 compute_80", "any"), "sm_86");
+    assert_eq!(with("sm_80 sm_86 compute_80", "13.1"), "compute_80");
+    assert_eq!(with("sm_80 sm_87 compute_80", "12.6"), "sm_87");
+    assert_eq!(
+        with("sm_80", "13.1"),
+        "its sm_80 code is not Orin's own and needs a driver for CUDA 13.2 (r595) or later, not 13.1"
+    );
 }
 
 #[test]
