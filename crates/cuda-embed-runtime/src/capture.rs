@@ -36,19 +36,19 @@ pub unsafe fn capture(
         return Err(Error::new(ErrorKind::Capture, message));
     }
     stream.begin_capture(CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
-    let abandon = Abandon(stream);
+    let guard = EndCaptureOnDrop(stream);
     record()?;
     // A stored error would make `end_capture` return with the capture still open.
     stream.context().bind_to_thread()?;
-    std::mem::forget(abandon);
+    std::mem::forget(guard);
     let graph = stream.end_capture(FLAGS)?;
     graph.ok_or_else(|| Error::new(ErrorKind::Capture, "the capture ended without a graph."))
 }
 
 /// Ends a capture that failed, so that the stream can be used again.
-struct Abandon<'a>(&'a Arc<CudaStream>);
+struct EndCaptureOnDrop<'a>(&'a Arc<CudaStream>);
 
-impl Drop for Abandon<'_> {
+impl Drop for EndCaptureOnDrop<'_> {
     fn drop(&mut self) {
         let _ = self.0.context().check_err();
         let _ = self.0.end_capture(FLAGS);

@@ -46,7 +46,7 @@ pub enum ErrorKind {
     InvalidLaunch,
     /// The GPU lacks a feature that the launch needs.
     Unsupported,
-    /// An argument does not fit its parameter.
+    /// An argument does not fit its parameter, or a range does not fit its variable.
     Argument,
     /// A buffer belongs to another GPU or context than the stream.
     WrongDevice,
@@ -68,6 +68,8 @@ pub enum ErrorKind {
     UnknownCode,
     /// The program was built with `CUDA_EMBED_ONLY`, which left this kernel out.
     LeftOut,
+    /// A variable is `const` in C++, so it cannot be written.
+    ReadOnly,
 }
 
 impl Error {

@@ -21,10 +21,13 @@
 //! |---|---|
 //! | Open a GPU | [`context`], [`device_count`]. Contexts, streams and buffers are [`cudarc`]'s. |
 //! | Shape a launch | [`Launch`] |
-//! | Pass memory | [`Buffer`], [`BufferMut`], [`Null`], [`DeviceAddr`] |
-//! | Choose a kernel at run time | [`Module::kernel`], [`Kernel`] |
+//! | Pass memory | [`Buffer`], [`BufferMut`], [`Null`], [`DeviceAddr`], [`TextureObject`] |
+//! | Copy to and from a variable | [`Global`] |
+//! | Choose a kernel at run time | [`Module::kernel`], [`Kernel`], [`args!`], [`ArgList`] |
 //! | Load other code | [`Module::from_bytes`], [`Module::from_file`], [`Linker`] |
 //! | Record a graph | [`capture`] |
+//! | Time a launch | [`Timer`] |
+//! | Skip a test where there is no GPU | [`testing::gpu`] |
 //! | Fall back to the CPU | [`Error::kind`] |
 //!
 //! # Features
@@ -36,8 +39,9 @@
 //! | `num-complex` | `Complex<f32>` and `Complex<f64>` as kernel parameters. |
 //! | `read-images` | Lists the kernels of ready-made images, and checks their arguments' sizes. |
 
-// A module uses only those after it in this list: `dynamic`, `global` and `linker`; `launch`;
-// `kernel`; `module`; `entry` and `buffer`; `capture` and `context`; `driver`; `error` and `types`.
+// A module uses only those after it in this list: `dynamic`, `global`, `linker`, `testing` and
+// `timing`; `launch`; `kernel`; `module`; `entry`, `buffer` and `texture`; `capture` and `context`;
+// `driver`; `error` and `types`.
 mod buffer;
 mod capture;
 mod context;
@@ -50,6 +54,9 @@ mod kernel;
 mod launch;
 mod linker;
 mod module;
+pub mod testing;
+mod texture;
+mod timing;
 mod types;
 
 pub use buffer::{Buffer, BufferArg, BufferMut, Null, OptionalBuffer, OptionalBufferMut};
@@ -57,14 +64,16 @@ pub use capture::capture;
 pub use context::{context, device_count};
 pub use cuda_fatbin::Target;
 pub use cudarc;
-pub use dynamic::Args;
+pub use dynamic::{ArgList, Args};
 pub use entry::Attributes;
 pub use error::{Error, ErrorKind};
-pub use global::Global;
+pub use global::{Global, GlobalView, GlobalViewMut};
 pub use kernel::Kernel;
 pub use launch::{Count, Dims, Launch, Occupancy};
 pub use linker::Linker;
 pub use module::Module;
+pub use texture::{SurfaceObject, TextureObject};
+pub use timing::{Timer, Timing};
 pub use types::public::*;
 
 #[doc(hidden)]

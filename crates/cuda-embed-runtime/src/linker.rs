@@ -32,8 +32,10 @@ impl<'c> Linker<'c> {
         Self { context, inputs: Vec::new() }
     }
 
-    /// Copies PTX, a cubin, a fatbin or a [`Module`], compiled with `-rdc=true`. What is wrong with
-    /// it is reported by [`Self::link`].
+    /// Copies code that has not been linked yet: PTX, a cubin or a fatbin from `nvcc -rdc=true`, or
+    /// a [`Module`] built with `.relocatable(true)`. [`Self::link`] reports what is wrong with it.
+    ///
+    /// A module built with `.rdc(true)` does not serve: the build has already linked it.
     #[allow(clippy::should_implement_trait)]
     pub fn add(mut self, image: impl AsRef<[u8]>) -> Self {
         self.inputs.push(Code::copy(&input_name(self.inputs.len()), image.as_ref()));
@@ -66,6 +68,9 @@ impl<'c> Linker<'c> {
         result.map_err(|error| error.during(format_args!("cannot link")).with_log(&log))
     }
 }
+
+const UNLINKED: &str = "Each input must be unlinked code, from `nvcc -rdc=true` or from a module \
+                        with `.relocatable(true)`; `.rdc(true)` links a module at build time.";
 
 fn input_name(index: usize) -> String {
     format!("input {}", index + 1)
@@ -106,8 +111,7 @@ unsafe fn link(
         }
         // Drivers give an undefined symbol various codes.
         let message = format!(
-            "the driver's linker failed. Check that each input was compiled with -rdc=true, and \
-             that each symbol is defined once. {}",
+            "the driver's linker failed. {UNLINKED} Each symbol must be defined once. {}",
             failure.quote()
         );
         Error::new(ErrorKind::Jit, message).with_code(failure.code)
@@ -127,6 +131,10 @@ fn refused(driver: &Driver, context: &CudaContext, image: &Image<'_>, failure: F
              -arch=sm_{number}."
         );
         return Error::new(ErrorKind::NoImage, message).with_code(failure.code);
+    }
+    if matches!(failure.code, code::INVALID_IMAGE | code::INVALID_VALUE) {
+        let message = format!("the driver's linker refused it. {UNLINKED} {}", failure.quote());
+        return Error::new(ErrorKind::InvalidImage, message).with_code(failure.code);
     }
     failure.into()
 }

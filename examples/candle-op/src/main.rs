@@ -1,5 +1,7 @@
 //! A custom operation for candle, launched on candle's own stream and buffers.
 
+mod argument_lists;
+
 use std::ops::Range;
 
 use candle_core::{CpuStorage, CudaStorage, CustomOp1, Device, Error, Layout, Result, Shape, Tensor};
@@ -40,8 +42,11 @@ impl CustomOp1 for Softplus {
 
 fn main() -> Result<()> {
     let on = |device: &Device| Tensor::arange(-8f32, 8.0, device)?.apply_op1(Softplus)?.to_vec1::<f32>();
-    let (cpu, gpu) = (on(&Device::Cpu)?, on(&Device::new_cuda(0)?)?);
+    let device = Device::new_cuda(0)?;
+    let (cpu, gpu) = (on(&Device::Cpu)?, on(&device)?);
     assert!(cpu.iter().zip(&gpu).all(|(a, b)| (a - b).abs() < 1e-5), "{gpu:?}");
+    let stream = device.as_cuda_device()?.cuda_stream();
+    assert_eq!(argument_lists::run(&cuda_modules::OPS, &stream).map_err(Error::wrap)?, [28.0]);
     println!("candle-op: the GPU agrees with the CPU");
     Ok(())
 }

@@ -37,8 +37,19 @@ template <class T, int N> __global__ void fill(T value) {}
 template __global__ void fill<float, 4>(float);
 }
 
+enum class Mode { Min, Max };
+template <class T, unsigned N> __global__ void sum() {}
+template __global__ void sum<float, 256>();
+template __global__ void sum<unsigned long, 8>();
+template <short S, bool B, Mode M, unsigned char C> __global__ void tuned() {}
+template __global__ void tuned<-3, true, Mode::Max, 200>();
+
+extern "C" __global__ void resample(cudaTextureObject_t from, cudaSurfaceObject_t to, size_t n) {}
+
 __global__ void overloaded(int) {}
 __global__ void overloaded(float) {}
 
 __constant__ float COEFFS[4];
 __device__ bool FLAG;
+__managed__ int SHARED_COUNT;
+__device__ unsigned char TABLE[16 << 20];

@@ -6,7 +6,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::sync::Arc;
 
-use cuda_embed_runtime::{Global, cuda_global, cuda_kernel};
+use cuda_embed_runtime::{Global, SurfaceObject, TextureObject, cuda_global, cuda_kernel};
 use cudarc::driver::sys::CUtensorMap;
 use cudarc::driver::{CudaContext, CudaFunction};
 use cudarc::nvrtc::Ptx;
@@ -43,10 +43,16 @@ pub unsafe fn mapped(before: i32, map: CUtensorMap, out: &mut [f32]);
 pub unsafe fn paired();
 #[cuda_kernel]
 pub unsafe fn ampere_only();
+#[cuda_kernel]
+pub unsafe fn resample(from: TextureObject, to: SurfaceObject, n: usize);
 #[cuda_global]
 pub static COEFFS: Global<[f32; 4]>;
 #[cuda_global]
 pub static FLAG: Global<bool>;
+#[cuda_global]
+pub static SHARED_COUNT: Global<i32>;
+#[cuda_global]
+pub static TABLE: Global<[u8; 16 << 20]>;
 
 /// The same kernel for cudarc's `launch_builder`.
 pub fn cudarc_function(context: &Arc<CudaContext>, name: &str) -> CudaFunction {

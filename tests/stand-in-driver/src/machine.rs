@@ -15,7 +15,8 @@ const TURN: &str = "STAND_IN_DRIVER_TURN";
 const FINISHED: &str = "the closure of Machine::test returned";
 
 /// The settings of a real machine, which must not change what a test sees.
-const DRIVER_VARIABLES: [&str; 5] = [
+const DRIVER_VARIABLES: [&str; 6] = [
+    "CUDA_EMBED_REQUIRE_GPU",
     "CUDA_VISIBLE_DEVICES",
     "CUDA_FORCE_PTX_JIT",
     "CUDA_FORCE_JIT",
@@ -59,7 +60,7 @@ impl Machine {
     /// These GPUs, which may be none, under a driver for CUDA 99.0, which loads any toolkit's code.
     pub fn new(gpus: &[Gpu]) -> Self {
         let (gpus, log) = (gpus.to_vec(), PathBuf::new());
-        let config = Config { gpus, version: 99000, stub: false, eager: false, log };
+        let config = Config { gpus, version: 99000, stub: false, eager: false, linker: None, log };
         Self { config, files: Files::StandIn, environment: Vec::new() }
     }
 
@@ -89,6 +90,12 @@ impl Machine {
     /// Whether an unfit image fails at its load, as under `CUDA_MODULE_LOADING=EAGER`.
     pub fn eager(mut self, eager: bool) -> Self {
         self.config.eager = eager;
+        self
+    }
+
+    /// Has NVIDIA's nvJitLink library do the work of the driver's linker.
+    pub fn real_linker(mut self, library: impl Into<PathBuf>) -> Self {
+        self.config.linker = Some(library.into());
         self
     }
 

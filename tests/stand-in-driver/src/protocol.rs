@@ -20,6 +20,8 @@ pub struct Config {
     pub stub: bool,
     /// Report an unfit image at `cuLibraryLoadData`, and not at its first use.
     pub eager: bool,
+    /// NVIDIA's nvJitLink library, to do the linking.
+    pub linker: Option<PathBuf>,
     /// Where each [`Call`] is appended as one line.
     pub log: PathBuf,
 }
@@ -52,7 +54,7 @@ pub struct KernelLaunch {
     pub target: String,
     /// The GPU's ordinal.
     pub device: usize,
-    /// Blocks.
+    /// Blocks, also where the kernel's grid was given in clusters.
     pub grid: [u32; 3],
     /// Threads.
     pub block: [u32; 3],

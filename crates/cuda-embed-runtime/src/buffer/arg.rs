@@ -44,6 +44,12 @@ impl Source {
 }
 
 impl<'a> BufferArg<'a> {
+    /// The same buffer, for one of several launches.
+    #[inline(always)]
+    pub(crate) fn reborrow(&mut self) -> BufferArg<'_> {
+        BufferArg { address: self.address, source: self.source, borrow: PhantomData }
+    }
+
     /// Memory that cudarc does not own. The launch neither checks its GPU nor orders it between
     /// streams.
     #[inline]
@@ -59,7 +65,9 @@ impl<'a> BufferArg<'a> {
             buffer: ptr::from_ref(buffer).cast_mut().cast(),
             tracking,
             // SAFETY: `buffer` is the `&B` above, and its events live as long as it does.
-            acquire: |buffer, stream| unsafe { disarm((*buffer.cast::<B>()).device_ptr(stream)) },
+            acquire: |buffer, stream| unsafe {
+                take_event((*buffer.cast::<B>()).device_ptr(stream))
+            },
         });
         arg
     }
@@ -76,17 +84,17 @@ impl<'a> BufferArg<'a> {
             tracking,
             // SAFETY: `buffer` is the `&mut B` above, and its events live as long as it does.
             acquire: |buffer, stream| unsafe {
-                disarm((*buffer.cast::<B>()).device_ptr_mut(stream))
+                take_event((*buffer.cast::<B>()).device_ptr_mut(stream))
             },
         });
         arg
     }
 }
 
-/// Takes the event out of cudarc's guard, which would hide a failed record, and skip the record
-/// of unified memory when there is one stream.
+/// Takes the event out of cudarc's guard, so that the launch can record it. The guard would hide a
+/// failed record, and would skip the record for unified memory when there is only one stream.
 #[inline]
-fn disarm((address, guard): (CUdeviceptr, SyncOnDrop<'_>)) -> (CUdeviceptr, *const CudaEvent) {
+fn take_event((address, guard): (CUdeviceptr, SyncOnDrop<'_>)) -> (CUdeviceptr, *const CudaEvent) {
     let event = match guard {
         SyncOnDrop::Record(Some((event, _))) => event,
         _ => ptr::null(),

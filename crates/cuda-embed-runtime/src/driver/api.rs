@@ -1,7 +1,7 @@
 //! The driver calls that this crate makes, as `cuda.h` declares them. All exist from CUDA 12.0.
 //!
-//! They are not cudarc's bindings because those return a closed enum, which a newer driver's code
-//! would make undefined, and panic on a missing symbol.
+//! cudarc's bindings are not used, for two reasons. They panic on a missing symbol, and they return
+//! a closed enum, so an error code from a newer driver is undefined behaviour.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
@@ -63,6 +63,8 @@ macro_rules! driver_calls {
         pub(crate) struct Driver {
             /// 1000 times the major version plus 10 times the minor one.
             pub(crate) version: u32,
+            /// The process that loaded it, which differs from ours after a `fork`.
+            pub(super) process: u32,
             $($name: unsafe extern "system" fn($($type),*) -> c_uint,)*
         }
 
@@ -75,6 +77,7 @@ macro_rules! driver_calls {
             ) -> Result<Self, &'static str> {
                 Ok(Self {
                     version,
+                    process: std::process::id(),
                     // SAFETY: the types are those of `cuda.h`, and the library is never closed.
                     $($name: *unsafe { library.get(stringify!($name)) }
                         .map_err(|_| stringify!($name))?,)*
@@ -107,6 +110,7 @@ driver_calls! {
     fn cuStreamIsCapturing(stream: CUstream, status: *mut c_uint);
     fn cuStreamSynchronize(stream: CUstream);
     fn cuEventRecord(event: CUevent, stream: CUstream);
+    fn cuEventElapsedTime(milliseconds: *mut f32, start: CUevent, end: CUevent);
     fn cuMemcpyHtoDAsync_v2(to: CUdeviceptr, from: *const c_void, bytes: usize, stream: CUstream);
     fn cuMemcpyDtoHAsync_v2(to: *mut c_void, from: CUdeviceptr, bytes: usize, stream: CUstream);
     fn cuLibraryLoadData(
@@ -128,6 +132,12 @@ driver_calls! {
         library: Handle,
         name: *const c_char,
     );
+    fn cuLibraryGetManaged(
+        address: *mut CUdeviceptr,
+        bytes: *mut usize,
+        library: Handle,
+        name: *const c_char,
+    );
     fn cuKernelGetFunction(function: *mut Handle, kernel: Handle);
     fn cuKernelSetAttribute(attribute: c_uint, value: c_int, kernel: Handle, device: CUdevice);
     fn cuFuncGetAttribute(value: *mut c_int, attribute: c_uint, function: Handle);
@@ -137,6 +147,11 @@ driver_calls! {
         function: Handle,
         block_size: c_int,
         shared_bytes: usize,
+    );
+    fn cuOccupancyMaxActiveClusters(
+        clusters: *mut c_int,
+        function: Handle,
+        config: *const LaunchConfig,
     );
     fn cuLaunchKernel(
         function: Handle,

@@ -2,6 +2,7 @@
 
 pub(crate) const INVALID_VALUE: u32 = 1;
 pub(crate) const OUT_OF_MEMORY: u32 = 2;
+pub(crate) const NOT_INITIALIZED: u32 = 3;
 pub(crate) const STUB_LIBRARY: u32 = 34;
 pub(crate) const CALL_REQUIRES_NEWER_DRIVER: u32 = 36;
 pub(crate) const DEVICE_UNAVAILABLE: u32 = 46;

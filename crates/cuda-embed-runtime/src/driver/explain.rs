@@ -1,4 +1,4 @@
-//! Words for the driver's codes, where the code alone tells the cause.
+//! Turns the driver's error codes into messages with a cause and a cure.
 
 use cudarc::driver::DriverError;
 
@@ -90,6 +90,7 @@ fn explain(code: u32) -> (ErrorKind, String) {
             );
             return (Kind::DriverTooOld, cause);
         }
+        code::NOT_INITIALIZED => return (Kind::Driver, not_initialized()),
         code::DEVICE_UNAVAILABLE => (
             Kind::Driver,
             "the GPU is busy or closed to this process. Check its compute mode and its other \
@@ -156,4 +157,20 @@ fn explain(code: u32) -> (ErrorKind, String) {
         ),
     };
     (kind, cause.to_owned())
+}
+
+fn not_initialized() -> String {
+    let cure =
+        "Fork before the first use of CUDA, or start the child with `std::process::Command`.";
+    match Driver::loaded().map(|driver| driver.process) {
+        Some(parent) if parent != std::process::id() => format!(
+            "this process is a fork of process {parent}, which had already used CUDA, and CUDA \
+             does not survive a `fork`. {cure}"
+        ),
+        // The parent may have used CUDA through another library.
+        _ => format!(
+            "the driver could not be initialized. The usual cause is a `fork` from a process that \
+             had already used CUDA. {cure} Otherwise check the driver with `nvidia-smi`."
+        ),
+    }
 }

@@ -8,7 +8,25 @@ use libloading::Library;
 /// The name that a program linked against the driver asks for.
 pub(crate) const NAME: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 
-/// Handles mean nothing to a second copy of the driver, so this has to be cudarc's copy.
+/// Whether the C library is linked statically. Loading a shared library then fails or crashes.
+///
+/// `cfg(target_feature)` would miss a flag that only the final crate was given.
+#[cfg(target_os = "linux")]
+pub(super) fn is_static_program() -> bool {
+    unsafe extern "C" {
+        fn dlsym(library: *mut c_void, name: *const std::ffi::c_char) -> *mut c_void;
+    }
+    // SAFETY: null is `RTLD_DEFAULT`, and the name ends in a NUL.
+    unsafe { dlsym(std::ptr::null_mut(), c"malloc".as_ptr()) }.is_null()
+}
+
+/// A static C runtime is no obstacle on Windows.
+#[cfg(not(target_os = "linux"))]
+pub(super) fn is_static_program() -> bool {
+    false
+}
+
+/// Loads the driver through cudarc, since a second copy would not know cudarc's handles.
 pub(super) fn find() -> Option<&'static Library> {
     // cudarc has `is_culib_present` and `culib` only when it loads the driver itself, and no `cfg`
     // tells us which way it was built. Where they exist, this import hides the two functions below.

@@ -19,7 +19,7 @@ pub(crate) use jit_log::JitLog;
 
 use crate::error::{Error, ErrorKind};
 
-/// The library API, on which every load and launch rests, came with CUDA 12.0.
+/// Every load and launch uses the `cuLibrary` calls, which came with CUDA 12.0.
 const OLDEST: u32 = 12000;
 
 static DRIVER: OnceLock<Driver> = OnceLock::new();
@@ -36,6 +36,12 @@ impl Driver {
 
     #[cold]
     fn load() -> Result<&'static Self, Error> {
+        if library::is_static_program() {
+            let message = "this program is linked statically, so it cannot load NVIDIA's driver, \
+                           which is a shared library. Build it for a `-gnu` target, without \
+                           `-C target-feature=+crt-static`.";
+            return Err(Error::new(ErrorKind::NoDriver, message));
+        }
         let no_driver = |found: String| {
             let cure = "Install NVIDIA's driver; in a container, pass the GPU in (`docker run \
                         --gpus all`).";
@@ -76,7 +82,7 @@ impl Driver {
     }
 
     /// Makes `context` current. Unlike cudarc's `bind_to_thread`, it writes no shared memory.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn bind(&self, context: &CudaContext) -> Result<(), Failure> {
         let mut current = ptr::null_mut();
         // SAFETY: `current` is writable, and `context` keeps its handle alive.

@@ -19,6 +19,8 @@ pub struct KernelEntry {
     /// The architectures known to have it, as in `80 90a`.
     pub(crate) archs: Cow<'static, str>,
     pub(crate) params: Params,
+    /// Its `__block_size__`, where that is known.
+    pub(crate) block_size: Option<[u32; 3]>,
     /// The first argument types that `Kernel::launch` accepted, which it need not compare again.
     pub(crate) accepted: OnceLock<Box<[TypeKey]>>,
 }
@@ -51,8 +53,15 @@ impl KernelEntry {
             symbol: Cow::Borrowed(symbol),
             archs: Cow::Borrowed(archs),
             params: Params::Typed(signature),
+            block_size: None,
             accepted: OnceLock::new(),
         }
+    }
+
+    /// Records the kernel's `__block_size__`.
+    pub const fn block_size(mut self, threads: [u32; 3]) -> Self {
+        self.block_size = Some(threads);
+        self
     }
 
     /// A kernel of a ready-made image. No symbol holds a NUL.
@@ -64,6 +73,7 @@ impl KernelEntry {
             symbol: CString::new(symbol).ok()?.into(),
             archs: archs.into(),
             params,
+            block_size: None,
             accepted: OnceLock::new(),
         })
     }

@@ -9,4 +9,4 @@ pub use attributes::Attributes;
 pub use global::GlobalEntry;
 pub use kernel::KernelEntry;
 pub(crate) use kernel::{Params, TypeKey};
-pub(crate) use on_gpu::{OnGpu, OptIn};
+pub(crate) use on_gpu::{DEFAULT_BLOCK, OnGpu, OptIn};

@@ -1,10 +1,11 @@
 //! What is known of one kernel on one GPU.
 //!
-//! It is kept by device, not by context: nothing here dies with a context, so nothing goes stale.
+//! The record is kept for each device, not each context. It holds nothing that a context owns, so
+//! it stays valid when a context is destroyed.
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering};
 
 use cudarc::driver::CudaContext;
 use cudarc::driver::sys::CUfunction_attribute::{self, *};
@@ -12,12 +13,22 @@ use cudarc::driver::sys::CUfunction_attribute::{self, *};
 use super::Attributes;
 use crate::driver::{Driver, Failure, Gpu, Handle};
 
+/// The threads in a block where a launch names no size.
+pub(crate) const DEFAULT_BLOCK: u32 = 256;
+
 pub(crate) struct OnGpu {
+    pub(crate) driver: &'static Driver,
     pub(crate) gpu: Gpu,
     pub(crate) attributes: Attributes,
-    kernel: AtomicPtr<std::ffi::c_void>,
-    /// By [`OptIn`].
-    allowed: [AtomicBool; 2],
+    /// The kernel's `__block_size__`. The grid of such a kernel counts clusters.
+    pub(crate) block_size: Option<[u32; 3]>,
+    /// The kernel declares a block or cluster size, or cannot take the default block.
+    pub(crate) has_own_shape: bool,
+    /// The last answer for a grid-stride launch, packed by `launch::occupancy`.
+    pub(crate) last_occupancy: AtomicU64,
+    kernel: AtomicPtr<c_void>,
+    /// Indexed by [`OptIn`].
+    opted_in: [AtomicBool; 2],
     next: GpuList,
 }
 
@@ -36,7 +47,7 @@ impl GpuList {
         Self(OnceLock::new())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(&self, context: &CudaContext) -> Option<&OnGpu> {
         let mut known = self.0.get()?;
         while known.gpu.device != context.cu_device() {
@@ -48,9 +59,10 @@ impl GpuList {
     /// `context` is current.
     pub(crate) fn get_or_query(
         &self,
-        driver: &Driver,
+        driver: &'static Driver,
         context: &CudaContext,
         kernel: Handle,
+        block_size: Option<[u32; 3]>,
     ) -> Result<&OnGpu, Failure> {
         let mut list = self;
         loop {
@@ -58,7 +70,9 @@ impl GpuList {
                 Some(known) if known.gpu.device == context.cu_device() => return Ok(known),
                 Some(other) => list = &other.next,
                 // If another thread fills the place first, the next turn looks at its entry.
-                None => drop(list.0.set(Box::new(OnGpu::query(driver, context, kernel)?))),
+                None => {
+                    drop(list.0.set(Box::new(OnGpu::query(driver, context, kernel, block_size)?)))
+                }
             }
         }
     }
@@ -73,7 +87,12 @@ fn get(driver: &Driver, function: Handle, attribute: CUfunction_attribute) -> Re
 
 impl OnGpu {
     #[cold]
-    fn query(driver: &Driver, context: &CudaContext, kernel: Handle) -> Result<Self, Failure> {
+    fn query(
+        driver: &'static Driver,
+        context: &CudaContext,
+        kernel: Handle,
+        block_size: Option<[u32; 3]>,
+    ) -> Result<Self, Failure> {
         let function = driver.function(kernel)?;
         let get = |attribute| get(driver, function, attribute);
         let gpu = Gpu::of(driver, context)?;
@@ -97,16 +116,33 @@ impl OnGpu {
             binary_arch: get(CU_FUNC_ATTRIBUTE_BINARY_VERSION)?,
             cluster: (!cluster.contains(&0)).then_some(cluster),
         };
-        let (kernel, allowed) = (AtomicPtr::new(kernel), Default::default());
-        Ok(Self { gpu, attributes, kernel, allowed, next: GpuList::new() })
+        Ok(Self {
+            driver,
+            gpu,
+            attributes,
+            // `__block_size__` always sets a cluster size. Code without one is for an older target.
+            block_size: attributes.cluster.and(block_size),
+            has_own_shape: attributes.cluster.is_some()
+                || attributes.max_threads_per_block < DEFAULT_BLOCK,
+            last_occupancy: AtomicU64::new(0),
+            kernel: AtomicPtr::new(kernel),
+            opted_in: Default::default(),
+            next: GpuList::new(),
+        })
+    }
+
+    /// What the driver counts the kernel's grid in.
+    pub(crate) fn grid_unit(&self) -> &'static str {
+        if self.block_size.is_some() { "clusters" } else { "blocks" }
     }
 
     /// The `CUkernel`.
+    #[inline(always)]
     pub(crate) fn kernel(&self) -> Handle {
         self.kernel.load(Ordering::Relaxed)
     }
 
-    /// Whether `dynamic_bytes` and the kernel's static share pass what a block gets unasked.
+    /// Whether `dynamic_bytes` and the kernel's static shared memory together need an opt-in.
     #[inline]
     pub(crate) fn needs_more_shared_memory(&self, dynamic_bytes: i64) -> bool {
         let free =
@@ -116,13 +152,13 @@ impl OnGpu {
 
     /// Whether a launch with `dynamic_bytes` of shared memory needs no further check or opt-in.
     #[inline]
-    pub(crate) fn is_ready_for(&self, dynamic_bytes: i64) -> bool {
+    pub(crate) fn has_shared_memory(&self, dynamic_bytes: i64) -> bool {
         (0..=self.attributes.max_dynamic_shared_bytes.into()).contains(&dynamic_bytes)
             && (!self.needs_more_shared_memory(dynamic_bytes)
-                || self.allowed[OptIn::SharedMemory as usize].load(Ordering::Acquire))
+                || self.opted_in[OptIn::SharedMemory as usize].load(Ordering::Acquire))
     }
 
-    /// Every thread sets the same value, the highest, so none can lower what another needs.
+    /// The attribute and its value. It is always the highest, so no thread lowers what another needs.
     fn setting(&self, opt_in: OptIn) -> (CUfunction_attribute, u32) {
         match opt_in {
             OptIn::SharedMemory => (
@@ -134,21 +170,24 @@ impl OnGpu {
     }
 
     /// Opts in, once for the whole device.
-    pub(crate) fn allow(&self, driver: &Driver, opt_in: OptIn) -> Result<(), Failure> {
-        let allowed = &self.allowed[opt_in as usize];
-        if !allowed.load(Ordering::Acquire) {
+    pub(crate) fn opt_in(&self, opt_in: OptIn) -> Result<(), Failure> {
+        let is_done = &self.opted_in[opt_in as usize];
+        if !is_done.load(Ordering::Acquire) {
             let (attribute, value) = self.setting(opt_in);
             let (kernel, device) = (self.kernel(), self.gpu.device);
             // SAFETY: the kernel belongs to a loaded library.
-            unsafe { driver.cuKernelSetAttribute(attribute as _, value as c_int, kernel, device)? };
-            allowed.store(true, Ordering::Release);
+            unsafe {
+                self.driver.cuKernelSetAttribute(attribute as _, value as c_int, kernel, device)?
+            };
+            is_done.store(true, Ordering::Release);
         }
         Ok(())
     }
 
     /// Opts in for the current context, and says whether that was missing. `cuda.h` does not say
     /// whether the device's setting outlives a context.
-    pub(crate) fn restore(&self, driver: &Driver, opt_in: OptIn) -> Result<bool, Failure> {
+    pub(crate) fn opt_in_for_context(&self, opt_in: OptIn) -> Result<bool, Failure> {
+        let driver = self.driver;
         let (attribute, value) = self.setting(opt_in);
         let function = driver.function(self.kernel())?;
         let missing = get(driver, function, attribute)? < value;

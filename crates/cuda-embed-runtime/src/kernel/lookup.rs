@@ -1,6 +1,7 @@
 //! Finds a module's kernels by name.
 
 use super::Kernel;
+use super::name::Name;
 use crate::entry::KernelEntry;
 use crate::error::{Error, ErrorKind, list};
 use crate::module::Module;
@@ -14,6 +15,8 @@ impl Module {
 
     /// The kernel with this C++ name or symbol. It needs no driver.
     ///
+    /// Template arguments are compared by value, so `sum<float, 256>` finds `sum<float, 256U>`.
+    ///
     /// # Errors
     /// If the module has no such kernel, or several overloads. Where [`Self::kernels`] lists none,
     /// a wrong name shows at the first use instead.
@@ -26,12 +29,8 @@ impl Module {
             return Ok(Kernel::new(self, entry));
         }
 
-        let is_meant = |entry: &&KernelEntry| without_spaces(&entry.name).eq(without_spaces(name));
         let by_symbol = entries.iter().find(|entry| entry.symbol.to_bytes() == name.as_bytes());
-        let found: Vec<_> = match by_symbol {
-            Some(entry) => vec![entry],
-            None => entries.iter().filter(is_meant).collect(),
-        };
+        let found = by_symbol.map_or_else(|| matching(entries, name), |entry| vec![entry]);
         match found[..] {
             [entry] => Ok(Kernel::new(self, entry)),
             [] if is_complete => Err(self.unknown_kernel(name)),
@@ -72,6 +71,12 @@ impl Module {
     }
 }
 
-fn without_spaces(name: &str) -> impl Iterator<Item = char> {
-    name.chars().filter(|c| !c.is_whitespace())
+/// The entries that `name` spells but for spaces or, if there are none, that it means.
+fn matching<'e>(entries: &'e [KernelEntry], name: &str) -> Vec<&'e KernelEntry> {
+    let wanted = Name::new(name);
+    let spelled: Vec<_> = entries.iter().filter(|entry| wanted.spells(&entry.name)).collect();
+    if !spelled.is_empty() {
+        return spelled;
+    }
+    entries.iter().filter(|entry| wanted.means(&entry.name)).collect()
 }

@@ -1,7 +1,9 @@
 //! One kernel of a module.
 
 mod lookup;
+mod name;
 mod preload;
+mod raw;
 
 use std::ffi::CStr;
 use std::sync::OnceLock;
@@ -82,16 +84,21 @@ impl<'m> Kernel<'m> {
         Ok(handle)
     }
 
-    /// `context` is current.
-    pub(crate) fn on_gpu(self, driver: &Driver, context: &CudaContext) -> Result<&'m OnGpu, Error> {
-        let known = self.entry.gpus.get_or_query(driver, context, self.handle(driver, context)?);
+    /// Loads the kernel and reads its limits, unless that was done. `context` is current.
+    pub(crate) fn on_gpu(
+        self,
+        driver: &'static Driver,
+        context: &CudaContext,
+    ) -> Result<&'m OnGpu, Error> {
+        let handle = self.handle(driver, context)?;
+        let known = self.entry.gpus.get_or_query(driver, context, handle, self.entry.block_size);
         known.map_err(|failure| self.explain(driver, context, failure))
     }
 
-    /// Whether an earlier launch has shown that so much dynamic shared memory can be had.
-    #[inline]
-    pub(crate) fn is_ready_for(self, context: &CudaContext, shared_bytes: i64) -> bool {
-        self.entry.gpus.get(context).is_some_and(|known| known.is_ready_for(shared_bytes))
+    /// What an earlier [`Self::on_gpu`] found.
+    #[inline(always)]
+    pub(crate) fn known_on(self, context: &CudaContext) -> Option<&'m OnGpu> {
+        self.entry.gpus.get(context)
     }
 
     /// Loads the kernel into `context`, which is current.

@@ -54,24 +54,28 @@ impl<'a> Arg<'a> {
         Self::buffer(buffer.into_arg_mut())
     }
 
-    #[inline]
-    fn buffer(buffer: BufferArg<'a>) -> Self {
+    #[inline(always)]
+    pub(crate) fn buffer(buffer: BufferArg<'a>) -> Self {
         Self(Kind::Buffer { buffer, is_tracked: false, record: ptr::null_mut() })
     }
 
-    /// Whether it needs no check, wait or record in a context that does not track its buffers.
+    /// Whether the argument needs no check and no event, given that `context` tracks no buffers.
     #[inline(always)]
-    pub(super) fn is_plain_in(&self, context: &Arc<CudaContext>) -> bool {
+    pub(super) fn is_untracked_in(&self, context: &Arc<CudaContext>) -> bool {
         let Kind::Buffer { buffer: BufferArg { source: Some(source), .. }, .. } = &self.0 else {
             return true;
         };
         source.tracking == Tracking::BetweenStreams && Arc::ptr_eq(source.owner(), context)
     }
 
-    /// As [`Self::pointer`], for a plain argument. A buffer's address is put in `room`.
+    /// As [`Self::pointer`], for an untracked argument. A buffer's address is written to `slot`.
     #[inline(always)]
-    pub(super) fn plain_pointer(&self, stream: &CudaStream, room: &mut CUdeviceptr) -> *mut c_void {
-        *room = match &self.0 {
+    pub(super) fn untracked_pointer(
+        &self,
+        stream: &CudaStream,
+        slot: &mut CUdeviceptr,
+    ) -> *mut c_void {
+        *slot = match &self.0 {
             Kind::Value(value) => return value.cast_mut(),
             Kind::Buffer { buffer, .. } => match buffer.source {
                 // SAFETY: the argument still borrows its buffer.
@@ -79,7 +83,7 @@ impl<'a> Arg<'a> {
                 None => buffer.address,
             },
         };
-        ptr::from_mut(room).cast()
+        ptr::from_mut(slot).cast()
     }
 
     /// Where the driver finds the argument's bytes.

@@ -3,6 +3,7 @@
 use cudarc::driver::LaunchConfig;
 
 use super::dims::{Count, Dims};
+use crate::entry::DEFAULT_BLOCK;
 
 /// The grid, the block and the options of one launch.
 ///
@@ -12,6 +13,8 @@ use super::dims::{Count, Dims};
 /// use cuda_embed_runtime::Launch;
 ///
 /// let one_thread_each = Launch::for_elements(1_000_000);
+/// let one_thread_per_pixel = Launch::cover((1920, 1080), (16, 16));
+/// let each_thread_loops = Launch::grid_stride(1u64 << 40);
 /// let tiles = Launch::new((64, 64), (16, 16)).shared_bytes(96 * 1024);
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,25 +23,33 @@ pub struct Launch {
     pub(super) grid: [i64; 3],
     pub(super) block: [i64; 3],
     pub(super) shared_bytes: i64,
-    /// What the grid was made to cover.
-    pub(super) elements: Option<i64>,
+    /// The number of elements along each axis, if the grid is worked out from them.
+    pub(super) problem: Option<[i64; 3]>,
+    /// The caller gave no block size, so the kernel's own limit may lower it.
+    pub(super) has_default_block: bool,
+    /// The grid is cut down to the blocks that the GPU holds at once.
+    pub(super) is_grid_stride: bool,
     pub(super) cluster: Option<[i64; 3]>,
     pub(super) cooperative: bool,
     pub(super) dependent: bool,
-    /// It needs no launch attribute, and is within the limits that every GPU so far shares. This is
-    /// worked out where the launch is built, since most sizes are constants there.
+    /// The launch needs no attribute and is within the limits that all GPUs share. It is computed
+    /// as the launch is built, where the compiler can fold constant sizes.
     pub(super) has_plain_shape: bool,
 }
 
 impl Launch {
-    /// `grid` blocks of `block` threads. A grid of no blocks launches nothing.
-    #[inline]
+    /// `grid` blocks of `block` threads, as in `<<<grid, block>>>`. An empty grid launches nothing.
+    ///
+    /// For a kernel with `__block_size__`, `grid` counts clusters, as it does in C++.
+    #[inline(always)]
     pub fn new(grid: impl Dims, block: impl Dims) -> Self {
         Self {
             grid: grid.dims(),
             block: block.dims(),
             shared_bytes: 0,
-            elements: None,
+            problem: None,
+            has_default_block: false,
+            is_grid_stride: false,
             cluster: None,
             cooperative: false,
             dependent: false,
@@ -47,35 +58,55 @@ impl Launch {
         .fit_grid()
     }
 
-    /// At least one thread for each of `count` elements, in blocks of 256. Zero elements launch
-    /// nothing.
-    #[inline]
+    /// At least one thread for each of `count` elements. Zero elements launch nothing.
+    ///
+    /// A block has 256 threads, or fewer if the kernel's `__launch_bounds__` allow no more.
+    #[inline(always)]
     pub fn for_elements(count: impl Count) -> Self {
-        Self { elements: Some(count.count()), ..Self::new(1, 256) }.fit_grid()
+        Self { has_default_block: true, ..Self::cover(count, DEFAULT_BLOCK) }
     }
 
-    /// Sets the threads of a block. After [`Self::for_elements`] the grid follows.
-    #[inline]
+    /// Enough blocks of size `block` to cover `size` elements, in one, two or three dimensions.
+    /// If `size` is 0 along any axis, nothing is launched.
+    ///
+    /// The grid is rounded up, so the kernel must compare its index with `size`.
+    #[inline(always)]
+    pub fn cover(size: impl Dims, block: impl Dims) -> Self {
+        Self { problem: Some(size.dims()), ..Self::new(1, block) }.fit_grid()
+    }
+
+    /// For a kernel that loops over `count` elements in steps of `gridDim.x * blockDim.x`.
+    ///
+    /// The grid is as many blocks as the GPU holds at once, or fewer if those cover `count`. The
+    /// block is that of [`Self::for_elements`].
+    #[inline(always)]
+    pub fn grid_stride(count: impl Count) -> Self {
+        Self { is_grid_stride: true, has_plain_shape: false, ..Self::for_elements(count) }
+    }
+
+    /// Sets the threads of a block. Unless [`Self::new`] gave the grid, the grid is adjusted.
+    #[inline(always)]
     pub fn block_size(self, threads: impl Count) -> Self {
-        Self { block: [threads.count(), 1, 1], ..self }.fit_grid()
+        Self { block: [threads.count(), 1, 1], has_default_block: false, ..self }.fit_grid()
     }
 
     /// Gives each block dynamic shared memory. What is over 48 KiB is opted into for you.
-    #[inline]
+    #[inline(always)]
     pub fn shared_bytes(self, bytes: impl Count) -> Self {
         Self { shared_bytes: bytes.count(), ..self }
     }
 
-    /// Groups blocks into clusters, on sm_90 and later. The grid is still counted in blocks, and
-    /// must be a multiple of `blocks`; after [`Self::for_elements`] it is rounded up to one.
-    #[inline]
+    /// Groups blocks into clusters, on sm_90 and later. A grid given to [`Self::new`] must be a
+    /// multiple of `blocks`; any other is rounded up to one.
+    #[inline(always)]
     pub fn cluster(self, blocks: impl Dims) -> Self {
         Self { cluster: Some(blocks.dims()), ..self }.fit_grid()
     }
 
     /// Runs all blocks at once, so that they can synchronize with `this_grid().sync()`.
-    /// [`Occupancy::resident_blocks`](crate::Occupancy::resident_blocks) is the largest such grid.
-    #[inline]
+    /// [`Occupancy::resident_blocks`](crate::Occupancy::resident_blocks) is the largest such grid,
+    /// and [`Self::grid_stride`] stays within it.
+    #[inline(always)]
     pub fn cooperative(self) -> Self {
         Self { cooperative: true, has_plain_shape: false, ..self }
     }
@@ -84,23 +115,25 @@ impl Launch {
     /// launch). It must call `cudaGridDependencySynchronize()` before it reads that one's output.
     ///
     /// Code compiled for an architecture before 90 has no such call, so it is launched in order.
-    #[inline]
+    #[inline(always)]
     pub fn dependent(self) -> Self {
         Self { dependent: true, has_plain_shape: false, ..self }
     }
 
     #[inline(always)]
     fn fit_grid(mut self) -> Self {
-        if let Some(elements) = self.elements {
-            // Sizes below 1 are refused at the launch.
-            let cluster = self.cluster.map_or(1, |[x, ..]| x.max(1)) as u64;
-            let blocks = (elements.max(0) as u64).div_ceil(self.block[0].max(1) as u64);
-            self.grid[0] = blocks.next_multiple_of(cluster).try_into().unwrap_or(i64::MAX);
-            if elements < 0 {
-                self.grid[0] = elements;
-            }
-        }
+        self.cover_problem(self.cluster);
         Self { has_plain_shape: self.is_plain(), ..self }
+    }
+
+    /// Sets the grid to the whole clusters that cover the problem, if there is one.
+    #[inline(always)]
+    pub(super) fn cover_problem(&mut self, cluster: Option<[i64; 3]>) {
+        if let Some(problem) = self.problem {
+            let cluster = cluster.unwrap_or([1; 3]);
+            let along = |axis: usize| blocks_for(problem[axis], self.block[axis], cluster[axis]);
+            self.grid = [along(0), along(1), along(2)];
+        }
     }
 
     #[inline(always)]
@@ -112,9 +145,17 @@ impl Launch {
             && within(self.block, [1024, 1024, 64])
             && self.block[0] * self.block[1] * self.block[2] <= 1024
             && self.cluster.is_none()
+            && !self.is_grid_stride
             && !self.cooperative
             && !self.dependent
     }
+}
+
+/// The result saturates, and invalid sizes give any number: the launch refuses both.
+#[inline(always)]
+fn blocks_for(elements: i64, threads: i64, cluster: i64) -> i64 {
+    let blocks = (elements.max(0) as u64).div_ceil(threads.max(1) as u64);
+    blocks.next_multiple_of(cluster.max(1) as u64).try_into().unwrap_or(i64::MAX)
 }
 
 impl From<LaunchConfig> for Launch {

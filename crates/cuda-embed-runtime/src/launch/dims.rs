@@ -35,30 +35,35 @@ macro_rules! counts {
 counts!(u8, u16, u32, u64, usize, i32, i64, isize);
 
 impl<X: Count> sealed::Dims for X {
+    #[inline(always)]
     fn dims(self) -> [i64; 3] {
         [self.count(), 1, 1]
     }
 }
 
 impl<X: Count, Y: Count> sealed::Dims for (X, Y) {
+    #[inline(always)]
     fn dims(self) -> [i64; 3] {
         [self.0.count(), self.1.count(), 1]
     }
 }
 
 impl<X: Count, Y: Count, Z: Count> sealed::Dims for (X, Y, Z) {
+    #[inline(always)]
     fn dims(self) -> [i64; 3] {
         [self.0.count(), self.1.count(), self.2.count()]
     }
 }
 
 impl<X: Count> sealed::Dims for [X; 2] {
+    #[inline(always)]
     fn dims(self) -> [i64; 3] {
         (self[0], self[1]).dims()
     }
 }
 
 impl<X: Count> sealed::Dims for [X; 3] {
+    #[inline(always)]
     fn dims(self) -> [i64; 3] {
         self.map(X::count)
     }
@@ -72,7 +77,7 @@ pub(super) fn show<T: Into<i64>>(dims: [T; 3]) -> String {
     }
 }
 
-/// The product, which cannot overflow for anything near a real launch and saturates otherwise.
+/// The product of the three sizes, saturating.
 pub(super) fn volume([x, y, z]: [i64; 3]) -> i64 {
     x.saturating_mul(y).saturating_mul(z)
 }

@@ -1,15 +1,18 @@
-//! The way of one launch to the driver.
+//! Takes a launch to the driver.
 //!
-//! A plain launch of a loaded kernel reads one atomic and makes two driver calls. It is not checked
-//! against the kernel's limits: the driver does that, and `options` explains a refusal afterwards.
+//! A kernel's first launch on a GPU reads the kernel's limits. After that a plain launch goes
+//! straight to the driver, which checks it; `refusal` then explains what the driver refused.
 
 mod arg;
 mod check;
 mod config;
 mod dims;
+mod enqueue;
+mod needs;
 mod occupancy;
-mod options;
 mod ordering;
+mod prepare;
+mod refusal;
 
 use std::ffi::c_void;
 use std::ptr;
@@ -20,9 +23,9 @@ pub use arg::Arg;
 pub use config::Launch;
 pub use dims::{Count, Dims};
 pub use occupancy::Occupancy;
-use options::prepare;
 
-use crate::driver::{Driver, Failure, Handle};
+use crate::driver::Driver;
+use crate::entry::OnGpu;
 use crate::error::Error;
 use crate::kernel::Kernel;
 use crate::module::Module;
@@ -41,162 +44,106 @@ pub unsafe fn launch<const N: usize>(
 ) -> Result<(), Error> {
     let kernel = Kernel::new(module, module.entry_at(kernel)?);
     // SAFETY: the caller's promise.
-    unsafe { kernel.launch_args(stream, launch, args) }
+    unsafe { kernel.launch_array(stream, launch, args) }
 }
 
-impl Kernel<'_> {
-    /// Launches with arguments that were checked already.
+impl<'m> Kernel<'m> {
+    /// Launches with arguments whose types were checked already.
+    ///
+    /// The slow paths get copies of `launch` and `args`. If they borrowed them, the fast path would
+    /// have to store them in memory too.
     ///
     /// # Safety
     /// As for [`launch`].
     #[inline(always)]
-    pub(crate) unsafe fn launch_args<const N: usize>(
+    pub(crate) unsafe fn launch_array<const N: usize>(
         self,
         stream: &CudaStream,
         launch: Launch,
         args: [Arg<'_>; N],
     ) -> Result<(), Error> {
         let (context, pointers) = (stream.context(), &mut [ptr::null_mut(); N]);
-        let mut addresses = [0; N];
-        // Each slow path moves `args`, which lets the plain one keep them in registers.
-        // SAFETY: the caller's promise.
-        let result = unsafe {
-            if !self.is_plain(&launch, context) {
-                self.submit_checked(stream, &launch, &mut { args }, pointers)
-            } else if !context.is_managing_stream_synchronization()
-                && args.iter().all(|arg| arg.is_plain_in(context))
-            {
-                for index in 0..N {
-                    pointers[index] = args[index].plain_pointer(stream, &mut addresses[index]);
-                }
-                self.submit_plain(stream, &launch, pointers)
-            } else {
-                self.submit_ordered(stream, &launch, &mut { args }, pointers)
-            }
+        let is_untracked = !context.is_managing_stream_synchronization()
+            && args.iter().all(|arg| arg.is_untracked_in(context));
+        let (true, Some(on)) = (is_untracked, self.ready_for(&launch, context)) else {
+            // SAFETY: the caller's promise.
+            return unsafe { self.launch_slice(stream, &{ launch }, &mut { args }, pointers) };
         };
-        result.map_err(|error| self.launch_failed(error))
-    }
-
-    /// Whether `launch` can go to the driver as it is.
-    #[inline(always)]
-    fn is_plain(self, launch: &Launch, context: &CudaContext) -> bool {
-        launch.has_plain_shape
-            && (launch.shared_bytes == 0 || self.is_ready_for(context, launch.shared_bytes))
-    }
-
-    /// Makes the stream's context current, and gives the `CUkernel`.
-    #[inline(always)]
-    fn enter(self, stream: &CudaStream) -> Result<(&'static Driver, Handle), Error> {
-        let driver = Driver::get()?;
-        driver.bind(stream.context())?;
-        Ok((driver, self.handle(driver, stream.context())?))
-    }
-
-    /// A plain launch whose buffers need no events.
-    #[inline]
-    unsafe fn submit_plain(
-        self,
-        stream: &CudaStream,
-        launch: &Launch,
-        pointers: &mut [*mut c_void],
-    ) -> Result<(), Error> {
-        let (driver, handle) = self.enter(stream)?;
+        let mut addresses = [0; N];
+        for index in 0..N {
+            pointers[index] = args[index].untracked_pointer(stream, &mut addresses[index]);
+        }
+        on.driver.bind(context).map_err(|failure| self.launch_failed(failure.into()))?;
         // SAFETY: the caller's promise.
         unsafe {
-            enqueue(driver, handle, stream, launch, pointers)
-                .or_else(|failure| options::recover(self, failure, stream, launch, pointers))
+            match enqueue::plain(on, stream, &launch, pointers) {
+                Ok(()) => Ok(()),
+                Err(failure) => refusal::recover(self, on, failure, stream, &{ launch }, pointers)
+                    .map_err(|error| self.launch_failed(error)),
+            }
         }
     }
 
-    /// A plain launch with any buffers.
+    /// Makes any launch. `pointers` is scratch space of the length of `args`.
+    ///
+    /// # Safety
+    /// As for [`launch`].
     #[inline(never)]
-    unsafe fn submit_ordered(
+    pub(crate) unsafe fn launch_slice(
         self,
         stream: &CudaStream,
         launch: &Launch,
         args: &mut [Arg<'_>],
         pointers: &mut [*mut c_void],
     ) -> Result<(), Error> {
-        let (driver, handle) = self.enter(stream)?;
-        ordering::acquire(driver, stream, args)?;
-        point_at(args, pointers);
-        // SAFETY: the caller's promise.
-        unsafe {
-            enqueue(driver, handle, stream, launch, pointers)
-                .or_else(|failure| options::recover(self, failure, stream, launch, pointers))?;
-        }
-        ordering::release(driver, stream, args)
+        let context = stream.context();
+        let mut run = || {
+            let fitted;
+            let (on, launch) = match self.ready_for(launch, context) {
+                Some(on) => {
+                    on.driver.bind(context)?;
+                    (on, launch)
+                }
+                None => {
+                    check::shape(launch)?;
+                    if launch.grid.contains(&0) {
+                        return self.module().require_code();
+                    }
+                    let driver = Driver::get()?;
+                    driver.bind(context)?;
+                    let on = self.on_gpu(driver, context)?;
+                    fitted = prepare::launch(on, launch)?;
+                    (on, &fitted)
+                }
+            };
+            ordering::acquire(on.driver, stream, args)?;
+            // Each argument goes as a pointer, since offsets in a packed buffer differ by target.
+            for (pointer, arg) in pointers.iter_mut().zip(&*args) {
+                *pointer = arg.pointer();
+            }
+            // SAFETY: the caller's promise.
+            unsafe {
+                enqueue::with_options(on, stream, launch, pointers).or_else(|failure| {
+                    refusal::recover(self, on, failure, stream, launch, pointers)
+                })?;
+            }
+            ordering::release(on.driver, stream, args)
+        };
+        run().map_err(|error| self.launch_failed(error))
     }
 
-    /// Any launch.
-    #[inline(never)]
-    unsafe fn submit_checked(
-        self,
-        stream: &CudaStream,
-        launch: &Launch,
-        args: &mut [Arg<'_>],
-        pointers: &mut [*mut c_void],
-    ) -> Result<(), Error> {
-        check::shape(launch)?;
-        if launch.grid.contains(&0) {
-            return self.module().require_code();
-        }
-        let (driver, _) = self.enter(stream)?;
-        let on_gpu = prepare(self, driver, stream.context(), launch)?;
-        ordering::acquire(driver, stream, args)?;
-        point_at(args, pointers);
-        // SAFETY: the caller's promise.
-        unsafe {
-            options::enqueue(driver, on_gpu, stream, launch, pointers)
-                .or_else(|failure| options::recover(self, failure, stream, launch, pointers))?;
-        }
-        ordering::release(driver, stream, args)
+    /// The kernel on the GPU of `context`, if `launch` can go to the driver as it is.
+    #[inline(always)]
+    fn ready_for(self, launch: &Launch, context: &CudaContext) -> Option<&'m OnGpu> {
+        let on = self.known_on(context)?;
+        let is_ready = launch.has_plain_shape
+            && (launch.problem.is_none() || !on.has_own_shape)
+            && (launch.shared_bytes == 0 || on.has_shared_memory(launch.shared_bytes));
+        is_ready.then_some(on)
     }
 
     #[cold]
     fn launch_failed(self, error: Error) -> Error {
         error.during(format_args!("cannot launch `{}`", self.name()))
     }
-}
-
-/// Parameters go as pointers, never as one packed buffer: their offsets differ by target.
-#[inline(always)]
-fn point_at(args: &[Arg<'_>], pointers: &mut [*mut c_void]) {
-    for (pointer, arg) in pointers.iter_mut().zip(args) {
-        *pointer = arg.pointer();
-    }
-}
-
-/// Launches without attributes. The sizes are known to fit 32 bits.
-#[inline]
-unsafe fn enqueue(
-    driver: &Driver,
-    kernel: Handle,
-    stream: &CudaStream,
-    launch: &Launch,
-    pointers: &mut [*mut c_void],
-) -> Result<(), Failure> {
-    let Launch { grid, block, shared_bytes, .. } = launch;
-    // SAFETY: a `CUkernel` may stand for a `CUfunction` here; the rest is the caller's promise.
-    unsafe {
-        driver.cuLaunchKernel(
-            kernel,
-            grid[0] as _,
-            grid[1] as _,
-            grid[2] as _,
-            block[0] as _,
-            block[1] as _,
-            block[2] as _,
-            *shared_bytes as _,
-            stream.cu_stream(),
-            parameters(pointers),
-            ptr::null_mut(),
-        )
-    }
-}
-
-/// An empty slice's pointer dangles, so the driver gets null instead.
-#[inline]
-fn parameters(pointers: &mut [*mut c_void]) -> *mut *mut c_void {
-    if pointers.is_empty() { ptr::null_mut() } else { pointers.as_mut_ptr() }
 }

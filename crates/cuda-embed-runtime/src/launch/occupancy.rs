@@ -1,30 +1,43 @@
 //! How many blocks of a kernel a GPU holds at once.
 
+use std::ptr;
+use std::sync::atomic::Ordering;
+
 use cudarc::driver::CudaContext;
 
-use super::{Count, Launch, prepare};
-use crate::driver::Driver;
-use crate::entry::OptIn;
-use crate::error::Error;
+use super::dims::volume;
+use super::{Count, Launch, check, prepare};
+use crate::driver::{Driver, Failure, Handle, LaunchAttribute, LaunchConfig, code};
+use crate::entry::OnGpu;
+use crate::error::{Error, ErrorKind};
 use crate::kernel::Kernel;
+
+const WARP: u32 = 32;
 
 /// How many blocks of one size a GPU holds at once.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Occupancy {
     blocks_per_multiprocessor: u32,
     resident_blocks: u32,
+    resident_clusters: Option<u32>,
     fraction: f32,
 }
 
 impl Occupancy {
-    /// Blocks on one multiprocessor.
+    /// The most blocks on one multiprocessor.
     pub fn blocks_per_multiprocessor(&self) -> u32 {
         self.blocks_per_multiprocessor
     }
 
-    /// Blocks on the whole GPU, which is also the largest cooperative grid.
+    /// Blocks on the whole GPU, which is also the largest cooperative grid. Clusters can lower it,
+    /// because the blocks of a cluster must run on neighbouring multiprocessors.
     pub fn resident_blocks(&self) -> u32 {
         self.resident_blocks
+    }
+
+    /// Clusters on the whole GPU, if the kernel or the launch has a cluster size.
+    pub fn resident_clusters(&self) -> Option<u32> {
+        self.resident_clusters
     }
 
     /// The share of the GPU's warps that those blocks fill, from 0 to 1.
@@ -45,33 +58,113 @@ impl Kernel<'_> {
         block_size: impl Count,
         shared_bytes: impl Count,
     ) -> Result<Occupancy, Error> {
-        let grid = self.attributes(context)?.cluster().unwrap_or([1; 3]);
-        let driver = Driver::get()?;
-        let launch = Launch::new(grid, block_size).shared_bytes(shared_bytes);
-        let on = prepare(self, driver, context, &launch)
-            .map_err(|error| error.during(format_args!("no occupancy for `{}`", self.name())))?;
-        let (threads, shared_bytes) = (block_size.count() as u32, shared_bytes.count() as usize);
-        if on.needs_more_shared_memory(shared_bytes as i64) {
-            on.restore(driver, OptIn::SharedMemory)?;
-        }
-        let function = driver.function(on.kernel())?;
-        let mut blocks = 0;
-        // SAFETY: `function` belongs to the current context, and `blocks` is writable.
-        unsafe {
-            driver.cuOccupancyMaxActiveBlocksPerMultiprocessor(
-                &mut blocks,
-                function,
-                threads as _,
-                shared_bytes,
-            )?;
-        }
-        const WARP: u32 = 32;
-        let blocks = blocks as u32;
-        Ok(Occupancy {
-            blocks_per_multiprocessor: blocks,
-            resident_blocks: blocks * on.gpu.multiprocessors,
-            fraction: (blocks * threads.next_multiple_of(WARP)) as f32
-                / on.gpu.threads_per_multiprocessor as f32,
-        })
+        self.occupancy_of(context, Launch::new(1, block_size).shared_bytes(shared_bytes))
     }
+
+    /// As [`Self::occupancy`], for the block, shared memory and cluster size of `launch`.
+    ///
+    /// # Errors
+    /// As [`Self::occupancy`].
+    pub fn occupancy_of(self, context: &CudaContext, launch: Launch) -> Result<Occupancy, Error> {
+        let run = || {
+            check::shape(&launch)?;
+            let driver = Driver::get()?;
+            driver.bind(context)?;
+            let on = self.on_gpu(driver, context)?;
+            query(on, &prepare::block(on, &launch)?)
+        };
+        run().map_err(|error| error.during(format_args!("no occupancy for `{}`", self.name())))
+    }
+}
+
+/// Asks the driver. The kernel's context is current, and `launch` has passed [`check::block`].
+pub(super) fn query(on: &OnGpu, launch: &Launch) -> Result<Occupancy, Error> {
+    for opt_in in launch.opt_ins_on(on) {
+        on.opt_in_for_context(opt_in)?;
+    }
+    let function = on.driver.function(on.kernel())?;
+    let block = on.block_size.unwrap_or(launch.block.map(|size| size as u32));
+    let (threads, mut blocks) = (block.iter().product::<u32>(), 0);
+    // SAFETY: `function` belongs to the current context, and `blocks` is writable.
+    unsafe {
+        on.driver.cuOccupancyMaxActiveBlocksPerMultiprocessor(
+            &mut blocks,
+            function,
+            threads as _,
+            launch.shared_bytes as _,
+        )?;
+    }
+    let mut resident_blocks = blocks as u32 * on.gpu.multiprocessors;
+    let mut resident_clusters = None;
+    if let Some(cluster) = launch.cluster_on(on).filter(|_| on.gpu.has_clusters) {
+        let clusters = clusters(on, function, cluster, block, launch.shared_bytes)
+            .map_err(|failure| explain_clusters(on, failure))?;
+        resident_blocks = clusters * volume(cluster) as u32;
+        resident_clusters = Some(clusters);
+    }
+    Ok(Occupancy {
+        blocks_per_multiprocessor: blocks as u32,
+        resident_blocks,
+        resident_clusters,
+        fraction: (resident_blocks * threads.next_multiple_of(WARP)) as f32
+            / (on.gpu.multiprocessors * on.gpu.threads_per_multiprocessor) as f32,
+    })
+}
+
+fn clusters(
+    on: &OnGpu,
+    function: Handle,
+    cluster: [i64; 3],
+    block: [u32; 3],
+    shared_bytes: i64,
+) -> Result<u32, Failure> {
+    let cluster = cluster.map(|size| size.try_into().unwrap_or(u32::MAX));
+    let attribute = LaunchAttribute::cluster(cluster);
+    let config = LaunchConfig {
+        grid: cluster,
+        block,
+        shared_bytes: shared_bytes as _,
+        stream: ptr::null_mut(),
+        attributes: &attribute,
+        attribute_count: 1,
+    };
+    let mut count = 0;
+    // SAFETY: `function` belongs to the current context, and `config` points at one attribute.
+    unsafe { on.driver.cuOccupancyMaxActiveClusters(&mut count, function, &config)? };
+    Ok(count as u32)
+}
+
+fn explain_clusters(on: &OnGpu, failure: Failure) -> Error {
+    if failure.code != code::INVALID_CLUSTER_SIZE {
+        return failure.into();
+    }
+    let message = format!("{} cannot run clusters of this size. Use a smaller cluster.", on.gpu);
+    Error::new(ErrorKind::InvalidLaunch, message).with_code(failure.code)
+}
+
+/// As [`query`], but with no driver call if the kernel's last such launch had the same sizes.
+pub(super) fn remembered_resident_blocks(on: &OnGpu, launch: &Launch) -> Result<u32, Error> {
+    let Some(key) = packed_sizes(launch) else { return Ok(query(on, launch)?.resident_blocks) };
+    let remembered = on.last_occupancy.load(Ordering::Relaxed);
+    if remembered >> BLOCK_COUNT_BITS == key {
+        return Ok(remembered as u32 & ((1 << BLOCK_COUNT_BITS) - 1));
+    }
+    let blocks = query(on, launch)?.resident_blocks;
+    if blocks >> BLOCK_COUNT_BITS == 0 {
+        on.last_occupancy.store(key << BLOCK_COUNT_BITS | u64::from(blocks), Ordering::Relaxed);
+    }
+    Ok(blocks)
+}
+
+/// The low bits of [`OnGpu::last_occupancy`] hold the answer, and the rest the sizes asked about.
+const BLOCK_COUNT_BITS: u32 = 18;
+
+/// The sizes that occupancy depends on, in 46 bits and never 0. `None` if one is too large.
+fn packed_sizes(launch: &Launch) -> Option<u64> {
+    let [x, y, z] = launch.cluster.unwrap_or([0; 3]);
+    let fields = [(volume(launch.block), 11), (launch.shared_bytes, 20), (x, 5), (y, 5), (z, 5)];
+    let pack = |key: u64, (value, bits): (i64, u32)| {
+        (value >> bits == 0).then_some(key << bits | value as u64)
+    };
+    fields.into_iter().try_fold(0, pack)
 }

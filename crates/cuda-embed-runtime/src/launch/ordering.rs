@@ -23,7 +23,7 @@ pub(super) fn acquire(driver: &Driver, stream: &CudaStream, args: &mut [Arg]) ->
         {
             *is_tracked = match ptr::eq(&**source.owner(), context) {
                 true => has_tracking || source.tracking == Tracking::Always,
-                false => admit_foreign(index, source, context)?,
+                false => check_other_context(index, source, context)?,
             };
             if *is_tracked {
                 strictest = strictest.max(Some(source.tracking));
@@ -84,7 +84,7 @@ pub(super) fn release(driver: &Driver, stream: &CudaStream, args: &[Arg]) -> Res
 
 /// Checks a buffer of another `CudaContext` value than the launch's, and says if it is tracked.
 #[inline(never)]
-fn admit_foreign(index: usize, source: &Source, launch: &CudaContext) -> Result<bool, Error> {
+fn check_other_context(index: usize, source: &Source, launch: &CudaContext) -> Result<bool, Error> {
     let own = source.owner();
     if own.cu_device() != launch.cu_device() {
         let (own, launch) = (own.ordinal(), launch.ordinal());
@@ -119,7 +119,7 @@ fn start_tracking(source: &Source) -> Result<(), Error> {
     {
         let mut streams = SECOND_STREAMS.lock().unwrap_or_else(PoisonError::into_inner);
         streams.retain(|stream| Arc::strong_count(stream.context()) > 1);
-        // This comes last because it makes the launch's context current again.
+        // Creating the stream is the last step, because it also makes the launch's context current again.
         streams.push(own.new_stream()?);
     }
     Ok(())

@@ -88,6 +88,10 @@ impl Module {
             }
         }
         match (cuda_fatbin::select(&entries, capability, Some(version)), wanted) {
+            // A rebuild is the usual cure, since a Jetson's driver comes with its whole system.
+            (Err(Refusal::DriverTooOld { cause: Requirement::Jetson, .. }), _) => {
+                self.no_image(gpu)
+            }
             (Err(refusal @ Refusal::DriverTooOld { cause, .. }), _) => {
                 let other_cure = match cause {
                     Requirement::Compression => "rebuild with LZ4 or no compression".to_owned(),

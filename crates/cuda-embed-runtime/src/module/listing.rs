@@ -17,17 +17,21 @@ pub(super) fn read(image: &Image<'_>) -> Listing {
         is_complete &= kernels.is_some();
         for kernel in kernels.iter().flatten() {
             let sizes: Box<[_]> = kernel.params().iter().map(|it| it.size() as usize).collect();
-            let (archs, agreed) = found
+            let (archs, agreed, block_size) = found
                 .entry(kernel.name().to_owned())
-                .or_insert_with(|| (BTreeSet::new(), Some(sizes.clone())));
+                .or_insert_with(|| (BTreeSet::new(), Some(sizes.clone()), None));
+            *block_size = kernel.block_size().or(*block_size);
             archs.insert(entry.target().arch());
             agreed.take_if(|agreed| *agreed != sizes);
         }
     }
-    let kernels = found.into_iter().filter_map(|(symbol, (archs, sizes))| {
+    let kernels = found.into_iter().filter_map(|(symbol, (archs, sizes, block_size))| {
         let archs: Vec<_> = archs.iter().map(ToString::to_string).collect();
         let params = sizes.map_or(Params::Unknown, Params::Sizes);
-        KernelEntry::ready_made(&symbol, archs.join(" "), params)
+        Some(KernelEntry {
+            block_size,
+            ..KernelEntry::ready_made(&symbol, archs.join(" "), params)?
+        })
     });
     Listing { kernels: kernels.collect(), is_complete }
 }

@@ -96,20 +96,3 @@ fn a_tensor_map_arrives_whole_though_its_offset_differs_by_target() {
         });
     }
 }
-
-#[test]
-fn each_context_has_its_own_variables() {
-    Machine::new(&[Gpu::A100, Gpu::H100]).test(|| {
-        let (first, second) = (stream(0), stream(1));
-        COEFFS.write(&first, &[1.0, 2.0, 3.0, 4.0]).unwrap();
-        assert_eq!(call_names().last().unwrap(), "cuStreamSynchronize");
-        COEFFS.write(&second, &[9.0; 4]).unwrap();
-        assert_eq!(COEFFS.read(&first).unwrap(), [1.0, 2.0, 3.0, 4.0]);
-        assert_eq!(COEFFS.read(&second).unwrap(), [9.0; 4]);
-
-        FLAG.write(&first, &true).unwrap();
-        assert!(unsafe { FLAG.read_unchecked(&first) }.unwrap());
-        let address = FLAG.address(first.context()).unwrap();
-        assert_eq!(unsafe { (address.get() as *const u8).read() }, 1);
-    });
-}

@@ -9,8 +9,9 @@ use launch_tests::*;
 
 use crate::*;
 
-fn launches() -> [Launch; 3] {
-    [one(), one().shared_bytes(100_000), Launch::new(2, 1).cluster(2).cooperative().dependent()]
+fn launches() -> [Launch; 4] {
+    let every_option = Launch::new(2, 1).cluster(2).cooperative().dependent();
+    [one(), one().shared_bytes(100_000), every_option, Launch::grid_stride(1 << 30)]
 }
 
 #[test]
@@ -77,6 +78,6 @@ fn a_warm_launch_takes_no_lock_since_it_runs_with_all_statics_read_only() {
         assert_eq!(mprotect(start as _, statics.end - start, READ), 0);
         let succeeded = launch_all();
         assert_eq!(mprotect(start as _, statics.end - start, READ | WRITE), 0);
-        assert_eq!(succeeded, [true; 3]);
+        assert_eq!(succeeded, [true; 4]);
     });
 }

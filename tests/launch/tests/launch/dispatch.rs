@@ -14,7 +14,7 @@ use crate::*;
 fn one_binary_runs_the_right_image_on_each_gpu_whatever_is_current() {
     Machine::new(&Gpu::ALL).test(|| {
         let streams: Vec<_> = (0..7).map(stream).collect();
-        let targets = ["sm_75", "sm_80", "compute_75", "sm_90", "sm_100", "sm_120", "compute_75"];
+        let targets = ["sm_75", "sm_80", "sm_80", "sm_90", "sm_100", "sm_120", "compute_75"];
         for (gpu, target) in targets.into_iter().enumerate().chain([(0, "sm_75")]) {
             unsafe { nothing(&streams[gpu], one()) }.unwrap();
             assert_eq!((last_launch().device, &*last_launch().target), (gpu, target));
@@ -104,9 +104,14 @@ fn no_image_names_what_the_binary_holds_the_gpu_and_the_cure() {
 }
 
 #[test]
-fn orin_is_told_to_build_for_87_though_the_module_has_sm_80() {
-    on(Gpu::Orin, |stream| {
-        assert_error(unsafe { ampere_only(&stream, one()) }, ErrorKind::NoImage, &["with 87 in"]);
+fn orin_runs_other_ampere_code_from_cuda_13_2_and_is_told_to_build_for_87_before() {
+    Machine::new(&[Gpu::Orin]).driver(13010).test(|| {
+        let result = unsafe { ampere_only(&stream(0), one()) };
+        assert_error(result, ErrorKind::NoImage, &["with 87 in"]);
+    });
+    Machine::new(&[Gpu::Orin]).driver(13020).test(|| {
+        unsafe { ampere_only(&stream(0), one()) }.unwrap();
+        assert_eq!(last_launch().target, "sm_86");
     });
 }
 
@@ -134,7 +139,7 @@ fn the_drivers_jit_variables_are_named_where_they_are_the_cause() {
         let result = unsafe { ampere_only(&stream(0), one()) };
         assert_error(result, ErrorKind::NoImage, &["no PTX", "CUDA_FORCE_PTX_JIT"]);
     });
-    Machine::new(&[Gpu::Orin]).env("CUDA_DISABLE_PTX_JIT", "1").test(|| {
+    Machine::new(&[Gpu::Future]).env("CUDA_DISABLE_PTX_JIT", "1").test(|| {
         let result = unsafe { nothing(&stream(0), one()) };
         assert_error(result, ErrorKind::Jit, &["compute_75", "CUDA_DISABLE_PTX_JIT"]);
     });

@@ -42,7 +42,7 @@ fn fail_each_call<T>(calls: usize, prepare: fn() -> T, run: fn(&mut T) -> Result
 
 #[test]
 fn a_failure_at_each_call_from_start_up_to_the_first_launch_is_an_error_and_passes() {
-    fail_each_call(13, || (), |()| unsafe { nothing(&context(0)?.default_stream(), one()) });
+    fail_each_call(39, || (), |()| unsafe { nothing(&context(0)?.default_stream(), one()) });
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn a_failure_at_each_call_of_a_tracked_launch_with_every_option_is_an_error_and_
 #[test]
 fn a_failure_at_each_call_of_linking_and_loading_is_an_error_and_leaks_nothing() {
     fail_each_call(
-        13,
+        39,
         || stream(0),
         |stream| {
             let module = Linker::new(stream.context()).add(PTX).link()?;

@@ -47,6 +47,15 @@ fn the_newest_bindings_with_dynamic_linking_launch_on_the_oldest_driver() {
 }
 
 #[test]
+fn a_static_program_is_told_that_it_cannot_load_the_driver() {
+    let project = project("static-program", r#""cuda-12000""#);
+    project.cargo("rustc -- -Ctarget-feature=+crt-static").ok();
+    let run = Machine::new(&[Gpu::T4]).run(&mut Command::new(project.binary("debug")));
+    assert_eq!(run.output.status.code(), Some(1), "{:?}", run.output);
+    test_support::Ran::from(run.output).fails_with(&["linked statically", "+crt-static"]);
+}
+
+#[test]
 #[ignore = "compiles cudarc 14 times"]
 fn the_runtime_compiles_under_every_cudarc_version_from_12_0() {
     for version in VERSIONS {

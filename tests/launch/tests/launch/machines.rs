@@ -80,6 +80,31 @@ fn a_driver_that_does_not_match_its_kernel_module_says_to_reboot() {
 }
 
 #[test]
+fn a_child_of_fork_is_told_so_and_its_parent_goes_on() {
+    unsafe extern "C" {
+        fn fork() -> i32;
+        fn waitpid(process: i32, status: *mut i32, options: i32) -> i32;
+        fn _exit(status: i32) -> !;
+    }
+    on(Gpu::A100, |stream| unsafe {
+        let cause = format!("a fork of process {}", std::process::id());
+        nothing(&stream, one()).unwrap();
+        let (child, mut status) = (fork(), -1);
+        if child == 0 {
+            let checks = std::panic::catch_unwind(|| {
+                for result in [context(0).map(drop), nothing(&stream, one())] {
+                    assert_error(result, ErrorKind::Driver, &[&cause, "Fork before"]);
+                }
+                assert_eq!(device_count(), 0);
+            });
+            _exit(checks.is_err().into());
+        }
+        assert_eq!((waitpid(child, &mut status, 0), status), (child, 0));
+        nothing(&stream, one()).unwrap();
+    });
+}
+
+#[test]
 fn libcuda_so_1_alone_is_enough() {
     Machine::new(&[Gpu::A100]).versioned_name_only().test(|| {
         unsafe { nothing(&stream(0), one()) }.unwrap();

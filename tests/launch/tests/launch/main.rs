@@ -4,16 +4,22 @@
 #![allow(clippy::undocumented_unsafe_blocks, reason = "the stand-in driver runs no kernel")]
 
 mod arguments;
+mod candle;
 mod capture;
 mod cost;
 mod dispatch;
 mod failures;
 mod features;
 mod images;
+mod linker;
+mod lists;
 mod machines;
 mod modules;
 mod options;
 mod ordering;
+mod shapes;
+mod timing;
+mod variables;
 
 use std::fmt::Debug;
 use std::path::PathBuf;

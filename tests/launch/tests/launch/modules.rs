@@ -2,6 +2,7 @@
 
 use cuda_embed_runtime::__private::{self, Aligned, KernelEntry, Signature};
 use cuda_embed_runtime::{Global, Module, args};
+use cudarc::driver::result::launch_kernel;
 use launch_tests::cuda_modules::MAIN;
 use stand_in_driver::last_launch;
 
@@ -38,6 +39,60 @@ fn a_kernel_is_found_by_name_in_any_spacing_or_by_symbol() {
         assert_eq!(MAIN.kernel(name).unwrap().symbol(), symbol);
     }
     assert_eq!(MAIN.kernel("_Z10overloadedf").unwrap().name(), "overloaded");
+}
+
+#[test]
+fn template_arguments_match_by_value() {
+    for (symbol, names) in [
+        (
+            "_Z3sumIfLj256EEvv",
+            ["sum<float, 256>", "sum<float,0x100u>", "sum<float, (unsigned)0400>"],
+        ),
+        (
+            "_Z3sumImLj8EEvv",
+            ["sum<unsigned long, 8>", "sum<size_t, 8>", "sum<long unsigned int, 8UL>"],
+        ),
+        (
+            "_Z5tunedILsn3ELb1EL4Mode1ELh200EEvv",
+            [
+                "tuned<-3, true, Mode::Max, 200>",
+                "tuned<(short)-3, 1, Mode::Max, 0xC8>",
+                "tuned<(-3), (bool)1, Mode::Max, '\\310'>",
+            ],
+        ),
+    ] {
+        for name in names {
+            assert_eq!(MAIN.kernel(name).unwrap().symbol().to_str(), Ok(symbol), "{name}");
+        }
+    }
+    for name in [
+        "sum<float, 25>",
+        "sum<float, -256>",
+        "sum<long, 8>",
+        "sum",
+        "sum<'",
+        "sum<'é'>",
+        "sum<'\\'>",
+        "tuned<3, true, Mode::Max, 200>",
+    ] {
+        assert_error(MAIN.kernel(name), ErrorKind::UnknownKernel, &[]);
+    }
+}
+
+#[test]
+fn the_raw_handles_launch_through_cudarcs_own_calls() {
+    on(Gpu::A100, |stream| unsafe {
+        let (kernel, context) = (MAIN.kernel("tiled").unwrap(), stream.context());
+        let handles = [kernel.cu_function(context), kernel.cu_kernel(context).map(|it| it.cast())];
+        for (handle, mut value) in handles.into_iter().zip(1i32..) {
+            let (size, args) = ((1, 1, 1), &mut [(&raw mut value).cast()]);
+            launch_kernel(handle.unwrap(), size, size, 0, stream.cu_stream(), args).unwrap();
+            assert_eq!(last_launch().kernel, "tiled");
+            assert_eq!(last_launch().args, [value.to_ne_bytes()]);
+        }
+        let missing = MAIN.kernel("paired").unwrap().cu_kernel(context);
+        assert_error(missing, ErrorKind::KernelNotBuilt, &["sm_90"]);
+    });
 }
 
 #[test]

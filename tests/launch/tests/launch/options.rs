@@ -70,8 +70,11 @@ fn a_shape_past_a_limit_is_an_error_and_is_never_truncated() {
         ] {
             assert_error(unsafe { nothing(&stream, launch) }, kind, &["`nothing`", words]);
         }
-        let result = unsafe { narrow(&stream, Launch::for_elements(1)) };
-        assert_error(result, TooManyThreads, &["256 threads", "allows 128", "H100"]);
+        // The second launch is not checked beforehand, so the driver refuses it.
+        for launch in [Launch::for_elements(1).block_size(256), Launch::new(1, 256)] {
+            let result = unsafe { narrow(&stream, launch) };
+            assert_error(result, TooManyThreads, &["256 threads", "allows 128", "H100"]);
+        }
         assert_eq!(launches(), []);
     });
 }
@@ -179,7 +182,7 @@ fn occupancy_gives_the_largest_cooperative_grid() {
 
 #[test]
 fn attributes_are_those_of_each_gpus_image() {
-    Machine::new(&[Gpu::Orin, Gpu::H100]).test(|| {
+    Machine::new(&[Gpu::Orin, Gpu::H100]).driver(13010).test(|| {
         let of = |name, gpu| MAIN.kernel(name).unwrap().attributes(&context(gpu).unwrap()).unwrap();
         assert_eq!((of("saxpy", 0).virtual_arch(), of("saxpy", 0).binary_arch()), (75, 87));
         assert_eq!((of("saxpy", 1).virtual_arch(), of("saxpy", 1).cluster()), (90, None));

@@ -55,6 +55,7 @@ exports! {
 
     fn cuInit(flags: u32) |state| {
         require(flags == 0, INVALID_VALUE)?;
+        state.process = Some(std::process::id());
         let all = &state.config.gpus;
         state.gpus = match std::env::var("CUDA_VISIBLE_DEVICES") {
             Ok(list) => {

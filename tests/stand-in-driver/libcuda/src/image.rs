@@ -13,6 +13,10 @@ use crate::state::{Handle, State};
 /// The code that one GPU would run.
 pub struct Code {
     pub target: Target,
+    /// A cubin that has been through the linker, or was compiled as a whole program.
+    pub is_linked: bool,
+    /// A cubin that still needs the linker.
+    pub is_relocatable: bool,
     pub kernels: Vec<cuda_fatbin::Kernel>,
     pub variables: Vec<cuda_fatbin::Variable>,
 }
@@ -45,13 +49,13 @@ impl State {
 }
 
 /// Written apart from `cuda_fatbin::select`, so that the runtime's use of that is put to a test.
-fn fits(entry: &Entry<'_>, gpu: u32) -> bool {
+fn fits(entry: &Entry<'_>, gpu: u32, driver: u32) -> bool {
     let arch = entry.target().arch();
     let built = arch.number();
     let same_major = built / 10 == gpu / 10 && built <= gpu;
     match (entry.kind(), arch.variant()) {
         (EntryKind::Elf | EntryKind::Ptx, Variant::Specific) => built == gpu,
-        (EntryKind::Elf, _) if gpu == 87 || built == 87 => built == gpu,
+        (EntryKind::Elf, _) if built == 87 || (gpu == 87 && driver < 13020) => built == gpu,
         (EntryKind::Elf, _) | (EntryKind::Ptx, Variant::Family) => same_major,
         (EntryKind::Ptx, _) => built <= gpu,
         _ => false,
@@ -63,7 +67,9 @@ pub fn choose(image: &[u8], gpu: u32, driver: u32) -> Result<Code, Refusal> {
     let refuse = |code| (code, String::new());
     let image = Image::parse(image).map_err(|_| refuse(INVALID_IMAGE))?;
     let entry = (image.entries().iter())
-        .filter(|entry| fits(entry, gpu) && (entry.needs_jit() || !is_set("CUDA_FORCE_PTX_JIT")))
+        .filter(|entry| {
+            fits(entry, gpu, driver) && (entry.needs_jit() || !is_set("CUDA_FORCE_PTX_JIT"))
+        })
         .max_by_key(|entry| (!entry.needs_jit(), entry.target().arch()))
         .ok_or(refuse(NO_BINARY_FOR_GPU))?;
     match entry.oldest_driver() {
@@ -79,8 +85,15 @@ pub fn choose(image: &[u8], gpu: u32, driver: u32) -> Result<Code, Refusal> {
         false => refuse(INVALID_IMAGE),
     };
     let mut decoder = Decoder::new();
+    const ELF_TYPE: usize = 0x10;
+    let elf_type = match entry.needs_jit() {
+        true => None,
+        false => decoder.decode(entry).map_err(unreadable)?.get(ELF_TYPE).copied(),
+    };
     Ok(Code {
         target: entry.target(),
+        is_linked: elf_type == Some(2),
+        is_relocatable: elf_type == Some(1),
         kernels: decoder.kernels(entry).map_err(unreadable)?.unwrap(),
         variables: decoder.variables(entry).map_err(unreadable)?.unwrap(),
     })

@@ -52,6 +52,40 @@ impl State {
         Ok(by_threads.min(specs.shared_bytes / shared.max(1)).min(32))
     }
 
+    /// A cluster stays inside a group of 16 multiprocessors; those left over run none.
+    fn resident_clusters(
+        &mut self,
+        function: Handle,
+        launch: &KernelLaunch,
+        cluster: [u32; 3],
+    ) -> Result<u32, u32> {
+        const GROUP: u32 = 16;
+        let specs = self.specs(self.current()?);
+        require(specs.capability >= 90, NOT_SUPPORTED)?;
+        let fixed = self.function(function)?.info.cluster();
+        let most = if self.attribute(function, NON_PORTABLE_CLUSTERS)? == 1 { 16 } else { 8 };
+        let fits = (1..=most).contains(&volume(cluster)) && fixed.is_none_or(|it| it == cluster);
+        require(fits, INVALID_CLUSTER_SIZE)?;
+        let threads = volume(launch.block) as u32;
+        let each = self.blocks_per_multiprocessor(function, threads, launch.shared_bytes)?;
+        Ok(specs.multiprocessors / GROUP * (GROUP * each / volume(cluster) as u32))
+    }
+
+    unsafe fn read_config(&mut self, config: *const Config) -> Result<KernelLaunch, u32> {
+        let Config { grid, block, shared_bytes, attributes, attribute_count, .. } = config.read();
+        let mut launch = KernelLaunch { grid, block, shared_bytes, ..KernelLaunch::default() };
+        for index in 0..attribute_count as usize {
+            let Attribute { id, value: Value([x, y, z, ..]) } = attributes.add(index).read();
+            match id {
+                2 => launch.cooperative = x != 0,
+                4 => launch.cluster = Some([x, y, z]),
+                6 => launch.dependent = x != 0,
+                _ => return Err(self.violation("the stand-in lacks this launch attribute")),
+            }
+        }
+        Ok(launch)
+    }
+
     unsafe fn launch(
         &mut self,
         function: Handle,
@@ -66,6 +100,13 @@ impl State {
         launch.captured = self.queue(stream)?;
         let is_kernel = self.kernels.contains_key(&function);
         let function = if is_kernel { self.function_of(function)? } else { function };
+        let info = &self.function(function)?.info;
+        if let Some((block, cluster)) = info.block_size().zip(info.cluster()) {
+            // The grid of a kernel with `__block_size__` counts clusters.
+            require(launch.block == block || launch.block == [1; 3], INVALID_VALUE)?;
+            launch.block = block;
+            launch.grid = [0, 1, 2].map(|axis| launch.grid[axis].saturating_mul(cluster[axis]));
+        }
         self.check_limits(function, &launch)?;
 
         launch.device = self.contexts[&self.current()?].device;
@@ -80,6 +121,7 @@ impl State {
         if launch.dependent && function.target.arch().number() < 90 {
             return Err(self.violation("code for a target before 90 cannot wait, and would race"));
         }
+        self.microseconds = self.microseconds.wrapping_add(volume(launch.grid));
         self.call.launch = Some(launch);
         Ok(())
     }
@@ -95,21 +137,20 @@ impl State {
             INVALID_VALUE,
         )?;
 
-        let fixed = self.function(function)?.info.cluster();
-        if let Some(cluster) = launch.cluster.or(fixed) {
-            require(specs.capability >= 90, NOT_SUPPORTED)?;
-            let most = if self.attribute(function, NON_PORTABLE_CLUSTERS)? == 1 { 16 } else { 8 };
-            let fits = (1..=most).contains(&volume(cluster))
-                && fixed.is_none_or(|fixed| fixed == cluster)
-                && (0..3).all(|axis| launch.grid[axis].is_multiple_of(cluster[axis]));
-            require(fits, INVALID_CLUSTER_SIZE)?;
-        }
-        if launch.cooperative {
-            let each =
-                self.blocks_per_multiprocessor(function, threads as _, launch.shared_bytes)?;
-            let fits = volume(launch.grid) <= (each * specs.multiprocessors).into();
-            require(fits, COOPERATIVE_LAUNCH_TOO_LARGE)?;
-        }
+        let resident = match launch.cluster.or(self.function(function)?.info.cluster()) {
+            Some(cluster) => {
+                let clusters = self.resident_clusters(function, launch, cluster)?;
+                let is_whole = (0..3).all(|axis| launch.grid[axis].is_multiple_of(cluster[axis]));
+                require(is_whole, INVALID_CLUSTER_SIZE)?;
+                clusters * volume(cluster) as u32
+            }
+            None => {
+                self.blocks_per_multiprocessor(function, threads as _, launch.shared_bytes)?
+                    * specs.multiprocessors
+            }
+        };
+        let fits = !launch.cooperative || volume(launch.grid) <= resident.into();
+        require(fits, COOPERATIVE_LAUNCH_TOO_LARGE)?;
         Ok(())
     }
 }
@@ -131,18 +172,16 @@ exports! {
     fn cuLaunchKernelEx(
         config: *const Config, function: Handle, parameters: *const *const u8, extra: *const *const u8,
     ) |state| {
-        let Config { grid, block, shared_bytes, stream, attributes, attribute_count } = config.read();
-        let mut launch = KernelLaunch { grid, block, shared_bytes, ..KernelLaunch::default() };
-        for index in 0..attribute_count as usize {
-            let Attribute { id, value: Value([x, y, z, ..]) } = attributes.add(index).read();
-            match id {
-                2 => launch.cooperative = x != 0,
-                4 => launch.cluster = Some([x, y, z]),
-                6 => launch.dependent = x != 0,
-                _ => return Err(state.violation("the stand-in lacks this launch attribute")),
-            }
-        }
-        state.launch(function, stream, launch, parameters, extra)
+        let launch = state.read_config(config)?;
+        state.launch(function, (*config).stream, launch, parameters, extra)
+    }
+
+    fn cuOccupancyMaxActiveClusters(clusters: *mut u32, function: Handle, config: *const Config) |state| {
+        let launch = state.read_config(config)?;
+        let cluster = launch.cluster.or(state.function(function)?.info.cluster());
+        let count = state.resident_clusters(function, &launch, cluster.ok_or(INVALID_CLUSTER_SIZE)?)?;
+        clusters.write(count);
+        Ok(())
     }
 
     fn cuOccupancyMaxActiveBlocksPerMultiprocessor(

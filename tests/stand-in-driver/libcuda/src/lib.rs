@@ -31,5 +31,7 @@ mod launch;
 mod library;
 mod linker;
 mod memory;
+mod real_linker;
 mod state;
 mod stream;
+mod texture;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char};
 use std::sync::Arc;
 
-use cuda_fatbin::Target;
+use cuda_fatbin::{Space, Target};
 
 use crate::code::*;
 use crate::image::{self, Code, Log, Refusal};
@@ -50,7 +50,10 @@ impl Function {
 impl State {
     unsafe fn load(&mut self, start: *const u8, owner: Option<Handle>) -> Result<Library, u32> {
         let image = self.read_image(start)?;
-        let choose = |gpu| image::choose(&image, gpu, self.config.version).map(Arc::new);
+        let choose = |gpu| match image::choose(&image, gpu, self.config.version)? {
+            Code { is_relocatable: true, .. } => Err((INVALID_IMAGE, String::new())),
+            code => Ok(Arc::new(code)),
+        };
         Ok(Library {
             owner,
             code: self.gpus.iter().map(|gpu| choose(gpu.specs().capability)).collect(),
@@ -97,6 +100,27 @@ impl State {
             self.kernels.insert(handle, Kernel { library, name, settings: BTreeMap::new() });
             handle
         }))
+    }
+
+    /// The address and size of a variable. All contexts share a managed one.
+    unsafe fn variable(
+        &mut self,
+        library: Handle,
+        name: *const c_char,
+        managed: bool,
+    ) -> Result<(u64, usize), u32> {
+        let (code, context) = (self.code(library)?, self.current()?);
+        let name = CStr::from_ptr(name).to_string_lossy().into_owned();
+        let mut of_kind =
+            code.variables.iter().filter(|it| (it.space() == Space::Managed) == managed);
+        let size = of_kind.find(|it| it.name() == name).ok_or(NOT_FOUND)?.size() as usize;
+        let key = Some((library, name));
+        let known = (self.allocations.iter())
+            .find(|(_, it)| (managed || it.context == context) && it.variable == key);
+        match known {
+            Some((&address, _)) => Ok((address, size)),
+            None => Ok((self.allocate(size, key)?, size)),
+        }
     }
 
     /// Loads a kernel into the current context, unless it is there.
@@ -199,17 +223,11 @@ exports! {
     }
 
     fn cuLibraryGetGlobal(address: *mut u64, len: *mut usize, library: Handle, name: *const c_char) |state| {
-        let (code, context) = (state.code(library)?, state.current()?);
-        let name = CStr::from_ptr(name).to_string_lossy().into_owned();
-        let size = code.variables.iter().find(|it| it.name() == name).ok_or(NOT_FOUND)?.size();
-        let key = Some((library, name));
-        let known = state.allocations.iter().find(|(_, it)| it.context == context && it.variable == key);
-        address.write(match known {
-            Some((&address, _)) => address,
-            None => state.allocate(size as usize, key)?,
-        });
-        len.write(size as usize);
-        Ok(())
+        state.variable(library, name, false).map(|found| (*address, *len) = found)
+    }
+
+    fn cuLibraryGetManaged(address: *mut u64, len: *mut usize, library: Handle, name: *const c_char) |state| {
+        state.variable(library, name, true).map(|found| (*address, *len) = found)
     }
 
     fn cuKernelGetFunction(function: *mut Handle, kernel: Handle) |state| {

@@ -1,21 +1,29 @@
-//! The JIT linker. It compiles nothing: it checks the `.extern` functions of PTX inputs against the
-//! others, and gives back the first input that has a kernel.
+//! The JIT linker. Unless the machine has NVIDIA's nvJitLink it compiles nothing: it checks the
+//! `.extern` functions of PTX inputs against the others, and gives back the first input that has a
+//! kernel. It refuses a cubin that is already linked, which nvJitLink skips without a word.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, CString, c_char};
 use std::slice;
-
-use cuda_fatbin::{Image, ImageKind};
 
 use crate::code::*;
 use crate::image::{self, Log};
+use crate::real_linker;
 use crate::state::{Handle, State};
 
 pub struct LinkState {
     log: Log,
-    /// Each PTX input's name and text.
-    texts: Vec<(String, String)>,
+    inputs: Vec<Input>,
     output: Option<Vec<u8>>,
 }
+
+pub struct Input {
+    pub name: CString,
+    /// A `CUjitInputType`.
+    pub kind: u32,
+    pub bytes: Vec<u8>,
+}
+
+const PTX: u32 = 1;
 
 impl State {
     fn link_state(&mut self, handle: Handle) -> Result<&mut LinkState, u32> {
@@ -35,11 +43,28 @@ fn functions<'t>(text: &'t str, linkage: &'t str) -> impl Iterator<Item = &'t st
     })
 }
 
+/// Fails with the linker's log if a PTX input calls a function that no PTX input defines. Other
+/// inputs are not read, so with one of them any function may exist.
+fn check_references(inputs: &[Input]) -> Result<(), String> {
+    if inputs.iter().any(|input| input.kind != PTX) {
+        return Ok(());
+    }
+    let texts: Vec<_> = inputs.iter().map(|input| String::from_utf8_lossy(&input.bytes)).collect();
+    let defined: Vec<_> = texts.iter().flat_map(|text| functions(text, ".visible")).collect();
+    for (input, text) in inputs.iter().zip(&texts) {
+        if let Some(missing) = functions(text, ".extern").find(|it| !defined.contains(it)) {
+            let name = input.name.to_string_lossy();
+            return Err(format!("error   : Undefined reference to '{missing}' in '{name}'"));
+        }
+    }
+    Ok(())
+}
+
 exports! {
     fn cuLinkCreate_v2(count: u32, options: *const u32, values: *mut usize, link: *mut Handle) |state| {
         state.current()?;
         let (handle, log) = (state.new_handle(), Log::find(count, options, values));
-        state.link_states.insert(handle, LinkState { log, texts: Vec::new(), output: None });
+        state.link_states.insert(handle, LinkState { log, inputs: Vec::new(), output: None });
         link.write(handle);
         Ok(())
     }
@@ -49,33 +74,33 @@ exports! {
         _count: u32, _options: *const u32, _values: *mut usize,
     ) |state| {
         let bytes = slice::from_raw_parts(data, len);
-        let is_ptx = match (Image::parse(bytes).map_err(|_| INVALID_IMAGE)?.kind(), kind) {
-            (ImageKind::Cubin, 0) | (ImageKind::Fatbin, 2) => false,
-            (ImageKind::Ptx, 1) if bytes.ends_with(&[0]) => true,
+        match (bytes.first(), kind) {
+            (Some(0x7F), 0) | (Some(0x50), 2) => {}
+            (_, PTX) if bytes.ends_with(&[0]) => {}
             _ => return Err(state.violation("the input is not of its type, or PTX lacks its NUL")),
-        };
+        }
         let (gpu, version) = (state.specs(state.current()?).capability, state.config.version);
+        let has_real_linker = state.config.linker.is_some();
         let link = state.link_state(link)?;
-        let code = image::choose(bytes, gpu, version).map_err(|refusal| link.log.report(refusal))?;
-        if !code.kernels.is_empty() {
-            link.output.get_or_insert_with(|| bytes.to_vec());
+        if !has_real_linker {
+            let code = image::choose(bytes, gpu, version).map_err(|it| link.log.report(it))?;
+            require(!code.is_linked, INVALID_IMAGE)?;
+            if !code.kernels.is_empty() {
+                link.output.get_or_insert_with(|| bytes.to_vec());
+            }
         }
-        if is_ptx {
-            let name = CStr::from_ptr(name).to_string_lossy().into_owned();
-            link.texts.push((name, String::from_utf8_lossy(bytes).into_owned()));
-        }
+        link.inputs.push(Input { name: CStr::from_ptr(name).into(), kind, bytes: bytes.to_vec() });
         Ok(())
     }
 
     fn cuLinkComplete(link: Handle, image: *mut *const u8, len: *mut usize) |state| {
+        let (gpu, linker) = (state.specs(state.current()?).capability, state.config.linker.clone());
         let link = state.link_state(link)?;
-        let defined: Vec<_> = link.texts.iter().flat_map(|it| functions(&it.1, ".visible")).collect();
-        for (name, text) in &link.texts {
-            if let Some(missing) = functions(text, ".extern").find(|it| !defined.contains(it)) {
-                let text = format!("error   : Undefined reference to '{missing}' in '{name}'");
-                return Err(link.log.report((UNKNOWN, text)));
-            }
-        }
+        let linked = match linker {
+            Some(path) => real_linker::link(&path, gpu, &link.inputs).map(|it| link.output = Some(it)),
+            None => check_references(&link.inputs),
+        };
+        linked.map_err(|text| link.log.report((UNKNOWN, text)))?;
         let output = link.output.as_ref().ok_or(INVALID_VALUE)?;
         image.write(output.as_ptr());
         len.write(output.len());

@@ -26,6 +26,10 @@ pub struct State {
     pub config: Config,
     /// The visible GPUs, once `cuInit` has found some.
     pub gpus: Vec<Gpu>,
+    /// The process that called `cuInit`. A fork of it can do nothing.
+    pub process: Option<u32>,
+    /// The time on the GPUs: each launch takes a microsecond for each block.
+    pub microseconds: u64,
     /// The record of the call in progress.
     pub call: Call,
     pub contexts: BTreeMap<Handle, Context>,
@@ -53,6 +57,8 @@ static STATE: LazyLock<Mutex<State>> = LazyLock::new(|| {
         log: File::options().append(true).open(&config.log).unwrap(),
         config,
         gpus: Vec::new(),
+        process: None,
+        microseconds: 0,
         call: Call::default(),
         contexts: BTreeMap::new(),
         streams: BTreeMap::new(),
@@ -108,9 +114,11 @@ impl State {
                 }
             }
         }
-        let needs_no_init =
-            matches!(name, "cuInit" | "cuDriverGetVersion" | "cuGetErrorName" | "cuGetErrorString");
-        require(needs_no_init || !self.gpus.is_empty(), NOT_INITIALIZED)
+        if matches!(name, "cuDriverGetVersion" | "cuGetErrorName" | "cuGetErrorString") {
+            return Ok(());
+        }
+        let is_fork = self.process.is_some_and(|process| process != std::process::id());
+        require(!is_fork && (name == "cuInit" || !self.gpus.is_empty()), NOT_INITIALIZED)
     }
 
     pub fn new_handle(&mut self) -> Handle {

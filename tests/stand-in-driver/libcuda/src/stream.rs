@@ -5,6 +5,7 @@ use crate::state::{Handle, State};
 
 const LEGACY: Handle = 1;
 const PER_THREAD: Handle = 2;
+const DISABLE_TIMING: u32 = 2;
 
 #[derive(Default)]
 pub struct Stream {
@@ -20,6 +21,9 @@ struct Capture {
 pub struct Event {
     pub context: Handle,
     last_record: Record,
+    has_timing: bool,
+    /// The time of its last record.
+    microseconds: u64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -117,9 +121,11 @@ exports! {
         }
     }
 
-    fn cuEventCreate(event: *mut Handle, _flags: u32) |state| {
+    fn cuEventCreate(event: *mut Handle, flags: u32) |state| {
         let (context, handle) = (state.current()?, state.new_handle());
-        state.events.insert(handle, Event { context, last_record: Record::Never });
+        let has_timing = flags & DISABLE_TIMING == 0;
+        let new = Event { context, last_record: Record::Never, has_timing, microseconds: 0 };
+        state.events.insert(handle, new);
         event.write(handle);
         Ok(())
     }
@@ -134,9 +140,21 @@ exports! {
     fn cuEventRecord(event: Handle, stream: Handle) |state| {
         state.queue(stream)?;
         let (context, capture) = (state.current()?, state.stream(stream)?.capture);
+        let now = state.microseconds;
         let event = state.event(event)?;
         require(event.context == context, INVALID_HANDLE)?;
+        event.microseconds = now;
         event.last_record = capture.map_or(Record::Real, |capture| Record::Captured(capture.id));
+        Ok(())
+    }
+
+    fn cuEventElapsedTime(milliseconds: *mut f32, start: Handle, end: Handle) |state| {
+        let mut time = |event| {
+            let event = state.event(event)?;
+            require(event.has_timing && event.last_record == Record::Real, INVALID_HANDLE)?;
+            Ok::<_, u32>(event.microseconds as f64)
+        };
+        milliseconds.write(((time(end)? - time(start)?) / 1000.0) as f32);
         Ok(())
     }
 
