@@ -5,15 +5,29 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use cuda_embed_manifest::{Body, Interface, Manifest, PATH_VARIABLE, Type, static_name};
+use cuda_embed_manifest::{
+    Body, Interface, Manifest, PACKED_FILE, PATH_VARIABLE, Type, static_name,
+};
 use serde_json::Value;
 use test_support::{Project, Ran};
 
 use crate::fetch;
 
-const RUNS: usize = 5;
+const RUNS: usize = 3;
 const HEADER: &str = "//! Bindings.\n#![deny(warnings, missing_docs)]\n";
 const EMBED: &str = "cuda_embed_runtime::embed!(pub);\n";
+
+/// One launcher for candle's `affine_f32`, `affine_bf16` and the rest. Each is checked.
+const AFFINE: &str = r#"
+use cuda_embed_runtime::__private::{F8E4M3, bf16, f16};
+
+/// # Safety
+/// As candle's kernel requires.
+#[cuda_embed_runtime::cuda_kernel(name = "affine_{T}", types = [F8E4M3 = "f8_e4m3"])]
+pub unsafe fn affine<T>(numel: usize, num_dims: usize, info: Option<&[usize]>, inp: Option<&[T]>, out: &mut [T], mul: T, add: T);
+
+const fn covered<T: AffineKernel>() {}
+"#;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -42,8 +56,9 @@ pub fn run(options: Options) -> Result<()> {
     files.retain(|file| file.parent() == Some(&candle));
     let (project, path) = bind("candle", &files, r#".archs("120").flag("-O3")"#)?;
     let mut manifest = read_manifest(&path)?;
+    check_affine_family(&project, &manifest)?;
     println!("\n`cargo check` after an edit, not incremental; the least of {RUNS} runs");
-    println!("{:>8}  {:<16}{:>8}{:>8}", "kernels", "crate", "wall s", "CPU s");
+    println!("{:>8}  {:<24}{:>8}{:>8}", "kernels", "crate", "wall s", "CPU s");
     time_checks(&project, &manifest)?;
 
     // The macros read only the manifest, so ten times the kernels need no more compiling.
@@ -57,6 +72,7 @@ pub fn run(options: Options) -> Result<()> {
         interface.kernels = renamed.collect();
     }
     let larger = path.with_file_name("tenfold.json");
+    fs::write(path.with_file_name(PACKED_FILE), manifest.clone().into_packed("10"))?;
     fs::write(&larger, cuda_embed_manifest::json::compact(&manifest))?;
     let variables = format!(
         "cargo::rustc-env={PATH_VARIABLE}={}\ncargo::rustc-env=CUDA_EMBED_MANIFEST_ID=10",
@@ -129,12 +145,35 @@ fn bindings(manifest: &Manifest) -> String {
         + &manifest.modules.iter().map(|module| bind(&module.name)).collect::<String>()
 }
 
+/// Names the first kernel of each of ten modules.
+fn ten_bindings(manifest: &Manifest) -> String {
+    let first_kernels = manifest.modules.iter().filter_map(|module| {
+        Some((&module.name, module.interface.as_ref()?.kernels.first()?.name()))
+    });
+    first_kernels.take(10).fold([HEADER, EMBED].concat(), |source, (module, kernel)| {
+        format!("{source}/// Kernels.\npub mod {module}_cu {{ cuda_embed_runtime::bind!({module:?}, only = [{kernel:?}]); }}\n")
+    })
+}
+
+fn check_affine_family(project: &Project, manifest: &Manifest) -> Result<()> {
+    let kernels = interfaces(manifest).flat_map(|interface| &interface.kernels);
+    let types = Vec::from_iter(kernels.filter_map(|kernel| kernel.symbol.strip_prefix("affine_")));
+    let uses =
+        types.iter().map(|name| format!("covered::<{}>();", name.replace("f8_e4m3", "F8E4M3")));
+    let source = format!("{HEADER}{EMBED}{AFFINE}const _: () = {{ {} }};", String::from_iter(uses));
+    succeed(project.file("src/lib.rs", source).cargo("check"))?;
+    println!("one generic launcher covers `affine` for {}", types.join(", "));
+    Ok(())
+}
+
 fn time_checks(project: &Project, manifest: &Manifest) -> Result<()> {
     let crates = [
         ("empty", HEADER.to_owned()),
         ("embed!", [HEADER, EMBED].concat()),
+        ("embed! and bind! of ten", ten_bindings(manifest)),
         ("embed! and bind!", bindings(manifest)),
     ];
+    let mut times = Vec::new();
     for (name, source) in crates {
         let (mut wall, mut cpu) = (f64::MAX, f64::MAX);
         for run in 0..RUNS {
@@ -144,8 +183,10 @@ fn time_checks(project: &Project, manifest: &Manifest) -> Result<()> {
             wall = wall.min(started.elapsed().as_secs_f64());
             cpu = cpu.min(children_cpu_seconds()? - before);
         }
-        println!("{:>8}  {name:<16}{wall:>8.2}{cpu:>8.2}", kernel_count(manifest));
+        println!("{:>8}  {name:<24}{wall:>8.2}{cpu:>8.2}", kernel_count(manifest));
+        times.push(cpu);
     }
+    println!("ten against all, in CPU time: {:.3}", times[2] / times[3]);
     Ok(())
 }
 

@@ -1,8 +1,6 @@
 //! `embed!`: one `static Module` for each module of the manifest.
 
-use std::collections::HashMap;
-
-use cuda_embed_manifest::{Code, ID_VARIABLE, Param};
+use cuda_embed_manifest::{Code, Global, ID_VARIABLE, Param};
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
 
@@ -87,37 +85,28 @@ fn blob(bytes: &str, len: &str) -> String {
 }
 
 fn entry_statics(module: &Module) -> String {
-    let interface = &module.interface;
-    let (mut params, mut indices) = (String::new(), HashMap::<&Param, usize>::new());
-    let mut kernels = Vec::new();
-    for kernel in &interface.kernels {
-        let mut list = String::new();
-        for param in &kernel.params {
-            let next = indices.len();
-            let index = indices.entry(param).or_insert_with(|| {
-                let (name, spelling, ty) =
-                    (&param.name, param.spelling(), module.table.reference(&param.ty));
-                params +=
-                    &format!("Param {{ name: {name:?}, spelling: {spelling:?}, ty: {ty} }},\n");
-                next
-            });
-            list += &format!("{index},");
-        }
-        let (name, symbol, archs) = (kernel.name(), &kernel.symbol, kernel.archs.join(" "));
-        kernels.push(format!(
-            "KernelEntry::new({name:?}, c{symbol:?}, {archs:?}, Signature::new(&PARAMS, &[{list}])),\n"
-        ));
+    let Module { interface, shared_params, table, .. } = module;
+    let param = |param: &Param| {
+        let (name, spelling, ty) = (&param.name, param.spelling(), table.reference(&param.ty));
+        format!("Param {{ name: {name:?}, spelling: {spelling:?}, ty: {ty} }},\n")
+    };
+    let global = |Global { name, symbol, is_read_only, .. }: &Global| {
+        let access = if *is_read_only { ".read_only()" } else { "" };
+        format!("GlobalEntry::new({name:?}, c{symbol:?}){access},")
+    };
+    // The runtime's `KernelTable` describes these rows.
+    let mut rows = String::new();
+    for (kernel, list) in interface.kernels.iter().zip(&shared_params.lists) {
+        let name = kernel.names.first().map_or("", String::as_str);
+        let block = kernel.block_size.map(|[x, y, z]| format!("{x} {y} {z}")).unwrap_or_default();
+        rows +=
+            &format!("{}\0\t{name}\t{}\t{block}\t{list}\n", kernel.symbol, kernel.archs.join(" "));
     }
-    let globals = interface.globals.iter();
-    let globals: String =
-        globals.map(|g| format!("GlobalEntry::new({:?}, c{:?}),", g.name, g.symbol)).collect();
     format!(
-        "static PARAMS: [Param; {}] = [{params}];
-        pub static KERNELS: [KernelEntry; {}] = [{}];
-        pub static GLOBALS: [GlobalEntry; {}] = [{globals}];",
-        indices.len(),
-        kernels.len(),
-        kernels.concat(),
+        "pub static KERNELS: KernelTable = KernelTable::new({rows:?}, &[{}]);
+        pub static GLOBALS: [GlobalEntry; {}] = [{}];",
+        String::from_iter(shared_params.distinct.iter().map(param)),
         interface.globals.len(),
+        String::from_iter(interface.globals.iter().map(global)),
     )
 }

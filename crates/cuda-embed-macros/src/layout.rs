@@ -23,7 +23,9 @@ pub struct Vector<'a> {
 
 impl<'a> Layouts<'a> {
     pub fn new(interface: &'a Interface) -> Self {
-        let params = interface.kernels.iter().flat_map(|kernel| &kernel.params);
+        // Most modules have no records, and may have thousands of kernels.
+        let kernels = if interface.records.is_empty() { &[][..] } else { &interface.kernels };
+        let params = kernels.iter().flat_map(|kernel| &kernel.params);
         let aligns = params.filter_map(|param| match &param.ty {
             Type::Record(key) => Some((key.as_str(), u64::from(param.align?))),
             _ => None,
@@ -37,15 +39,7 @@ impl<'a> Layouts<'a> {
     }
 
     pub fn size(&self, ty: &Type) -> u64 {
-        match ty {
-            Type::Void => 0,
-            Type::Scalar(scalar) => scalar.size(),
-            Type::Pointer { .. } => 8,
-            Type::Array { of, len } => self.size(of).saturating_mul(*len),
-            Type::Record(key) => self.record(key).size,
-            Type::TensorMap => 128,
-            Type::Bytes(size) => *size,
-        }
+        ty.size(&self.interface.records)
     }
 
     /// A record's alignment, where it is certain. nvcc's DWARF does not record it.

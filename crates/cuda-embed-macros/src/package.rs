@@ -1,11 +1,11 @@
 //! The manifest of the package being compiled, read once for all its macro calls.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::{env, fs};
 
-use cuda_embed_manifest::{self as manifest, Code, Function, Interface, Manifest};
+use cuda_embed_manifest::{self as manifest, Code, Function, Interface, Manifest, SharedParams};
 use proc_macro2::Span;
 
 use crate::cpp_names;
@@ -25,7 +25,7 @@ pub struct Library {
     pub is_described: bool,
     /// Sorted by symbol.
     pub functions: Vec<Function>,
-    /// Holds only records.
+    /// Has no kernels and no variables.
     pub types: Interface,
 }
 
@@ -37,9 +37,10 @@ pub struct Module {
     /// False in a check-only build, where `interface` is empty and any declaration may be right.
     pub is_described: bool,
     pub interface: Interface,
+    pub shared_params: SharedParams,
     pub table: Table,
     /// Kernels' indices, by symbol and by name without namespaces or template arguments.
-    kernels_by_word: HashMap<String, Vec<usize>>,
+    kernels_by_word: OnceLock<HashMap<String, Vec<usize>>>,
 }
 
 const NO_MANIFEST: &str = "this package's build script compiled no CUDA module
@@ -71,14 +72,11 @@ impl Package {
     }
 
     fn read(path: PathBuf, id: String) -> Result<Self, String> {
-        let json = fs::read_to_string(&path).map_err(|error| {
-            format!(
-                "cannot read {}, which the build script wrote: {error}; run `cargo clean`",
-                path.display()
-            )
-        })?;
-        let Manifest { modules, libraries, .. } = Manifest::from_json(&json)?;
-        let modules = modules.into_iter().map(Module::new).collect();
+        let packed = fs::read_to_string(path.with_file_name(manifest::PACKED_FILE)).ok();
+        let packed = packed.and_then(|text| Manifest::from_packed(&text, &id));
+        let (Manifest { modules, libraries, .. }, shared) =
+            packed.map_or_else(|| read_json(&path), Ok)?;
+        let modules = modules.into_iter().zip(shared).map(Module::new).collect();
         Ok(Self { path, id, modules, libraries: libraries.into_iter().map(Library::new).collect() })
     }
 
@@ -115,11 +113,26 @@ impl Package {
     }
 }
 
+fn read_json(path: &Path) -> Result<(Manifest, Vec<SharedParams>), String> {
+    let json = fs::read_to_string(path).map_err(|error| {
+        let path = path.display();
+        format!("cannot read {path}, which the build script wrote: {error}; run `cargo clean`")
+    })?;
+    let manifest = Manifest::from_json(&json)?;
+    let shared = |module: &manifest::Module| {
+        SharedParams::of(module.interface.as_ref().map_or(&[], |interface| &interface.kernels))
+    };
+    let shared = manifest.modules.iter().map(shared).collect();
+    Ok((manifest, shared))
+}
+
 impl Library {
     fn new(manifest::Library { name, interface }: manifest::Library) -> Self {
         let is_described = interface.is_some();
-        let manifest::HostInterface { functions, records } = interface.unwrap_or_default();
-        Self { name, is_described, functions, types: Interface { records, ..Interface::default() } }
+        let manifest::HostInterface { functions, records, constants, exports } =
+            interface.unwrap_or_default();
+        let types = Interface { records, constants, exports, ..Interface::default() };
+        Self { name, is_described, functions, types }
     }
 
     pub fn function(&self, symbol: &str) -> Option<&Function> {
@@ -130,33 +143,37 @@ impl Library {
 }
 
 impl Module {
-    fn new(module: manifest::Module) -> Self {
+    fn new((module, shared_params): (manifest::Module, SharedParams)) -> Self {
         let is_described = module.interface.is_some();
         let interface = module.interface.unwrap_or_default();
-        let mut kernels_by_word = HashMap::<_, Vec<_>>::new();
-        for (index, kernel) in interface.kernels.iter().enumerate() {
-            let names = kernel.names.iter().map(|name| cpp_names::word(name));
-            for word in names.chain([kernel.symbol.as_str()]) {
-                let indices = kernels_by_word.entry(word.to_owned()).or_default();
-                if indices.last() != Some(&index) {
-                    indices.push(index);
-                }
-            }
-        }
         Self {
             static_name: manifest::static_name(&module.name),
             name: module.name,
             code: module.code,
             is_described,
-            table: Table::new(&interface),
+            table: Table::new(&interface, &shared_params.distinct),
             interface,
-            kernels_by_word,
+            shared_params,
+            kernels_by_word: OnceLock::new(),
         }
     }
 
     /// The indices of the kernels that `name` might mean.
     pub fn kernels_like(&self, name: &str) -> &[usize] {
-        self.kernels_by_word.get(cpp_names::word(name)).map_or(&[], Vec::as_slice)
+        let by_word = self.kernels_by_word.get_or_init(|| {
+            let mut by_word = HashMap::<_, Vec<_>>::with_capacity(self.interface.kernels.len());
+            for (index, kernel) in self.interface.kernels.iter().enumerate() {
+                let names = kernel.names.iter().map(|name| cpp_names::word(name));
+                for word in names.chain([kernel.symbol.as_str()]) {
+                    let indices = by_word.entry(word.to_owned()).or_default();
+                    if indices.last() != Some(&index) {
+                        indices.push(index);
+                    }
+                }
+            }
+            by_word
+        });
+        by_word.get(cpp_names::word(name)).map_or(&[], Vec::as_slice)
     }
 
     /// The path of its `static`.

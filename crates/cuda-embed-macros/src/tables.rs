@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use cuda_embed_manifest::{Body, Field, Interface, Scalar, Type, record_name};
+use cuda_embed_manifest::{Body, Field, Interface, Param, Scalar, Type, record_name};
 
 use crate::layout::Layouts;
 use crate::root::Root;
@@ -15,10 +15,9 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn new(interface: &Interface) -> Self {
+    pub fn new(interface: &Interface, params: &[Param]) -> Self {
         let mut table = Self::default();
-        let params =
-            interface.kernels.iter().flat_map(|kernel| &kernel.params).map(|param| &param.ty);
+        let params = params.iter().map(|param| &param.ty);
         let globals = interface.globals.iter().map(|global| &global.ty);
         let fields = interface.records.values().flat_map(|record| record.body.fields());
         let constants = interface.constants.iter().map(|constant| &constant.ty);

@@ -41,6 +41,8 @@ pub struct Kernel {
     pub location: Option<Location>,
     /// The architectures known to have it, shipped or not, as `80` or `90a`.
     pub archs: Vec<String>,
+    /// The size of its blocks, if `__block_size__` fixes that.
+    pub block_size: Option<[u32; 3]>,
     /// In order.
     pub params: Vec<Param>,
 }

@@ -6,6 +6,7 @@ mod interface;
 pub mod json;
 mod library;
 mod marks;
+mod packed;
 mod pattern;
 mod stored;
 mod types;
@@ -14,6 +15,7 @@ pub use expansion::*;
 pub use interface::*;
 pub use library::*;
 pub use marks::*;
+pub use packed::{PACKED_FILE, SharedParams};
 pub use pattern::KernelPattern;
 pub use types::*;
 

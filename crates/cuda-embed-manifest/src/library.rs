@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Location, Param, Record};
+use crate::{Constant, Export, Location, Param, Record};
 
 /// A static library of host and device code.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,6 +20,10 @@ pub struct HostInterface {
     pub functions: Vec<Function>,
     /// As [`Interface::records`](crate::Interface::records).
     pub records: BTreeMap<String, Record>,
+    /// As [`Interface::constants`](crate::Interface::constants).
+    pub constants: Vec<Constant>,
+    /// As [`Interface::exports`](crate::Interface::exports).
+    pub exports: Vec<Export>,
 }
 
 impl HostInterface {

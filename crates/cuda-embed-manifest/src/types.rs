@@ -1,5 +1,6 @@
 //! C++ types, reduced to what decides whether Rust's bytes mean the same.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
@@ -30,6 +31,21 @@ pub enum Type {
     TensorMap,
     /// Something of which only the size is known.
     Bytes(u64),
+}
+
+impl Type {
+    /// In bytes. `records` are those of the interface that has this type.
+    pub fn size(&self, records: &BTreeMap<String, Record>) -> u64 {
+        match self {
+            Self::Void => 0,
+            Self::Scalar(scalar) => scalar.size(),
+            Self::Pointer { .. } => 8,
+            Self::Array { of, len } => of.size(records).saturating_mul(*len),
+            Self::Record(key) => records.get(key).map_or(0, |record| record.size),
+            Self::TensorMap => 128,
+            Self::Bytes(size) => *size,
+        }
+    }
 }
 
 impl fmt::Display for Type {

@@ -1,6 +1,6 @@
 //! Prebuilt folders hold manifests, so the text below must stay readable for good.
 
-use cuda_embed_manifest::{Manifest, Type, json};
+use cuda_embed_manifest::{Kernel, Manifest, Type, json};
 
 const VERSION_1: &str = r#"{"version":1,"modules":[
 {"name":"math","code":{"fatbin":{"file":"math.fatbin","len":16}},"interface":{
@@ -77,5 +77,26 @@ fn damage_is_an_error() {
     let edited = edits.map(|(old, new)| VERSION_1.replace(old, new));
     for text in cut.chain(edited).chain(["[".repeat(1 << 20)]) {
         assert!(Manifest::from_json(&text).unwrap_err().contains("is damaged"), "{text}");
+    }
+}
+
+#[test]
+fn the_packed_copy_gives_the_same_manifest_or_none() {
+    let mut manifest = Manifest::from_json(VERSION_1).unwrap();
+    let kernels = &mut manifest.modules[0].interface.as_mut().unwrap().kernels;
+    let mut other = kernels[0].clone();
+    other.params.reverse();
+    (other.block_size, other.archs) = (Some([128, 2, 1]), vec!["90a".into(), "100".into()]);
+    other.names.push("n::k<float, 4>".into());
+    other.location.as_mut().unwrap().file = "a\tb\n.cu".into();
+    kernels.extend([other, Kernel { symbol: "bare".into(), ..Kernel::default() }]);
+
+    let text = manifest.clone().into_packed("1234");
+    let (read, shared) = Manifest::from_packed(&text, "1234").unwrap();
+    assert_eq!(read, manifest);
+    assert_eq!(shared[0].lists, ["0 1 2 ", "2 1 0 ", ""]);
+    assert_eq!(Manifest::from_packed(&text, "5678"), None);
+    for len in 0..text.len() - 1 {
+        assert_eq!(Manifest::from_packed(&text[..len], "1234"), None, "{len}");
     }
 }

@@ -80,7 +80,7 @@ pub use types::public::*;
 pub mod __private {
     pub use crate::buffer::{Buffer, BufferMut, Null, OptionalBuffer, OptionalBufferMut};
     pub use crate::dynamic::{IntoArgument, args};
-    pub use crate::entry::{GlobalEntry, KernelEntry};
+    pub use crate::entry::{GlobalEntry, KernelTable};
     pub use crate::global::{Variable, global};
     pub use crate::launch::{Arg, launch};
     pub use crate::module::{

@@ -49,6 +49,7 @@ fn by_size(ptx: &Ptx, text: &str) -> Interface {
     let kernels = ptx.kernels().iter().map(|kernel| Kernel {
         symbol: kernel.name().to_owned(),
         names: instances.remove(kernel.name()).unwrap_or_default(),
+        block_size: kernel.block_size(),
         params: kernel.params().iter().map(param).collect(),
         ..Kernel::default()
     });

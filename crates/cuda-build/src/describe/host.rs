@@ -41,7 +41,11 @@ pub(crate) fn read_host(object: &[u8]) -> Result<HostInterface, String> {
     });
     let records =
         records.map_err(|error| unreadable(format!("its DWARF has a fault ({error})")))?;
-    Ok(HostInterface { functions: functions.into_values().collect(), records })
+    Ok(HostInterface {
+        functions: functions.into_values().collect(),
+        records,
+        ..Default::default()
+    })
 }
 
 fn exported<'a>(file: &object::File<'a>) -> BTreeMap<&'a str, Function> {

@@ -65,7 +65,11 @@ pub(crate) fn merge_host(parts: Vec<HostInterface>) -> Result<HostInterface, Str
             }
         }
     }
-    Ok(HostInterface { functions: functions.into_values().collect(), records })
+    Ok(HostInterface {
+        functions: functions.into_values().collect(),
+        records,
+        ..Default::default()
+    })
 }
 
 fn types_mut(signature: &mut Option<Signature>) -> Vec<&mut Type> {
@@ -103,6 +107,7 @@ fn join_kernels(known: &mut Kernel, new: Kernel, records: &Records) -> Result<()
         let what = format!("kernel `{}`", new.name());
         return Err(conflict(&what, (&first, &known.location), (&second, &new.location)));
     }
+    known.block_size = known.block_size.or(new.block_size);
     for (known, new) in [(&mut known.names, new.names), (&mut known.archs, new.archs)] {
         for item in new {
             if !known.contains(&item) {

@@ -6,9 +6,9 @@ use cuda_embed_manifest::{Function, ID_VARIABLE, Signature, Type};
 use proc_macro2::TokenStream;
 use syn::Error;
 
-use super::idents;
 use super::input::{Glob, Input};
 use super::records::{Records, Side};
+use super::{constants, idents};
 use crate::package::Library;
 use crate::root::Root;
 
@@ -37,6 +37,8 @@ pub fn bind(root: Root, library: &Library, input: &Input) -> syn::Result<TokenSt
 
     let mut records = Records::new(Side::Host(root), &library.types, HashSet::new());
     let mut code = records.use_given(input)?;
+    let shared = constants::exports(&library.types, &mut records)
+        + &constants::all(&library.types, &mut records);
     let mut block = String::new();
     for function in functions {
         let Some(signature) = &function.signature else {
@@ -53,6 +55,7 @@ pub fn bind(root: Root, library: &Library, input: &Input) -> syn::Result<TokenSt
     // With "C-unwind", a C++ exception that leaves a function is not undefined behaviour.
     code.extend(crate::tokens(&format!(
         "const _: &str = ::core::env!({ID_VARIABLE:?});
+        {shared}
         {definitions}
         #[allow(improper_ctypes)]
         unsafe extern \"C-unwind\" {{ {block} }}"

@@ -120,7 +120,7 @@ impl Chosen {
             let all = module.interface.kernels.iter().enumerate();
             let meant = all.filter(|(_, Kernel { symbol, names, .. })| {
                 names.is_empty() && glob.pattern.may_match(symbol) && glob.matches(symbol)
-                    || names.iter().any(|name| glob.matches(name))
+                    || names.iter().any(|name| glob.pattern.may_match(name) && glob.matches(name))
             });
             kernels.extend(meant.map(|(index, _)| index));
         }

@@ -10,7 +10,7 @@ use super::on_gpu::GpuList;
 use crate::types::Signature;
 
 /// What a module holds for each of its kernels.
-pub struct KernelEntry {
+pub(crate) struct KernelEntry {
     /// The `CUkernel`, which serves every context; null until the first use.
     pub(crate) handle: AtomicPtr<c_void>,
     pub(crate) gpus: GpuList,
@@ -40,10 +40,11 @@ pub(crate) enum Params {
 
 impl KernelEntry {
     /// A kernel that the build described.
-    pub const fn new(
+    pub(super) fn new(
         name: &'static str,
         symbol: &'static CStr,
         archs: &'static str,
+        block_size: Option<[u32; 3]>,
         signature: Signature,
     ) -> Self {
         Self {
@@ -53,15 +54,9 @@ impl KernelEntry {
             symbol: Cow::Borrowed(symbol),
             archs: Cow::Borrowed(archs),
             params: Params::Typed(signature),
-            block_size: None,
+            block_size,
             accepted: OnceLock::new(),
         }
-    }
-
-    /// Records the kernel's `__block_size__`.
-    pub const fn block_size(mut self, threads: [u32; 3]) -> Self {
-        self.block_size = Some(threads);
-        self
     }
 
     /// A kernel of a ready-made image. No symbol holds a NUL.

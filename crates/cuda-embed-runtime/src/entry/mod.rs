@@ -4,9 +4,10 @@ mod attributes;
 mod global;
 mod kernel;
 mod on_gpu;
+mod table;
 
 pub use attributes::Attributes;
 pub use global::GlobalEntry;
-pub use kernel::KernelEntry;
-pub(crate) use kernel::{Params, TypeKey};
+pub(crate) use kernel::{KernelEntry, Params, TypeKey};
 pub(crate) use on_gpu::{DEFAULT_BLOCK, OnGpu, OptIn};
+pub use table::KernelTable;

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::{Code, Module};
-use crate::entry::{KernelEntry, Params};
+use crate::entry::{KernelEntry, KernelTable, Params};
 use crate::error::{Error, ErrorKind};
 
 pub(super) struct Kernels {
     /// `None` for a ready-made image.
-    built: Option<&'static [KernelEntry]>,
+    built: Option<&'static KernelTable>,
     /// What could be read from a ready-made image.
     listing: OnceLock<Listing>,
     /// Indices of the entries, sorted by name.
@@ -26,7 +26,7 @@ pub(super) struct Listing {
 }
 
 impl Kernels {
-    pub(super) const fn new(built: Option<&'static [KernelEntry]>) -> Self {
+    pub(super) const fn new(built: Option<&'static KernelTable>) -> Self {
         Self {
             built,
             listing: OnceLock::new(),
@@ -39,7 +39,7 @@ impl Kernels {
 impl Module {
     #[inline]
     pub(crate) fn entry_at(&self, index: usize) -> Result<&KernelEntry, Error> {
-        match self.kernels.built.and_then(|entries| entries.get(index)) {
+        match self.kernels.built.and_then(|table| table.entries().get(index)) {
             Some(entry) if !matches!(self.code, Code::Absent { .. }) => Ok(entry),
             _ => Err(self.nothing_at(index)),
         }
@@ -60,8 +60,8 @@ impl Module {
 
     /// The known kernels, and whether there are no others.
     pub(crate) fn entries(&self) -> (&[KernelEntry], bool) {
-        if let Some(entries) = self.kernels.built {
-            return (entries, true);
+        if let Some(table) = self.kernels.built {
+            return (table.entries(), true);
         }
         let listing = self.kernels.listing.get_or_init(|| {
             #[cfg(feature = "read-images")]

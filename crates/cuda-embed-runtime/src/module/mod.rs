@@ -22,7 +22,7 @@ pub use included::Included;
 use kernels::Kernels;
 use loading::{Library, Place};
 
-use crate::entry::{GlobalEntry, KernelEntry};
+use crate::entry::{GlobalEntry, KernelTable};
 use crate::error::{Error, ErrorKind};
 
 /// Device code: a module of [`embed!`](crate::embed), or a ready-made cubin, fatbin or PTX.
@@ -45,7 +45,7 @@ pub struct Module {
 pub const fn embedded_module(
     name: &'static str,
     fatbin: &'static [u8],
-    kernels: &'static [KernelEntry],
+    kernels: &'static KernelTable,
     globals: &'static [GlobalEntry],
 ) -> Module {
     Module::new(Cow::Borrowed(name), Code::Static(fatbin), Some(kernels), globals)
@@ -56,7 +56,7 @@ pub const fn sharded_module(
     name: &'static str,
     fatbins: &'static [u8],
     places: &'static [u8],
-    kernels: &'static [KernelEntry],
+    kernels: &'static KernelTable,
     globals: &'static [GlobalEntry],
 ) -> Module {
     let mut module = embedded_module(name, fatbins, kernels, globals);
@@ -68,7 +68,7 @@ pub const fn sharded_module(
 pub const fn absent_module(
     name: &'static str,
     variable: &'static str,
-    kernels: &'static [KernelEntry],
+    kernels: &'static KernelTable,
     globals: &'static [GlobalEntry],
 ) -> Module {
     Module::new(Cow::Borrowed(name), Code::Absent { variable }, Some(kernels), globals)
@@ -83,7 +83,7 @@ impl Module {
     const fn new(
         name: Cow<'static, str>,
         code: Code,
-        kernels: Option<&'static [KernelEntry]>,
+        kernels: Option<&'static KernelTable>,
         globals: &'static [GlobalEntry],
     ) -> Self {
         Self {

@@ -22,7 +22,6 @@ pub(crate) mod public {
 pub(crate) mod private {
     pub use cuda_embed_types::__private::*;
 
-    pub use super::Signature;
     pub use super::signature::Param;
     pub use super::support::{HasZero, has_zero, same_manifest};
 }

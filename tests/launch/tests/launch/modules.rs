@@ -1,6 +1,6 @@
 //! What a module tells of itself, and modules without code.
 
-use cuda_embed_runtime::__private::{self, Aligned, KernelEntry, Signature};
+use cuda_embed_runtime::__private::{self, Aligned, KernelTable};
 use cuda_embed_runtime::{Global, Module, args};
 use cudarc::driver::result::launch_kernel;
 use launch_tests::cuda_modules::MAIN;
@@ -134,7 +134,7 @@ fn where_kernels_cannot_be_listed_the_driver_confirms_a_name() {
     });
 }
 
-static KERNELS: [KernelEntry; 1] = [KernelEntry::new("k", c"k", "90", Signature::new(&[], &[]))];
+static KERNELS: KernelTable = KernelTable::new("k\0\t\t90\t\t", &[]);
 
 #[test]
 fn every_use_of_a_check_only_module_names_the_variable() {
@@ -167,9 +167,8 @@ fn a_module_that_was_left_no_target_never_reaches_the_driver() {
 
 #[test]
 fn a_rebuild_is_advised_for_a_missing_kernel_only_where_it_would_help() {
-    static SPECIFIC: [KernelEntry; 1] =
-        [KernelEntry::new("k", c"k", "90a", Signature::new(&[], &[]))];
-    static OLD: [KernelEntry; 1] = [KernelEntry::new("k", c"k", "75 80", Signature::new(&[], &[]))];
+    static SPECIFIC: KernelTable = KernelTable::new("k\0\t\t90a\t\t", &[]);
+    static OLD: KernelTable = KernelTable::new("k\0\t\t75 80\t\t", &[]);
     on(Gpu::H100, |stream| {
         for (kernels, cure) in [(&OLD, "Use another kernel"), (&SPECIFIC, "Rebuild with 90a in")] {
             let module =

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cuda_embed_runtime::{DeviceAddr, Launch};
+use cuda_embed_runtime::{DeviceAddr, ErrorKind, Launch};
 use cudarc::driver::CudaStream;
 use float8::F8E4M3;
 use half::f16;
@@ -123,5 +123,13 @@ fn two_files_static_variables_of_one_name_are_told_apart() {
         shared::SECOND_WEIGHTS.write(stream, &[2.0; 4]).unwrap();
         assert_eq!(bound::WEIGHTS_FIRST.read(stream).unwrap(), [1.0; 4]);
         assert_eq!(bound::WEIGHTS_SECOND.read(stream).unwrap(), [2.0; 4]);
+    });
+}
+
+#[test]
+fn a_const_variable_cannot_be_written() {
+    on_stream(|stream| {
+        let error = bound::LIMITS.write(stream, &[0.0; 2]).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::ReadOnly, "{error}");
     });
 }
