@@ -16,11 +16,22 @@ fn hash_tree(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
     children.iter().try_for_each(|child| hash_tree(child, hasher))
 }
 
-fn main() -> io::Result<()> {
+fn fingerprint(paths: &[&str]) -> io::Result<String> {
     let mut hasher = DefaultHasher::new();
-    hash_tree(Path::new("src"), &mut hasher)?;
-    println!("cargo::rerun-if-changed=src");
-    println!("cargo::rustc-env=CUDA_BUILD_FINGERPRINT={:016x}", hasher.finish());
+    for path in paths.iter().map(Path::new).filter(|path| path.exists()) {
+        hash_tree(path, &mut hasher)?;
+        println!("cargo::rerun-if-changed={}", path.display());
+    }
+    Ok(format!("{:016x}", hasher.finish()))
+}
+
+fn main() -> io::Result<()> {
+    // The sibling crates are here only in a checkout. A registry's are pinned by their version.
+    let all = fingerprint(&["src", "../cuda-fatbin/src", "../cuda-embed-manifest/src"])?;
+    println!("cargo::rustc-env=CUDA_BUILD_FINGERPRINT={all}");
+    let executor =
+        fingerprint(&["src/exec/step.rs", "src/exec/perform.rs", "src/exec/process.rs"])?;
+    println!("cargo::rustc-env=CUDA_BUILD_EXECUTOR_FINGERPRINT={executor}");
     // `doctor` runs outside Cargo, and `cc` needs to know the platform.
     println!("cargo::rustc-env=CUDA_BUILD_HOST={}", std::env::var("TARGET").unwrap_or_default());
     Ok(())

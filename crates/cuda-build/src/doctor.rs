@@ -5,15 +5,15 @@ use std::path::Path;
 
 use cuda_fatbin::Version;
 
-use crate::base::error::{Cannot, Error, Result, list};
+use crate::base::error::{Cannot, Result, list};
 use crate::base::package::Package;
-use crate::cache::{Files, Store};
-use crate::job::{Job, Session};
-use crate::output::watch::Watch;
-use crate::run::{Pool, Scratch};
-use crate::spec::native::Driver;
+use crate::base::watch::Watch;
+use crate::device::{Compilation, Session, compile_module};
+use crate::exec::Store;
+use crate::spec;
+use crate::spec::builders::{Build, Module};
+use crate::toolkit::native::Driver;
 use crate::toolkit::{Toolkit, find};
-use crate::{Build, Module, compile, spec};
 
 /// How one part of the set-up fares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,40 +54,21 @@ impl Findings {
 /// and the trial compile happens in `temp_dir`.
 pub fn examine(base: &Path, temp_dir: &Path) -> Result<Vec<Finding>> {
     let (name, out_dir) = ("doctor".to_owned(), temp_dir.to_owned());
-    let package = Package { name, dir: base.to_owned(), out_dir };
-    let (scratch, files) = (Scratch::create(&package.work_dir())?, Files::default());
+    let package = Package { name, version: String::new(), dir: base.to_owned(), out_dir };
     let mut findings = Findings::default();
-    let opened = find::search(base).and_then(|found| found.map_err(Error::new)).and_then(|found| {
-        Ok((Toolkit::open(found.nvcc, &package.work_dir(), &scratch.dir, &files)?, found.reason))
-    });
-    let toolkit = findings.require("toolkit", opened).map(|(toolkit, reason)| {
-        let Toolkit { version, nvcc, archs, .. } = &toolkit;
-        let text = format!(
-            "nvcc {version} at {}, since {reason}\ntargets: {}",
-            nvcc.display(),
-            list(archs)
-        );
+    let opened =
+        find::search(base).and_then(|nvcc| Session::open(&package, nvcc, Store::off(), None));
+    let session = findings.require("toolkit", opened);
+    if let Some(session) = &session {
+        let Toolkit { version, nvcc, archs, .. } = &session.toolkit;
+        let (path, reason) = (nvcc.path.display(), &nvcc.reason);
+        let text = format!("nvcc {version} at {path}, since {reason}\ntargets: {}", list(archs));
         findings.add("toolkit", Verdict::Good, text);
-        toolkit
-    });
-    if let Some(toolkit) = &toolkit {
-        let (package, files, scratch, store) = (&package, &files, &scratch, &Store::off());
-        let pool = Pool::from_env()?;
-        let session = Session {
-            package,
-            toolkit,
-            files,
-            store,
-            scratch,
-            pool,
-            wrapper: None,
-            keep: None,
-            draft: false,
-        };
-        trial(&session, &mut findings);
+        trial(session, &mut findings);
     }
+    let toolkit = session.as_ref().map(|session| &session.toolkit);
     match Driver::ask() {
-        Ok(driver) => examine_driver(driver, toolkit.as_ref(), &mut findings),
+        Ok(driver) => examine_driver(driver, toolkit, &mut findings),
         Err(why) => findings.add(
             "driver",
             Verdict::Caution,
@@ -111,21 +92,14 @@ fn trial(session: &Session, findings: &mut Findings) -> Option<()> {
     let newest: u32 = session.toolkit.archs.last()?.number();
     let build = Build::new().archs(format!("{newest}+PTX")).module(module);
     let specs = findings
-        .require("settings", spec::resolve(&build, session.package, &mut Watch::default()))?;
-    let job = findings.require("trial compile", Job::new(&specs[0], session, &mut Vec::new()))?;
-    let host = job.recipes.sources(job.targets.any()).and_then(|recipe| recipe.preprocess());
-    let host = findings.require("host compiler", host)?.program;
-    findings.add(
-        "host compiler",
-        Verdict::Good,
-        format!("{} {}", host.display(), job.host.version),
-    );
-    findings.require("trial compile", compile::modules(session, &[&job]))?;
-    findings.add(
-        "trial compile",
-        Verdict::Good,
-        format!("built and linked {}", list(&job.targets.shipped)),
-    );
+        .require("settings", spec::resolve(&build, &session.package, &mut Watch::default()))?;
+    let module =
+        findings.require("host compiler", Compilation::new(&specs[0], session, &mut Vec::new()))?;
+    let text = format!("{} {}", module.host.program.display(), module.host.version);
+    findings.add("host compiler", Verdict::Good, text);
+    findings.require("trial compile", session.drive(compile_module(&module)))?;
+    let text = format!("built and linked {}", list(&module.targets.shipped));
+    findings.add("trial compile", Verdict::Good, text);
     Some(())
 }
 

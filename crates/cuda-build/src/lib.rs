@@ -24,36 +24,36 @@
 //! | `CUDA_EMBED_WRAPPER` | A launcher such as `sccache` |
 //! | `CUDA_EMBED_KEEP` | A folder for copies of the PTX, the cubins and the commands |
 
-// The way of a build: `api` collects settings, `settings` checks them, and `pipeline` takes each
-// module from `prebuilt`, from `cache` or from `compile`. That one goes `preprocess`, `plan`, `run`,
-// `gather`, with commands from `toolkit` and types from `describe`. `output` tells Cargo.
+#![allow(dead_code, unused_imports)]
+
+// Each folder uses only those before it in this list. docs/architecture.md has a map.
 mod base;
-mod cache;
-mod compile;
-mod compiled;
-mod describe;
-mod doctor;
-mod gather;
-mod job;
-mod output;
-mod pipeline;
-mod plan;
-mod prebuilt;
-mod preprocess;
-mod report;
-mod run;
+
+mod exec;
+
 mod spec;
+
 mod toolkit;
 
-pub use base::error::Error;
-pub use cuda_fatbin::Target;
-pub use spec::builders::{Build, Built, Compression, Module};
+mod describe;
+
+mod device;
+
+mod output;
+
+mod build;
+mod doctor;
+
+pub use base::error::{Error, ErrorKind};
+pub use build::Built;
+pub use cuda_fatbin::{Arch, Gpu, Target};
+pub use spec::builders::{Build, Compression, Module};
 
 /// For `cargo cuda-embed`, which pins this crate's exact version. Not a stable interface.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::cache::{Store, Usage};
     pub use crate::doctor::{Finding, Verdict, examine};
-    pub use crate::prebuilt::WRITE_VARIABLE;
+    pub use crate::exec::{Store, Usage};
+    pub use crate::output::prebuilt::WRITE_VARIABLE;
     pub use crate::toolkit::find::{INSTALLED_RELEASE, installed_dir};
 }

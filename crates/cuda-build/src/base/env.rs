@@ -1,7 +1,7 @@
 //! Every read of the environment, so that Cargo can be told of each one.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::base::error::{Result, bail};
@@ -13,7 +13,7 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// A variable that must not rerun the script: `PATH`, and those that Cargo sets.
+/// A variable that must not rerun the script, such as those that Cargo sets.
 pub(crate) fn unwatched(name: &str) -> Option<String> {
     let value = std::env::var_os(name)?;
     Some(value.to_string_lossy().into_owned()).filter(|value| !value.trim().is_empty())
@@ -22,7 +22,7 @@ pub(crate) fn unwatched(name: &str) -> Option<String> {
 /// A setting, trimmed. Empty means unset.
 pub(crate) fn text(name: &str) -> Option<String> {
     lock(&READ).insert(name.to_owned());
-    unwatched(name).map(|value| value.trim().to_owned())
+    unwatched(name).map(|value| value.trim().trim_start_matches('\u{feff}').to_owned())
 }
 
 pub(crate) fn path(name: &str) -> Option<PathBuf> {
@@ -48,4 +48,11 @@ pub(crate) fn switch(name: &str) -> Result<bool> {
 
 pub(crate) fn names_read() -> Vec<String> {
     lock(&READ).iter().cloned().collect()
+}
+
+/// An executable given by its path from `base`, or by a name on `PATH`. Only a search of `PATH`
+/// makes Cargo watch that variable, since it often differs between an editor and a terminal.
+pub(crate) fn program(name: &Path, base: &Path) -> Option<PathBuf> {
+    let is_bare_name = name.components().count() == 1;
+    which::which_in(name, is_bare_name.then(|| text("PATH")).flatten(), base).ok()
 }

@@ -4,15 +4,66 @@ use std::fmt;
 use std::path::Path;
 
 /// Why a build failed. Its text names the cause and the cure.
+#[derive(Clone)]
 pub struct Error {
+    /// `None` until the phase that failed has said which it is.
+    kind: Option<ErrorKind>,
     message: String,
+    /// It only says that the build was stopped, for a reason that another error gives.
+    is_consequence: bool,
+}
+
+/// The broad cause of an [`Error`], for a build script that can go on without CUDA.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A call in the build script, or a variable, is wrong.
+    Settings,
+    /// There is no nvcc on this machine.
+    NoToolkit,
+    /// The toolkit or the host compiler is incomplete or does not work.
+    Toolkit,
+    /// A source does not compile or link.
+    Compile,
+    /// A file could not be read or written, or a tool was killed.
+    Io,
+    /// A fault in `cuda-build` itself.
+    Internal,
 }
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub(crate) fn new(message: impl AsRef<str>) -> Self {
-        Self { message: printable(message.as_ref().trim_end()) }
+        Self { kind: None, message: printable(message.as_ref().trim_end()), is_consequence: false }
+    }
+
+    pub(crate) fn bug(what: &str) -> Self {
+        Self::new(format!("cuda-build has a bug, so please report it: {what}"))
+            .or_kind(ErrorKind::Internal)
+    }
+
+    pub(crate) fn stopped() -> Self {
+        Self { is_consequence: true, ..Self::bug("the build stopped for no reason") }
+    }
+
+    pub(crate) fn is_consequence(&self) -> bool {
+        self.is_consequence
+    }
+
+    /// Sets the kind, unless a nearer cause has set it.
+    pub(crate) fn or_kind(self, kind: ErrorKind) -> Self {
+        Self { kind: self.kind.or(Some(kind)), ..self }
+    }
+
+    /// Puts `context` and a colon before the text.
+    pub(crate) fn within(self, context: impl fmt::Display) -> Self {
+        Self { message: format!("{}: {}", printable(&context.to_string()), self.message), ..self }
+    }
+
+    /// The broad cause.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind.unwrap_or(ErrorKind::Settings)
     }
 }
 
@@ -49,7 +100,12 @@ pub(crate) fn list<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> Strin
     items.into_iter().map(|item| item.to_string()).collect::<Vec<String>>().join(", ")
 }
 
+/// Returns an error, whose `ErrorKind` may stand before its text.
 macro_rules! bail {
+    ($kind:ident: $($format:tt)*) => {
+        return Err($crate::base::error::Error::new(format!($($format)*))
+            .or_kind($crate::base::error::ErrorKind::$kind))
+    };
     ($($format:tt)*) => { return Err($crate::base::error::Error::new(format!($($format)*))) };
 }
 pub(crate) use bail;
@@ -61,6 +117,7 @@ pub(crate) trait Cannot<T> {
 
 impl<T, E: fmt::Display> Cannot<T> for Result<T, E> {
     fn cannot(self, action: &str, path: &Path) -> Result<T> {
-        self.map_err(|error| Error::new(format!("cannot {action} {}: {error}", path.display())))
+        let message = |error| format!("cannot {action} {}: {error}", path.display());
+        self.map_err(|error| Error::new(message(error)).or_kind(ErrorKind::Io))
     }
 }

@@ -5,3 +5,4 @@ pub(crate) mod env;
 pub(crate) mod error;
 pub(crate) mod package;
 pub(crate) mod text;
+pub(crate) mod watch;

@@ -10,6 +10,7 @@ const OUT_DIR_LABEL: &str = "$OUT_DIR";
 #[derive(Clone, Debug)]
 pub(crate) struct Package {
     pub name: String,
+    pub version: String,
     pub dir: PathBuf,
     pub out_dir: PathBuf,
 }
@@ -22,7 +23,8 @@ impl Package {
             bail!("OUT_DIR or CARGO_MANIFEST_DIR is not set: call cuda-build from build.rs");
         };
         let name = env::unwatched("CARGO_PKG_NAME").unwrap_or_default();
-        Ok(Self { name, dir: dir.into(), out_dir: out_dir.into() })
+        let version = env::unwatched("CARGO_PKG_VERSION").unwrap_or_default();
+        Ok(Self { name, version, dir: dir.into(), out_dir: out_dir.into() })
     }
 
     /// Our part of `OUT_DIR`.

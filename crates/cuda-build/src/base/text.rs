@@ -25,3 +25,23 @@ pub(crate) fn unescape(mut name: &[u8]) -> String {
         name = rest;
     }
 }
+
+/// Replaces each `prefix` that is followed by a number. `new` gets the number and the text after
+/// it, and returns the replacement and how much of that text it replaces too.
+pub(crate) fn replace_numbers(
+    text: &str,
+    prefix: &str,
+    new: impl Fn(u32, &str) -> Option<(String, usize)>,
+) -> String {
+    let (mut replaced, mut rest) = (String::new(), text);
+    while let Some((before, after)) = rest.split_once(prefix) {
+        let tail: &str = after.trim_start_matches(|c: char| c.is_ascii_digit());
+        let number = after[..after.len() - tail.len()].parse().ok();
+        replaced += before;
+        match number.and_then(|number| new(number, tail)) {
+            Some((text, skipped)) => (replaced, rest) = (replaced + &text, &tail[skipped..]),
+            None => (replaced, rest) = (replaced + prefix, after),
+        }
+    }
+    replaced + rest
+}

@@ -10,16 +10,11 @@ use crate::base::digest::Key;
 use crate::base::env::lock;
 use crate::base::error::{Cannot, Result, bail};
 use crate::base::package::Package;
-use crate::preprocess::inline_source;
+use crate::device::preprocess::inline_source;
 use crate::spec::Spec;
 
 /// The modules of this script's earlier `compile` calls.
 static PUBLISHED: Mutex<Vec<Module>> = Mutex::new(Vec::new());
-
-/// The stem of a module's files. No two modules share it, even where case is ignored.
-pub(crate) fn file_stem(module: &str) -> String {
-    static_name(module).to_ascii_lowercase()
-}
 
 pub(crate) fn check_names(specs: &[Spec]) -> Result<()> {
     let mut names: Vec<String> =
@@ -41,8 +36,8 @@ pub(crate) fn check_names(specs: &[Spec]) -> Result<()> {
 }
 
 /// Writes a fatbin under a name that changes with its bytes, and so changes the manifest.
-pub(crate) fn fatbin(package: &Package, module: &str, bytes: &[u8]) -> Result<Code> {
-    let file = format!("{}-{}.fatbin", file_stem(module), &blake3::hash(bytes).to_hex()[..16]);
+pub(crate) fn fatbin(package: &Package, spec: &Spec, bytes: &[u8]) -> Result<Code> {
+    let file = format!("{}-{}.fatbin", spec.file_stem(), &blake3::hash(bytes).to_hex()[..16]);
     let path: PathBuf = package.work_dir().join(&file);
     fs::write(&path, bytes).cannot("write", &path)?;
     Ok(Code::Fatbin { file, len: bytes.len() as u64 })

@@ -1,8 +1,8 @@
 //! What a build leaves behind: files for the macros and for people, and instructions for Cargo.
 
-pub(crate) mod keep;
 pub(crate) mod manifest;
-pub(crate) mod watch;
+pub(crate) mod prebuilt;
+pub(crate) mod reruns;
 
 use crate::base::error::printable;
 

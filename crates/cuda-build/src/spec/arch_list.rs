@@ -7,7 +7,7 @@ use cuda_fatbin::{Arch, Target};
 
 use crate::base::error::{Result, bail};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Entry {
     Target(Target),
     NativeSm,
@@ -17,7 +17,7 @@ pub(crate) enum Entry {
     AllMajor,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub(crate) struct ArchList {
     pub entries: BTreeSet<Entry>,
     /// The setting that gave it, for messages.

@@ -1,54 +1,88 @@
-//! Turns what the build script and the environment ask for into checked module specifications.
-//! Nothing here needs a toolkit but [`targets`].
+//! What the user asked for: the builders, variables, flags and sources, checked and merged.
+//! Nothing here needs a toolkit.
 
 pub(crate) mod arch_list;
 pub(crate) mod builders;
 pub(crate) mod flags;
 pub(crate) mod inline;
-pub(crate) mod native;
+mod patterns;
 mod sources;
-pub(crate) mod targets;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use cuda_embed_manifest::static_name;
 use cuda_fatbin::Arch;
 
 use self::arch_list::ArchList;
+use self::builders::{Build, Compression, Module, Options};
 use self::flags::{Flags, Product};
 pub(crate) use self::sources::{Source, SourceKind};
 use crate::base::env;
-use crate::base::error::{Error, Result, bail};
+use crate::base::error::{Result, bail};
 use crate::base::package::Package;
-use crate::output::watch::Watch;
-use crate::spec::builders::Options;
-use crate::{Build, Compression, Module, describe};
+use crate::base::watch::Watch;
 
-/// A module with its options merged and its sources found. Paths are labels of the package.
-#[derive(Clone, Debug)]
+/// A module or library with its options merged and its sources found. Paths are labels of the
+/// package. The derived hash is in the cache's key, so a new field cannot be left out of it.
+#[derive(Clone, Debug, Hash)]
 pub(crate) struct Spec {
     pub name: String,
     pub sources: Vec<Source>,
     pub instances: Vec<String>,
     /// `None` is the default list.
     pub author_archs: Option<ArchList>,
-    /// The environment's choice, if it applies to this module.
+    /// The environment's choice, if it applies to this product.
     pub chosen_archs: Option<ArchList>,
     pub min_arch: Option<Arch>,
     pub includes: Vec<String>,
     pub force_includes: Vec<String>,
     pub defines: BTreeMap<String, String>,
     pub flags: Flags,
+    /// Its sources are device-linked by the build.
     pub linked: bool,
+    /// It is left for the driver's linker.
+    pub relocatable: bool,
     pub lto: bool,
     pub line_info: bool,
     pub device_debug: bool,
     pub compression: Compression,
     pub host_compiler: Option<PathBuf>,
+    /// `None` for a module.
+    pub library: Option<LibrarySpec>,
+}
+
+/// The settings that only a library has.
+#[derive(Clone, Debug, Hash)]
+pub(crate) struct LibrarySpec {
+    pub host_flags: Vec<String>,
+    pub links: Vec<String>,
+    pub shared_cudart: bool,
+}
+
+impl Spec {
+    pub fn noun(&self) -> &'static str {
+        if self.library.is_some() { "library" } else { "module" }
+    }
+
+    /// What to call it in a message.
+    pub fn title(&self) -> String {
+        format!("{} `{}`", self.noun(), self.name)
+    }
+
+    /// The stem of its files. No two products share it, even where case is ignored.
+    pub fn file_stem(&self) -> String {
+        static_name(&self.name).to_ascii_lowercase()
+    }
+
+    /// Whether its sources become relocatable device code.
+    pub fn is_separately_compiled(&self) -> bool {
+        self.linked || self.relocatable
+    }
 }
 
 pub(crate) fn resolve(build: &Build, package: &Package, watch: &mut Watch) -> Result<Vec<Spec>> {
-    let mut modules: Vec<Module> = build.modules.clone();
+    let mut modules = build.modules.clone();
     for paths in &build.per_file {
         modules.extend(sources::module_per_file(paths, &build.options.excludes, package, watch)?);
     }
@@ -59,7 +93,7 @@ pub(crate) fn resolve(build: &Build, package: &Package, watch: &mut Watch) -> Re
     let specs = modules.iter().map(|module| {
         let chosen = chosen.clone().filter(|_| module.options.archs.is_none());
         spec(module, build.options.with(&module.options), chosen, package, watch)
-            .map_err(|error| Error::new(format!("module `{}`: {error}", module.name)))
+            .map_err(|error| error.within(format!("module `{}`", module.name)))
     });
     specs.collect()
 }
@@ -86,15 +120,39 @@ fn spec(
     let sources = sources::find(module, &options.excludes, package, watch)?;
     let flags = flags::collect(&mut options, Product::Module, package)?;
     flags.files.iter().for_each(|file| watch.file(package, &package.label(file)));
-    let linked = sources.len() > 1 || options.rdc == Some(true);
-    let lto = linked && options.lto == Some(true);
-    let device_debug = options.device_debug == Some(true);
+    // Every field is named, so that a new option cannot be forgotten. `_` marks those used above.
+    let Options {
+        archs,
+        min_arch,
+        excludes: _,
+        includes,
+        force_includes,
+        defines,
+        flags: _,
+        arch_flags: _,
+        std: _,
+        fast_math: _,
+        rdc,
+        lto,
+        line_info,
+        device_debug,
+        compression,
+        host_compiler,
+    } = options;
+    let relocatable = module.relocatable;
+    if relocatable && (sources.len() > 1 || lto == Some(true)) {
+        bail!(
+            "a relocatable module has one source and no LTO. Make a module of each source, and \
+             give them all to the `Linker`"
+        );
+    }
+    let linked = !relocatable && (sources.len() > 1 || rdc == Some(true));
+    let (lto, device_debug) = (linked && lto == Some(true), device_debug == Some(true));
     if lto && device_debug {
         bail!("nvcc cannot combine `.lto(true)` with `.device_debug(true)`; turn one off");
     }
-    describe::instantiation(&module.instances).map_err(Error::new)?;
     let label = |path: &Path| package.label(&sources::as_typed(path, package));
-    let includes: Vec<String> = options.includes.iter().map(|dir| label(dir)).collect();
+    let includes = Vec::from_iter(includes.iter().map(|dir| label(dir)));
     for dir in &includes {
         watch.tree(package, dir);
         if !package.locate(dir).is_dir() {
@@ -105,19 +163,21 @@ fn spec(
         name: module.name.clone(),
         sources,
         instances: module.instances.clone(),
-        author_archs: options.archs.map(|list| ArchList::parse(&list, "`.archs`")).transpose()?,
+        author_archs: archs.map(|list| ArchList::parse(&list, "`.archs`")).transpose()?,
         chosen_archs,
-        min_arch: options.min_arch.map(|arch| arch_list::one(&arch, "`.min_arch`")).transpose()?,
+        min_arch: min_arch.map(|arch| arch_list::one(&arch, "`.min_arch`")).transpose()?,
         includes,
-        force_includes: options.force_includes.iter().map(|header| label(header)).collect(),
-        defines: options.defines.into_iter().map(checked_define).collect::<Result<_>>()?,
+        force_includes: force_includes.iter().map(|header| label(header)).collect(),
+        defines: defines.into_iter().map(checked_define).collect::<Result<_>>()?,
         flags,
         linked,
+        relocatable,
         lto,
-        line_info: options.line_info == Some(true),
+        line_info: line_info == Some(true),
         device_debug,
-        compression: options.compression.unwrap_or_default(),
-        host_compiler: options.host_compiler,
+        compression: compression.unwrap_or_default(),
+        host_compiler,
+        library: None,
     })
 }
 

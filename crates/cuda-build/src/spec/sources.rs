@@ -3,30 +3,20 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use glob::{MatchOptions, Pattern};
+use super::builders::{Module, SourceRequest};
+use super::inline::{self, InlineKernel};
+use super::patterns::{self, WILDCARDS, without};
+use crate::base::error::{Cannot, Result, bail};
+use crate::base::package::Package;
+use crate::base::watch::Watch;
 
-use crate::Module;
-use crate::base::error::{Cannot, Error, Result, bail};
-use crate::base::package::{Package, slashed};
-use crate::output::watch::{self, Watch};
-use crate::spec::builders::SourceRequest;
-use crate::spec::inline::{self, InlineKernel};
-
-const WILDCARDS: [char; 3] = ['*', '?', '['];
-const MATCHING: MatchOptions = MatchOptions {
-    case_sensitive: true,
-    require_literal_separator: true,
-    // Editors keep lock and backup files under such names.
-    require_literal_leading_dot: true,
-};
-
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub(crate) struct Source {
     pub label: String,
     pub kind: SourceKind,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub(crate) enum SourceKind {
     Cuda,
     Inline(Vec<InlineKernel>),
@@ -134,48 +124,10 @@ fn inline_kernels(
     }
 }
 
-/// A pattern with `/` between its parts.
-fn tidy(pattern: &str) -> String {
-    pattern.trim().replace('\\', "/").trim_start_matches("./").to_owned()
-}
-
-fn bad_pattern(pattern: &str, error: &glob::PatternError) -> Error {
-    Error::new(format!("{pattern:?} is not a valid pattern: {}", error.msg))
-}
-
 fn matches(pattern: &str, package: &Package, watch: &mut Watch) -> Result<Vec<String>> {
-    // Made a label first, since the package's own path may hold wildcard characters.
-    let label: String = package.label(Path::new(&tidy(pattern)));
-    let literal: &str = label.split(WILDCARDS).next().unwrap_or_default();
-    let (base, rest) = label.split_at(literal.rfind('/').map_or(0, |slash| slash + 1));
-    let base: PathBuf = package.locate(base);
-    let full = format!("{}/{rest}", Pattern::escape(slashed(&base).trim_end_matches('/')));
-    watch.globbed(package, &package.label(&base), pattern);
-    let mut labels: Vec<String> = Vec::new();
-    for path in glob::glob_with(&full, MATCHING).map_err(|error| bad_pattern(pattern, &error))? {
-        let path: PathBuf = path.cannot("search", &base)?;
-        let mut below_base = path.ancestors().skip(1).take_while(|dir| *dir != base);
-        if path.is_file() && !below_base.any(|dir| watch::is_build_folder(dir, package)) {
-            labels.push(existing(&path, package, watch)?);
-        }
-    }
-    if labels.is_empty() {
-        bail!("no file matches {pattern:?} (patterns are relative to {})", package.dir.display());
-    }
+    let paths = patterns::files_matching(pattern, package, watch)?;
+    let labels = paths.iter().map(|path| existing(path, package, watch));
+    let mut labels = labels.collect::<Result<Vec<_>>>()?;
     labels.sort();
-    Ok(labels)
-}
-
-fn without(mut labels: Vec<String>, excludes: &[String]) -> Result<Vec<String>> {
-    for text in excludes {
-        let tidy: String = tidy(text);
-        let pattern =
-            Pattern::new(tidy.trim_end_matches('/')).map_err(|e| bad_pattern(text, &e))?;
-        let excluded = |path: &Path| {
-            let name = path.file_name().filter(|_| !pattern.as_str().contains('/'));
-            pattern.matches_path_with(name.map_or(path, Path::new), MATCHING)
-        };
-        labels.retain(|label| !Path::new(label).ancestors().any(excluded));
-    }
     Ok(labels)
 }

@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 
 use glob::Pattern;
 
-use crate::base::env;
+use crate::base::env::{self, program};
 use crate::base::error::{Result, bail};
+use crate::base::text::split_words;
+use crate::exec::Command;
 
 /// The CUDA release that `cargo cuda-embed toolkit install` fetches. Its PTX loads on every
 /// CUDA 13 driver, which that of later releases does not.
@@ -33,28 +35,40 @@ const SYSTEM_ROOTS: &[&str] = if cfg!(windows) {
     &["/usr/local/cuda", "/opt/cuda", "/usr/local/cuda-*", "/usr/lib/nvidia-cuda-toolkit", "/usr"]
 };
 
-pub(crate) struct Found {
-    pub nvcc: PathBuf,
+/// The compiler that was found.
+pub(crate) struct Nvcc {
+    pub path: PathBuf,
+    /// The flags that follow it in its variable.
+    args: Vec<String>,
     /// Why this one, for `doctor`.
     pub reason: String,
 }
 
-/// `Ok(Err(text))` if there is none, and `Err` if a variable names one that is not there.
-pub(crate) fn search(base: &Path) -> Result<Result<Found, String>> {
-    let found =
-        |nvcc: PathBuf, reason: String| Ok(Ok(Found { nvcc: beside_profile(nvcc), reason }));
+impl Nvcc {
+    pub(super) fn command(&self, args: impl IntoIterator<Item = String>) -> Command {
+        let args = self.args.iter().cloned().chain(args).collect();
+        Command { program: self.path.clone(), args, env: Vec::new() }
+    }
+}
+
+/// The error is `ErrorKind::NoToolkit`, unless a variable names an nvcc that is not there.
+pub(crate) fn search(base: &Path) -> Result<Nvcc> {
+    let found = |path: PathBuf, args, reason| Ok(Nvcc { path: beside_profile(path), args, reason });
     let variables = ["CUDA_EMBED_NVCC", "NVCC", "CUDACXX", "CUDA_HOME", "CUDA_PATH"];
-    if let Some((name, value)) = variables.iter().find_map(|name| Some((name, env::path(name)?))) {
-        let Some(nvcc) = under(&base.join(&value)).or_else(|| program(&value, base)) else {
+    if let Some((name, value)) = variables.iter().find_map(|name| Some((name, env::text(name)?))) {
+        let whole = under(&base.join(&value)).or_else(|| program(Path::new(&value), base));
+        let Some((nvcc, args)) =
+            whole.map(|nvcc| (nvcc, Vec::new())).or_else(|| in_command_line(&value, base))
+        else {
             bail!(
-                "{name} is {value:?}, but there is no nvcc there. Set it to nvcc's path or to \
+                Settings: "{name} is {value:?}, but there is no nvcc there. Set it to nvcc's path or to \
                  a toolkit's folder, or unset it"
             );
         };
-        return found(nvcc, format!("{name} names it"));
+        return found(nvcc, args, format!("{name} names it"));
     }
     if let Some(nvcc) = program(Path::new("nvcc"), base) {
-        return found(nvcc, "it is on PATH".to_owned());
+        return found(nvcc, Vec::new(), "it is on PATH".to_owned());
     }
     let mut roots: Vec<(PathBuf, &str)> = Vec::new();
     roots.extend(env::path("CONDA_PREFIX").map(|dir| (dir, "the active conda environment")));
@@ -70,19 +84,29 @@ pub(crate) fn search(base: &Path) -> Result<Result<Found, String>> {
     }
     roots.extend(installed_dir().map(|dir| (dir, "the toolkit that cuda-embed installs")));
     if let Some((nvcc, what)) = roots.iter().find_map(|(dir, what)| Some((under(dir)?, what))) {
-        return found(nvcc, format!("it is in {what}"));
+        return found(nvcc, Vec::new(), format!("it is in {what}"));
     }
     let tried: String =
         roots.iter().map(|(dir, what)| format!("  {} ({what})\n", dir.display())).collect();
-    Ok(Err(format!(
-        "nvcc was not found. Tried:\n  {} (not set)\n  PATH\n{tried}\
+    bail!(
+        NoToolkit: "nvcc was not found. Tried:\n  {} (not set)\n  PATH\n{tried}\
          Install a toolkit, with no root and no GPU:\n  \
          cargo install {}\n  cargo cuda-embed toolkit install\n\
          or set CUDA_EMBED_NVCC to one that you have. CUDA_EMBED_CHECK_ONLY=1 checks the Rust \
          code without one.",
         variables.join(", "),
         cli_source()
-    )))
+    )
+}
+
+/// Reads `ccache /path/to/nvcc -flag`, as the `cc` crate does. The launcher is left out, since nvcc
+/// is only asked questions and compiles nothing.
+fn in_command_line(line: &str, base: &Path) -> Option<(PathBuf, Vec<String>)> {
+    let words = split_words(line)?;
+    let at = words
+        .iter()
+        .position(|word| Path::new(word).file_stem().is_some_and(|stem| stem == "nvcc"))?;
+    Some((program(Path::new(&words[at]), base)?, words[at + 1..].to_vec()))
 }
 
 /// Where this crate came from a checkout, the command-line tool is beside it.
@@ -92,11 +116,6 @@ fn cli_source() -> String {
         true => format!("--path \"{}\"", beside.display()),
         false => "cuda-embed-cli".to_owned(),
     }
-}
-
-/// An executable given by its path from `base`, or by a name on `PATH`.
-pub(crate) fn program(name: &Path, base: &Path) -> Option<PathBuf> {
-    which::which_in(name, env::unwatched("PATH"), base).ok()
 }
 
 fn under(root: &Path) -> Option<PathBuf> {

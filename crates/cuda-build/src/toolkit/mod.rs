@@ -1,14 +1,17 @@
-//! The CUDA toolkit: where it is, what it can do, and the commands that it would run.
+//! The CUDA toolkit and the host compiler: where they are, what they can do, and the commands that
+//! nvcc would run.
 //!
 //! nvcc is only a driver. We ask it for its plan (`--dryrun`) and run the tools of that plan
 //! ourselves, so that each can be cached and scheduled, and no shell sees a user's text.
 
-mod answers;
-mod dryrun;
 pub(crate) mod find;
 pub(crate) mod front_ends;
-pub(crate) mod host;
-mod recipe;
+mod host;
+mod host_choice;
+pub(crate) mod native;
+mod plan;
+mod questions;
+mod scripts;
 mod support_files;
 
 use std::collections::BTreeSet;
@@ -16,51 +19,84 @@ use std::path::{Path, PathBuf};
 
 use cuda_fatbin::{Arch, Target};
 
-use self::answers::Answers;
-pub(crate) use self::dryrun::Command;
-pub(crate) use self::recipe::{Mode, OBJECT, Recipes};
+use self::find::Nvcc;
+pub(crate) use self::host::{HOST_COMPILER_CURE, HostCompiler, without_preprocessor_flags};
+pub(crate) use self::host_choice::{HostChoice, Platform};
+pub(crate) use self::plan::{Plan, Tool};
+use self::questions::{Answer, Questions};
 use crate::base::error::{Result, bail};
-use crate::cache::Files;
 
-pub(crate) struct Toolkit<'a> {
-    pub nvcc: PathBuf,
+pub(crate) struct Toolkit {
+    pub nvcc: Nvcc,
     pub version: String,
     pub archs: BTreeSet<Arch>,
     help: String,
-    answers: Answers<'a>,
+    questions: Questions,
 }
 
-impl<'a> Toolkit<'a> {
-    /// Answers are kept in `work_dir`, so that a rerun with nothing new starts no process.
-    pub fn open(nvcc: PathBuf, work_dir: &Path, scratch: &Path, files: &'a Files) -> Result<Self> {
-        let answers = Answers::open(&nvcc, work_dir, scratch, files);
-        let ask = |flag: &str| answers.run(&nvcc, &[flag.to_owned()], &[]);
+impl Toolkit {
+    /// nvcc is asked its questions in `scratch`.
+    pub fn open(nvcc: Nvcc, scratch: &Path) -> Result<Self> {
+        let questions = Questions::new(scratch);
+        questions.depend_on(&nvcc.path);
+        let ask = |flag: &str| questions.ask(&nvcc.command([flag.to_owned()]), scratch);
         let banner = ask("--version")?;
         let version = banner.text.split_once(", V").and_then(|(_, v)| v.split_whitespace().next());
         let Some(version) = version.filter(|_| banner.success).map(str::to_owned) else {
             bail!(
-                "{} is not nvcc: asked for its version, it says:\n{}\n\
+                Toolkit: "{} is not nvcc: asked for its version, it says:\n{}\n\
                  Set CUDA_EMBED_NVCC to a toolkit's nvcc",
-                nvcc.display(),
+                nvcc.path.display(),
                 banner.text.trim()
             );
         };
         // Only the help lists the `a` and `f` targets.
-        let help: String = ask("--help")?.text;
-        let listed: String = ask("--list-gpu-code")?.text;
+        let help = ask("--help")?.text;
+        let listed = ask("--list-gpu-code")?.text;
         let quoted = help.split('\'').filter(|word| word.ends_with(['a', 'f']));
         let names = listed.split_whitespace().chain(quoted);
         let archs = names.filter_map(|name| name.strip_prefix("sm_")?.parse().ok()).collect();
-        Ok(Self { nvcc, version, archs, help, answers })
+        Ok(Self { nvcc, version, archs, help, questions })
     }
 
     pub fn has_option(&self, name: &str) -> bool {
         self.help.contains(name)
     }
 
-    /// The programs behind its answers.
-    pub fn programs(&self) -> Vec<PathBuf> {
-        self.answers.dependencies()
+    /// The programs, profiles and scripts behind the answers so far.
+    pub fn files_consulted(&self) -> Vec<PathBuf> {
+        self.questions.files()
+    }
+
+    /// The commands that nvcc would run for `args`. `subject` names their owner in an error.
+    pub fn plan(&self, args: &[String], host: &HostChoice, subject: &str) -> Result<Plan> {
+        let answer = self.dry_run(args, host)?;
+        if answer.success {
+            return Plan::parse(&answer.text)?.located(self);
+        }
+        let said =
+            Vec::from_iter(answer.text.lines().filter(|line| !line.starts_with("#$"))).join("\n");
+        if ["host compiler", "Host compiler", "find compiler"].iter().any(|s| said.contains(s)) {
+            bail!(Toolkit: "the host compiler is missing or does not work:\n{said}\n{HOST_COMPILER_CURE}");
+        }
+        bail!(
+            Settings: "nvcc refuses the options of {subject}:\n{said}\nCheck the flags in build.rs, \
+             CUDA_EMBED_FLAGS, NVCC_PREPEND_FLAGS and NVCC_APPEND_FLAGS"
+        )
+    }
+
+    fn dry_run(&self, args: &[String], host: &HostChoice) -> Result<Answer> {
+        let ask = |ccbin: Option<&PathBuf>| {
+            let ccbin =
+                ccbin.map(|path| ["-ccbin".to_owned(), path.to_string_lossy().into_owned()]);
+            let dry = ["--dryrun", "--keep"].map(String::from);
+            let args = args.iter().cloned().chain(dry).chain(ccbin.into_iter().flatten());
+            self.questions.ask(&self.nvcc.command(args), &self.questions.scratch)
+        };
+        let answer = ask(host.compiler.as_ref())?;
+        // Only nvcc can see the -ccbin of a wrapper script, and it calls ours a second one.
+        let is_second = answer.text.contains("redefinition") && answer.text.contains("bindir");
+        if is_second && !(host.is_insisted && answer.success) { ask(None) } else { Ok(answer) }
     }
 }
 

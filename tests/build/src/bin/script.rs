@@ -54,6 +54,7 @@ fn main() {
             ("glob", Some(open)) => module = Some(open.glob(value)),
             ("inline", Some(open)) => module = Some(open.inline(value)),
             ("instantiate", Some(open)) => module = Some(open.instantiate(value)),
+            ("relocatable", Some(open)) => module = Some(open.relocatable(true)),
             (_, Some(open)) => module = Some(option!(open, call, value)),
             ("per_file", None) => build = build.module_per_file(value.split_terminator(',')),
             ("prebuilt", None) => build = build.prebuilt(value),

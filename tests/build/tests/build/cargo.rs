@@ -29,10 +29,10 @@ fn cargo_reruns_the_script_for_every_input_and_for_nothing_else() {
 
     assert!(has_rerun(&project, &[]));
     project.file("notes.txt", "");
-    assert!(!has_rerun(
-        &project,
-        &[("PATH", &format!("{}:/more", std::env::var("PATH").unwrap()))]
-    ));
+    assert!(!has_rerun(&project, &[("UNRELATED", "1")]));
+    // PATH chooses the host compiler.
+    assert!(has_rerun(&project, &[("PATH", &format!("{}:/more", std::env::var("PATH").unwrap()))]));
+    assert!(has_rerun(&project, &[]));
     project.file("top.h", "extern \"C\" __global__ void header() {}");
     assert!(has_rerun(&project, &[]) && kernels() == "header k ");
     project.file("kernels/deep/b.cu", "extern \"C\" __global__ void added() {}");

@@ -28,7 +28,7 @@ fn the_examples_of_the_macros_compile() {
         panic!("not one")
     };
     let examples =
-        ["crates/cuda-embed-macros/src/lib.rs", "crates/cuda-embed-runtime/src/types/included.rs"];
+        ["crates/cuda-embed-macros/src/lib.rs", "crates/cuda-embed-runtime/src/module/included.rs"];
     let examples = examples.map(|path| blocks(path, "ignore")).concat();
     assert!(examples.len() >= 5);
     let function = |(index, example): (usize, &String)| {

@@ -132,7 +132,9 @@ impl Package {
     pub fn spy(&mut self) {
         let log = self.outside("spy.log");
         let note = |word: &str| format!("echo {word} >> '{}'", log.display());
-        let host = self.shell_script("spy/g++", &format!("{}\nexec g++ \"$@\"", note("g++")));
+        // Questions about the compiler itself are not counted.
+        let compiles = format!("case \"$*\" in *-D__CUDACC__*) {};; esac", note("g++"));
+        let host = self.shell_script("spy/g++", &format!("{compiles}\nexec g++ \"$@\""));
         let wrapper = self.shell_script("spy/wrap", &format!("{}\nexec \"$@\"", note("${1##*/}")));
         self.set("NVCC_CCBIN", host).set("CUDA_EMBED_WRAPPER", wrapper);
     }

@@ -1,8 +1,7 @@
 use std::path::{Path, PathBuf};
 
+use super::Module;
 use super::options::{Options, shared_options};
-use crate::output::watch::Watch;
-use crate::{Built, Error, Module, pipeline};
 
 /// The modules of a package, and the options that they share.
 ///
@@ -51,19 +50,4 @@ impl Build {
     }
 
     shared_options!();
-
-    /// Builds the modules, or prints the error and exits. A second call in one script adds modules.
-    pub fn compile(self) -> Built {
-        // Cargo reruns a failed script anyway, and would print the watch list above the error.
-        pipeline::run(&self, &mut Watch::default()).unwrap_or_else(|error| {
-            eprintln!("error: {error}");
-            std::process::exit(1)
-        })
-    }
-
-    /// Like [`compile`](Self::compile), but returns the error.
-    pub fn try_compile(self) -> Result<Built, Error> {
-        let mut watch = Watch::default();
-        pipeline::run(&self, &mut watch).inspect_err(|_| watch.tell_cargo())
-    }
 }

@@ -1,12 +1,10 @@
 //! What a build script calls. These types only collect settings.
 
 mod build;
-mod built;
 mod module;
 mod options;
 
 pub use build::Build;
-pub use built::Built;
 pub use module::Module;
 pub(crate) use module::SourceRequest;
 pub use options::Compression;

@@ -19,6 +19,7 @@ pub struct Module {
     pub(crate) name: String,
     pub(crate) sources: Vec<SourceRequest>,
     pub(crate) instances: Vec<String>,
+    pub(crate) relocatable: bool,
     pub(crate) options: Options,
 }
 
@@ -29,6 +30,7 @@ impl Module {
             name: name.as_ref().to_owned(),
             sources: Vec::new(),
             instances: Vec::new(),
+            relocatable: false,
             options: Options::default(),
         }
     }
@@ -60,6 +62,13 @@ impl Module {
     /// Compiles an instance of a template kernel, such as `"img::fill<float, 4>"`.
     pub fn instantiate(mut self, instance: impl AsRef<str>) -> Self {
         self.instances.push(instance.as_ref().to_owned());
+        self
+    }
+
+    /// Leaves the module unlinked, with its `__device__` functions, for the runtime's `Linker`.
+    /// Such a module has one source, and cannot be loaded by itself.
+    pub fn relocatable(mut self, on: bool) -> Self {
+        self.relocatable = on;
         self
     }
 

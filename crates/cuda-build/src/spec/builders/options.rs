@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 /// How the code in a fatbin is compressed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Compression {
     /// Everything, with the toolkit's own default: LZ4 in CUDA 12 and zstd in CUDA 13.
@@ -98,6 +98,11 @@ macro_rules! shared_options {
             self
         }
 
+        /// Searches each of `dirs` for headers, in order.
+        pub fn includes(self, dirs: impl IntoIterator<Item = impl AsRef<std::path::Path>>) -> Self {
+            dirs.into_iter().fold(self, Self::include)
+        }
+
         /// Includes `header` before each source, inline kernels too.
         pub fn force_include(mut self, header: impl AsRef<std::path::Path>) -> Self {
             self.options.force_includes.push(header.as_ref().to_owned());
@@ -110,10 +115,20 @@ macro_rules! shared_options {
             self
         }
 
+        /// Defines a macro with no value. As with `-DNAME`, it expands to 1.
+        pub fn define_flag(self, name: impl AsRef<str>) -> Self {
+            self.define(name, 1)
+        }
+
         /// Adds an nvcc flag.
         pub fn flag(mut self, flag: impl AsRef<str>) -> Self {
             self.options.flags.push(flag.as_ref().to_owned());
             self
+        }
+
+        /// Adds nvcc flags.
+        pub fn flags(self, flags: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+            flags.into_iter().fold(self, Self::flag)
         }
 
         /// Adds an nvcc flag for the named architectures only. `90` and `90a` are different ones.
@@ -160,7 +175,7 @@ macro_rules! shared_options {
         }
 
         /// Chooses how the fatbin is compressed.
-        pub fn compression(mut self, compression: $crate::Compression) -> Self {
+        pub fn compression(mut self, compression: $crate::spec::builders::Compression) -> Self {
             self.options.compression = Some(compression);
             self
         }

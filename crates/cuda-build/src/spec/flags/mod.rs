@@ -12,6 +12,7 @@ mod tests;
 mod words;
 
 use std::collections::BTreeSet;
+use std::hash::{Hash, Hasher};
 use std::path::PathBuf;
 
 use cuda_fatbin::Arch;
@@ -43,7 +44,14 @@ pub(crate) struct Flags {
     pub stored: Stored,
 }
 
-#[derive(Clone, Debug)]
+/// The other fields follow from the words, and hold paths that differ between checkouts.
+impl Hash for Flags {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.words.hash(hasher);
+    }
+}
+
+#[derive(Clone, Debug, Hash)]
 struct Word {
     text: String,
     only_for: Option<Arch>,

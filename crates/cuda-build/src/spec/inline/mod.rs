@@ -19,6 +19,13 @@ pub(crate) struct InlineKernel {
     pub text: String,
 }
 
+/// Moving a kernel within its file does not change its code.
+impl std::hash::Hash for InlineKernel {
+    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
+        self.text.hash(hasher);
+    }
+}
+
 /// A line of the Rust file, and what is wrong there.
 type Fault = (u32, String);
 

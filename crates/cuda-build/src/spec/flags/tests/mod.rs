@@ -28,7 +28,12 @@ impl Trial {
     /// Returns the flags, and the options as the flags left them.
     fn collect(&self, given: &[(Origin, &str)]) -> (Flags, Options) {
         let dir = self.dir.path();
-        let package = Package { name: "p".into(), dir: dir.into(), out_dir: dir.join("out") };
+        let package = Package {
+            name: "p".into(),
+            version: "1".into(),
+            dir: dir.into(),
+            out_dir: dir.join("out"),
+        };
         let mut options = self.options.clone();
         for (origin, text) in given {
             match origin {

@@ -1,0 +1,134 @@
+//! Collects what should make Cargo run the build script again.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+use super::package::Package;
+
+#[derive(Default)]
+pub(crate) struct Watch {
+    /// Files, and folders with all that is below them.
+    pub paths: BTreeSet<PathBuf>,
+    /// Paths that would change the build by coming into being.
+    pub absent: BTreeSet<PathBuf>,
+    /// Folders that the script writes to, besides `OUT_DIR`.
+    written: Vec<PathBuf>,
+    searched_for_links: BTreeSet<PathBuf>,
+    pub warnings: Vec<String>,
+}
+
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+/// Whether `dir` is one of Cargo's output folders.
+pub(crate) fn is_build_folder(dir: &Path, package: &Package) -> bool {
+    let (dir, out_dir) = (real(dir), real(&package.out_dir));
+    dir.join("CACHEDIR.TAG").exists()
+        || (out_dir.starts_with(&dir) && !real(&package.dir).starts_with(&dir))
+}
+
+impl Watch {
+    /// Keeps a folder that the script writes to from being watched.
+    pub fn never(&mut self, written: &Path) {
+        self.written.push(real(written));
+    }
+
+    /// Whether a build changes something under `dir`, so that watching it would rerun for ever.
+    pub fn holds_build_output(&self, dir: &Path, package: &Package) -> bool {
+        let dir = real(dir);
+        real(&package.out_dir).starts_with(&dir)
+            || self.written.iter().any(|written| written.starts_with(&dir))
+            || dir.join("target/CACHEDIR.TAG").exists()
+    }
+
+    /// A file of the user's, and the symbolic links that lead to it.
+    pub fn file(&mut self, package: &Package, label: &str) {
+        let path = package.locate(label);
+        if !path.starts_with(&package.out_dir) {
+            self.links_on(&path, package);
+        }
+        self.system_file(package, label);
+    }
+
+    /// A file of the system. Its links are left out, since they lie in folders too large to watch.
+    pub fn system_file(&mut self, package: &Package, label: &str) {
+        let path = package.locate(label);
+        // The script has just written what is in OUT_DIR, so that always looks new.
+        if !path.starts_with(&package.out_dir) {
+            self.paths.insert(path);
+        }
+    }
+
+    /// A folder and all below it, as far as that is possible. Returns whether all of it is watched.
+    pub fn tree(&mut self, package: &Package, label: &str) -> bool {
+        let dir = package.locate(label);
+        if dir.starts_with(&package.out_dir) || !self.holds_build_output(&dir, package) {
+            self.file(package, label);
+            return true;
+        }
+        for entry in fs::read_dir(&dir).into_iter().flatten().flatten() {
+            let child = entry.path();
+            let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+            let is_plain_dir = entry.file_type().is_ok_and(|kind| kind.is_dir()) && !is_hidden;
+            if is_plain_dir
+                && !is_build_folder(&child, package)
+                && !self.written.contains(&real(&child))
+            {
+                self.tree(package, &package.label(&child));
+            }
+        }
+        false
+    }
+
+    pub fn globbed(&mut self, package: &Package, label: &str, pattern: &str) {
+        if !self.tree(package, label) {
+            self.warnings.push(format!(
+                "Cargo cannot watch the folder of {pattern:?}, since it holds build output, so a \
+                 file added there is not noticed. Move the sources to a folder of their own"
+            ));
+        }
+    }
+
+    /// A file that the build would read if it were there, whether or not it is.
+    pub fn candidate(&mut self, package: &Package, path: &Path) {
+        let climbs = path.components().any(|part| part == Component::ParentDir);
+        let is_in_watched_tree = !climbs && path.ancestors().any(|dir| self.paths.contains(dir));
+        if is_in_watched_tree || path.starts_with(&package.out_dir) {
+            return;
+        }
+        match path.ancestors().take_while(|part| !part.exists()).last() {
+            Some(missing) => _ = self.absent.insert(missing.to_owned()),
+            None if path.is_file() => self.file(package, &package.label(path)),
+            None => {}
+        }
+    }
+
+    /// Cargo sees a link's own date only if the link is a watched folder, or lies in one.
+    fn links_on(&mut self, path: &Path, package: &Package) {
+        for link in path.ancestors() {
+            // A link above the package moves the whole checkout, and one at the root is the system's.
+            let Some(parent) = link.parent().filter(|parent| parent.parent().is_some()) else {
+                return;
+            };
+            if package.dir.starts_with(link) || !self.searched_for_links.insert(link.to_owned()) {
+                return;
+            }
+            let Ok(target) = fs::read_link(link) else { continue };
+            let folder = if link.is_dir() { link } else { parent };
+            if self.holds_build_output(folder, package) {
+                self.warnings.push(format!(
+                    "Cargo cannot watch the link {}, since {} holds build output, so pointing it \
+                     elsewhere is not noticed. Use the path that it points to, or touch build.rs \
+                     after changing it",
+                    package.label(link),
+                    real(folder).display()
+                ));
+            } else {
+                self.paths.insert(folder.to_owned());
+            }
+            self.links_on(&parent.join(target), package);
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! What a build script learns from a finished build.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use cuda_fatbin::Target;
+
+/// What a build used: enough to compile host code with the same toolkit and targets.
+#[derive(Clone, Debug)]
+pub struct Built {
+    pub(crate) nvcc: Option<(PathBuf, String)>,
+    pub(crate) library_dirs: Vec<PathBuf>,
+    pub(crate) targets: BTreeSet<Target>,
+}
+
+impl Built {
+    /// The compiler. `None` if none was needed: the modules were prebuilt, or only checked.
+    pub fn nvcc(&self) -> Option<&Path> {
+        self.nvcc.as_ref().map(|(path, _)| path.as_path())
+    }
+
+    /// The compiler's version, such as `13.0.88`.
+    pub fn nvcc_version(&self) -> Option<&str> {
+        self.nvcc.as_ref().map(|(_, version)| version.as_str())
+    }
+
+    /// The toolkit's folders of libraries, for `cargo::rustc-link-search`. The folder with the
+    /// driver's stub comes last. Empty if no compiler was needed.
+    pub fn library_dirs(&self) -> impl Iterator<Item = &Path> {
+        self.library_dirs.iter().map(PathBuf::as_path)
+    }
+
+    /// The targets of all modules and libraries: machine code from old to new, then PTX.
+    pub fn targets(&self) -> impl Iterator<Item = Target> + '_ {
+        self.targets.iter().copied()
+    }
+
+    /// One nvcc argument for each target, such as `-gencode=arch=compute_80,code=sm_80`.
+    pub fn gencode_flags(&self) -> Vec<String> {
+        self.targets().map(crate::toolkit::gencode).collect()
+    }
+}

@@ -1,0 +1,201 @@
+//! One `compile` call: decides where each module comes from, and publishes them all.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use cuda_embed_manifest::{Code, Interface, Module};
+
+use super::Built;
+use crate::base::env;
+use crate::base::error::{Cannot, Error, Result};
+use crate::base::package::Package;
+use crate::base::watch::Watch;
+use crate::device::report::without_repeats;
+use crate::device::targets_of;
+use crate::exec::Store;
+use crate::output::prebuilt::{Folder, Prebuilt, WRITE_VARIABLE};
+use crate::output::{self, manifest, reruns};
+use crate::spec::builders::Build;
+use crate::spec::{self, Spec};
+use crate::toolkit::find;
+
+fn is_draft() -> Result<bool> {
+    env::switch("CUDA_EMBED_DRAFT")
+}
+
+fn check_only_variable() -> Result<Option<&'static str>> {
+    let docs_rs = env::text("DOCS_RS").filter(|value| env::truth(value) != Some(false));
+    let own: bool = env::switch("CUDA_EMBED_CHECK_ONLY")?;
+    Ok(own.then_some("CUDA_EMBED_CHECK_ONLY").or(docs_rs.map(|_| "DOCS_RS")))
+}
+
+/// The variable also reaches the package's dependencies, whose folders are not ours to write.
+fn is_prebuilding(package: &Package) -> bool {
+    let real = |dir: &Path| dir.canonicalize().ok();
+    env::text(WRITE_VARIABLE).is_some_and(|value| {
+        // After the last colon stands a number that makes Cargo run the script every time.
+        value.rsplit_once(':').is_some_and(|(dir, _)| real(Path::new(dir)) == real(&package.dir))
+    })
+}
+
+pub(super) struct Pipeline<'a> {
+    pub package: &'a Package,
+    /// `CUDA_EMBED_KEEP`.
+    pub keep: Option<PathBuf>,
+    pub watch: &'a mut Watch,
+    pub warnings: Vec<String>,
+    pub built: Built,
+}
+
+impl Pipeline<'_> {
+    pub fn run(build: &Build, package: &Package, watch: &mut Watch) -> Result<Built> {
+        let store = Store::from_env(&package.dir)?;
+        let keep = env::path("CUDA_EMBED_KEEP").map(|dir| package.dir.join(dir));
+        keep.as_deref().into_iter().chain(store.dir()).for_each(|dir| watch.never(dir));
+        let specs = spec::resolve(build, package, watch)?;
+        manifest::check_names(&specs)?;
+        fs::create_dir_all(package.work_dir()).cannot("create", &package.work_dir())?;
+        let folder =
+            build.prebuilt.as_ref().map(|dir| Folder { dir: package.dir.join(dir), package });
+        let built = Built { nvcc: None, library_dirs: Vec::new(), targets: BTreeSet::new() };
+        let mut pipeline = Pipeline { package, keep, watch, warnings: Vec::new(), built };
+
+        let modules = match (check_only_variable()?, folder) {
+            (_, folder) if is_prebuilding(package) => pipeline.prebuild(&specs, folder)?,
+            (Some(variable), folder) => pipeline.check_only(&specs, variable, folder),
+            // Only a compile has files to keep.
+            (None, Some(folder)) if pipeline.keep.is_none() => {
+                pipeline.prefer_prebuilt(&specs, &folder)?
+            }
+            (None, _) => pipeline.compile_all(&specs)?,
+        };
+        manifest::publish(package, modules)?;
+        let Pipeline { watch, warnings, built, .. } = pipeline;
+        without_repeats(watch.warnings.drain(..).chain(warnings))
+            .iter()
+            .for_each(|warning| output::warn(warning));
+        reruns::tell_cargo(watch, package);
+        Ok(built)
+    }
+
+    fn compile_all(&mut self, specs: &[Spec]) -> Result<Vec<Module>> {
+        let products =
+            self.compile(&Vec::from_iter(specs), find::search(&self.package.dir)?, is_draft()?)?;
+        let compiled = specs.iter().zip(products.into_iter().map(|product| product.contents));
+        compiled.map(|(spec, module)| self.module(spec, &module.fatbin, module.interface)).collect()
+    }
+
+    fn module(&mut self, spec: &Spec, fatbin: &[u8], interface: Interface) -> Result<Module> {
+        self.built.targets.extend(targets_of(fatbin));
+        Ok(manifest::module(spec, manifest::fatbin(self.package, spec, fatbin)?, Some(interface)))
+    }
+
+    fn read_prebuilt(&mut self, spec: &Spec, folder: &Folder) -> Result<Prebuilt, String> {
+        if folder.dir.is_dir() {
+            self.watch.tree(self.package, &self.package.label(&folder.dir));
+        }
+        folder.read(spec, self.watch)
+    }
+
+    fn check_only(
+        &mut self,
+        specs: &[Spec],
+        variable: &str,
+        folder: Option<Folder>,
+    ) -> Vec<Module> {
+        self.warnings.push(format!(
+            "{variable} is set, so no device code was built and every launch will fail. Unset it \
+             for a real build"
+        ));
+        let mut module = |spec: &Spec| {
+            let prebuilt = folder.as_ref().and_then(|folder| self.read_prebuilt(spec, folder).ok());
+            if let Some(stale) =
+                prebuilt.as_ref().filter(|p| !p.changes.is_empty() && !p.has_more_targets)
+            {
+                self.warnings.push(
+                    mismatch(spec, &stale.changes)
+                        + "\nDeclarations are checked against the old code",
+                );
+            }
+            let code = Code::Absent { variable: variable.to_owned() };
+            manifest::module(spec, code, prebuilt.map(|prebuilt| prebuilt.interface))
+        };
+        specs.iter().map(&mut module).collect()
+    }
+
+    fn prefer_prebuilt(&mut self, specs: &[Spec], folder: &Folder) -> Result<Vec<Module>> {
+        let found: Vec<Result<Prebuilt, String>> =
+            specs.iter().map(|spec| self.read_prebuilt(spec, folder)).collect();
+        let changes = |found: &Result<Prebuilt, String>| match found {
+            Ok(prebuilt) => prebuilt.changes.clone(),
+            Err(why) => vec![why.clone()],
+        };
+        let stale = || specs.iter().zip(&found).filter(|(_, found)| !changes(found).is_empty());
+        let needs_toolkit =
+            |found: &Result<Prebuilt, String>| !found.as_ref().is_ok_and(|p| p.has_more_targets);
+        let reasons: Vec<String> = stale()
+            .filter(|(_, found)| needs_toolkit(found))
+            .map(|(spec, found)| mismatch(spec, &changes(found)))
+            .collect();
+        let mut to_compile: Vec<&Spec> = stale().map(|(spec, _)| spec).collect();
+        let mut compiled = Vec::new();
+        if !to_compile.is_empty() {
+            match find::search(&self.package.dir) {
+                Ok(nvcc) => compiled = self.compile(&to_compile, nvcc, is_draft()?)?,
+                Err(none) if !reasons.is_empty() => {
+                    let message =
+                        format!("{}\nCompiling needs a toolkit, and {none}", reasons.join("\n"));
+                    return Err(Error::new(message).or_kind(none.kind()));
+                }
+                Err(_) => {
+                    self.warnings.push("there is no nvcc, so the prebuilt modules are used, which have more targets than the environment asks for".to_owned());
+                    to_compile.clear();
+                }
+            }
+            let cure = "\nIt was compiled instead. `cargo cuda-embed prebuild` updates the folder";
+            self.warnings.extend(reasons.into_iter().map(|reason| reason + cure));
+        }
+        let mut compiled = compiled.into_iter();
+        let mut modules: Vec<Module> = Vec::new();
+        for (spec, found) in specs.iter().zip(found) {
+            let fresh =
+                to_compile.iter().find(|each| each.name == spec.name).and_then(|_| compiled.next());
+            let (fatbin, interface) = match fresh {
+                Some(one) => (one.contents.fatbin, one.contents.interface),
+                None => found.map(|one| (one.fatbin, one.interface)).map_err(Error::new)?,
+            };
+            modules.push(self.module(spec, &fatbin, interface)?);
+        }
+        Ok(modules)
+    }
+
+    fn prebuild(&mut self, specs: &[Spec], folder: Option<Folder>) -> Result<Vec<Module>> {
+        if let Some(list) = specs.iter().find_map(|spec| spec.chosen_archs.as_ref()) {
+            self.warnings.push(format!(
+                "prebuilding for {list}, as {} says; builds without that setting will not use the folder",
+                list.origin
+            ));
+        }
+        let compiled =
+            self.compile(&Vec::from_iter(specs), find::search(&self.package.dir)?, false)?;
+        let mut modules: Vec<Module> = Vec::new();
+        for (spec, one) in specs.iter().zip(compiled) {
+            if let Some(folder) = &folder {
+                folder.write(spec, &one, self.built.nvcc_version().unwrap_or_default())?;
+                // `cargo cuda-embed prebuild` reads this from Cargo's JSON messages.
+                println!("cargo::rustc-env={WRITE_VARIABLE}_WROTE={}", folder.dir.display());
+            }
+            modules.push(self.module(spec, &one.contents.fatbin, one.contents.interface)?);
+        }
+        Ok(modules)
+    }
+}
+
+fn mismatch(spec: &Spec, changes: &[String]) -> String {
+    format!(
+        "the prebuilt module `{}` does not match this build:\n  {}",
+        spec.name,
+        changes.join("\n  ")
+    )
+}

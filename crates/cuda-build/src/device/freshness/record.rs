@@ -1,0 +1,162 @@
+//! The record of a finished product, in the cache.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use cuda_embed_manifest::{json, json_object};
+
+use super::Dependencies;
+use super::header_search::{self, HeaderSearch};
+use super::mentions::{self, Mentions};
+use crate::base::error::Result;
+use crate::base::package::Package;
+use crate::device::{Compilation, Stage};
+use crate::exec::{Cancel, Entry, Files, Workspace, is_newer};
+
+/// What a record can hold.
+pub(crate) trait Recordable: Sized {
+    fn to_files(&self) -> Vec<Vec<u8>>;
+    fn from_files(files: Vec<Vec<u8>>) -> Option<Self>;
+}
+
+/// A finished module or library.
+pub(crate) struct Product<T> {
+    pub contents: T,
+    pub warnings: Vec<String>,
+    pub dependencies: Dependencies,
+    /// The paths in the user's folders that the preprocessor could try.
+    pub candidates: Vec<PathBuf>,
+}
+
+#[derive(Clone)]
+struct Record {
+    /// The hash of each dependency, by its label.
+    files: BTreeMap<String, Option<String>>,
+    search: HeaderSearch,
+    search_state: String,
+    dependencies: Dependencies,
+    warnings: Vec<String>,
+}
+
+json_object!(Record: files, search, search_state, dependencies, warnings);
+
+impl Record {
+    /// Also says whether the record can be kept. It cannot if a file changed after `start`, when
+    /// preprocessing began, since we could not tell which version was compiled.
+    fn new(
+        dependencies: Dependencies,
+        mut warnings: Vec<String>,
+        package: &Package,
+        files: &Files,
+        start: SystemTime,
+    ) -> (Self, bool) {
+        let search = HeaderSearch::of(&dependencies, package, files);
+        let existing = search.existing(package);
+        let hash = |label: &String| (label.clone(), files.hex(&package.locate(label)));
+        let hashes = BTreeMap::from_iter(dependencies.files().map(hash));
+        let search_state = header_search::state(&existing, files);
+        let mut read = hashes
+            .keys()
+            .map(|label| package.locate(label))
+            .chain(existing.into_iter().map(|(_, path)| path));
+        let is_steady = read.all(|path| files.is_unchanged(&path) && !is_newer(&path, start));
+        let volatile = dependencies.own.iter().find_map(|label| {
+            Some(uncached_note(
+                label,
+                Mentions::in_file(&package.locate(label), true, files).volatile?,
+            ))
+        });
+        let is_known = hashes.values().all(Option::is_some)
+            && !dependencies.is_incomplete
+            && volatile.is_none();
+        warnings.extend(volatile);
+        (
+            Self { files: hashes, search, search_state, dependencies, warnings },
+            is_steady && is_known,
+        )
+    }
+
+    fn is_current(&self, package: &Package, files: &Files) -> bool {
+        self.files.iter().all(|(label, digest)| files.hex(&package.locate(label)) == *digest)
+            && header_search::state(&self.search.existing(package), files) == self.search_state
+    }
+
+    fn into_product<T>(self, contents: T, package: &Package) -> Product<T> {
+        let candidates = self.search.own_candidates(&self.dependencies.own_search_dirs, package);
+        Product { contents, warnings: self.warnings, dependencies: self.dependencies, candidates }
+    }
+}
+
+fn uncached_note(place: &str, word: &str) -> String {
+    format!(
+        "{place} uses {word}, whose value no cache can check. Its sources are preprocessed whenever \
+         the build script runs, and Cargo does not rerun the script for that value alone"
+    )
+}
+
+impl Compilation<'_> {
+    /// The product from its record, or else from `compile`.
+    pub async fn recorded_or<T: Recordable>(
+        &self,
+        compile: impl Future<Output = Result<T>>,
+    ) -> Result<Product<T>> {
+        let result = match self.recorded() {
+            Some(product) => Ok(product),
+            None => self.compile_and_record(compile).await,
+        };
+        // A failed step has already told the engine what may go on.
+        result.inspect_err(|error| {
+            if !error.is_consequence() {
+                self.session.engine.stop();
+            }
+        })
+    }
+
+    fn recorded<T: Recordable>(&self) -> Option<Product<T>> {
+        let (workspace, package) = (self.session.workspace(), &*self.session.package);
+        // Kept files come from the steps, which a record skips.
+        let entry = workspace.store.get(&self.key).filter(|_| self.session.keep.is_none())?;
+        let record = json::parse::<Record>(&entry.note)
+            .ok()
+            .filter(|record| record.is_current(package, &workspace.files))?;
+        let contents = T::from_files(entry.files.into_iter().map(|(bytes, _)| bytes).collect())?;
+        Some(record.into_product(contents, package))
+    }
+
+    async fn compile_and_record<T: Recordable>(
+        &self,
+        compile: impl Future<Output = Result<T>>,
+    ) -> Result<Product<T>> {
+        self.begin_keeping()?;
+        let start = SystemTime::now();
+        let contents = compile.await?;
+        let flags = self.spec.flags.for_arch(self.targets.any())?;
+        let mut settings = self.spec.defines.values().map(String::as_str).chain(flags);
+        if let Some(word) = settings.find_map(mentions::volatile_word) {
+            self.forgo_record(uncached_note(&format!("a macro of {}", self.spec.title()), word));
+        }
+        let (dependencies, warnings) = (self.dependencies.take(), self.take_warnings());
+        let (key, package, tools, files) =
+            (self.key, self.session.package.clone(), self.tools.clone(), contents.to_files());
+        let save = move |workspace: &Workspace, _: &Cancel| {
+            let (record, can_be_kept) =
+                Record::new(dependencies, warnings, &package, &workspace.files, start);
+            if can_be_kept && tools.iter().all(|tool| workspace.files.is_unchanged(tool)) {
+                workspace.store.put(&key, &Entry::new(json::compact(&record), files));
+            }
+            Ok(Arc::new(record))
+        };
+        let (engine, purpose) =
+            (&self.session.engine, self.purpose(None, Vec::new(), Stage::Bookkeeping, 0));
+        let record = engine.conclude(&purpose, engine.attempt_uncached(&purpose, save).await)?;
+        Ok(Arc::unwrap_or_clone(record).into_product(contents, &self.session.package))
+    }
+
+    /// Keeps the product out of the cache, and tells the user `why`.
+    pub fn forgo_record(&self, why: String) {
+        self.dependencies.borrow_mut().is_incomplete = true;
+        self.warn(why);
+    }
+}

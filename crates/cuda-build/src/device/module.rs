@@ -1,0 +1,86 @@
+//! Compiles one module, from its sources to its fatbin and interface.
+
+use std::collections::BTreeSet;
+
+use cuda_embed_manifest::{Interface, json};
+use cuda_fatbin::{Image, Target};
+
+use super::Compilation;
+use super::code::Images;
+use super::freshness::Recordable;
+use super::preprocess::Units;
+use crate::base::error::{Result, bail, list};
+use crate::exec::{Blob, join};
+
+pub(crate) struct CompiledModule {
+    pub fatbin: Vec<u8>,
+    pub interface: Interface,
+}
+
+impl Recordable for CompiledModule {
+    fn to_files(&self) -> Vec<Vec<u8>> {
+        vec![self.fatbin.clone(), json::compact(&self.interface).into()]
+    }
+
+    fn from_files(files: Vec<Vec<u8>>) -> Option<Self> {
+        let [fatbin, interface] = files.try_into().ok()?;
+        Some(Self { fatbin, interface: json::parse(str::from_utf8(&interface).ok()?).ok()? })
+    }
+}
+
+pub(crate) async fn compile_module(module: &Compilation<'_>) -> Result<CompiledModule> {
+    let units = module.preprocess_all(&module.targets.all_archs()).await?;
+    let images = async {
+        match module.spec.linked {
+            true => module.linked_images(&units).await,
+            false => module.unlinked_images(&units).await,
+        }
+    };
+    let descriptions = module.describe(&units, &module.targets.described);
+    let (images, (descriptions, listings)) =
+        join(images, join(descriptions, module.keep_listings(&units))).await;
+    let (images, descriptions, ()) = (images?, descriptions?, listings?);
+    let interface = module.interface(&units, &images, descriptions).await?;
+    report_what_is_left_out(module, &units, &images)?;
+    let parts = images.packed.values().map(Blob::read).collect::<Result<Vec<_>>>()?;
+    match cuda_fatbin::join(&Vec::from_iter(parts.iter().map(Vec::as_slice))) {
+        Ok(fatbin) => Ok(CompiledModule { fatbin, interface }),
+        Err(error) => {
+            bail!(Toolkit: "fatbinary wrote a file that cuda-build cannot read ({error}); update cuda-build")
+        }
+    }
+}
+
+fn report_what_is_left_out(module: &Compilation, units: &Units, images: &Images) -> Result<()> {
+    let title = module.spec.title();
+    let dropped = Vec::from_iter(
+        module.targets.shipped.iter().filter(|target| !images.packed.contains_key(target)),
+    );
+    if !dropped.is_empty() {
+        let why = format!(
+            "{title} has no PTX fallback ({}): it uses the device runtime (dynamic parallelism), \
+             which exists only as machine code. It runs only on the GPUs named in `.archs`",
+            list(dropped)
+        );
+        if images.packed.is_empty() {
+            bail!("{why}, so name some, such as \"80 90\"");
+        }
+        module.warn(why);
+    }
+    if module.spec.lto && images.launches_kernels {
+        module.warn(format!("{title} is linked without LTO, since it uses dynamic parallelism"));
+    }
+    for unit in units.values().filter(|unit| unit.has_chevrons && !images.launches_kernels) {
+        module.warn(format!(
+            "{} launches kernels with <<<>>>, but a module holds only device code. Launch them \
+             through `#[cuda_kernel]`, or build the file in a `Library`",
+            module.spec.sources[unit.source].label
+        ));
+    }
+    Ok(())
+}
+
+pub(crate) fn targets_of(fatbin: &[u8]) -> BTreeSet<Target> {
+    let Ok(image) = Image::parse(fatbin) else { return BTreeSet::new() };
+    image.entries().iter().map(|entry| entry.target()).collect()
+}

@@ -1,0 +1,104 @@
+//! The commands that nvcc would run for one product's options, on files with fixed names.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use cuda_fatbin::Arch;
+
+use super::targets::Targets;
+use super::{Mode, Session, arguments};
+use crate::base::error::{Result, bail};
+use crate::exec::Command;
+use crate::spec::Spec;
+use crate::toolkit::{HostChoice, Plan, Platform, Tool};
+
+const ARCH_LIST: &str = "-D__CUDA_ARCH_LIST__=";
+
+/// nvcc's plans for one product, asked for as they are needed.
+pub(crate) struct Recipes<'a> {
+    session: &'a Session,
+    spec: Rc<Spec>,
+    host: HostChoice,
+    /// The value of `__CUDA_ARCH_LIST__`.
+    arch_list: String,
+    known: RefCell<BTreeMap<(Mode, Arch), Rc<Plan>>>,
+}
+
+impl<'a> Recipes<'a> {
+    pub fn new(session: &'a Session, spec: Rc<Spec>, targets: &Targets) -> Result<Self> {
+        let platform =
+            if spec.library.is_some() { Platform::CargoTarget } else { Platform::BuildMachine };
+        let host = session.toolkit.choose_host(
+            spec.host_compiler.as_deref(),
+            platform,
+            &session.package.dir,
+        )?;
+        let listed = Some(targets.built_archs()).filter(|built| !built.is_empty());
+        let listed = listed.unwrap_or_else(|| targets.described.clone());
+        let numbers = BTreeSet::from_iter(listed.iter().map(|arch| arch.number() * 10));
+        let arch_list = Vec::from_iter(numbers.iter().map(u32::to_string)).join(",");
+        Ok(Self { session, spec, host, arch_list, known: RefCell::default() })
+    }
+
+    /// The mode in which the sources become machine code.
+    pub fn source_mode(&self) -> Mode {
+        if self.spec.is_separately_compiled() { Mode::Relocatable } else { Mode::Whole }
+    }
+
+    pub fn plan(&self, mode: Mode, arch: Arch) -> Result<Rc<Plan>> {
+        if let Some(plan) = self.known.borrow().get(&(mode, arch)) {
+            return Ok(plan.clone());
+        }
+        let Session { toolkit, draft, .. } = self.session;
+        let args = arguments::for_nvcc(&self.spec, mode, arch, toolkit, *draft)?;
+        let plan = Rc::new(toolkit.plan(&args, &self.host, &self.spec.title())?);
+        if mode == Mode::Whole && plan.command(Tool::Cicc)?.has("--device-c") {
+            bail!(
+                "nvcc would leave {} unlinked, and no driver loads such code. Take -rdc=true or -dc \
+                 out of the script or variable that names nvcc, and write `.rdc(true)` in build.rs",
+                self.spec.title()
+            );
+        }
+        self.known.borrow_mut().insert((mode, arch), plan.clone());
+        Ok(plan)
+    }
+
+    pub fn command(&self, mode: Mode, arch: Arch, tool: Tool) -> Result<Command> {
+        self.plan(mode, arch)?.command(tool)
+    }
+
+    /// A command of the host compiler with all of the product's flags for it, and no file names.
+    pub fn host_command(&self, mode: Mode, arch: Arch, tool: Tool) -> Result<Command> {
+        let mut command = self.command(mode, arch, tool)?;
+        command.remove_value("-o");
+        command.remove_value(">");
+        let is_file = |arg: &str| {
+            arg == mode.input()
+                || [".cudafe1.cpp", "link.stub"].iter().any(|end| arg.ends_with(end))
+                || ["-Fi", "-Fo"].iter().any(|start| arg.starts_with(start))
+        };
+        command.args.retain(|arg| !is_file(arg));
+        // CUB puts this list into its namespace, so it must not differ from target to target.
+        for arg in command.args.iter_mut().filter(|arg| arg.starts_with(ARCH_LIST)) {
+            *arg = format!("{ARCH_LIST}{}", self.arch_list);
+        }
+        // The last flag wins, so the defaults go first and the user's own last.
+        command.args.splice(0..0, self.host.flags.iter().cloned());
+        command
+            .args
+            .extend(self.spec.library.iter().flat_map(|library| library.host_flags.clone()));
+        Ok(command)
+    }
+
+    /// A command that preprocesses a user's source to standard output, in the package's folder.
+    pub fn preprocess_command(&self, mode: Mode, arch: Arch, tool: Tool) -> Result<Command> {
+        let mut command = self.host_command(mode, arch, tool)?;
+        command.replace("-c", "-E");
+        let is_msvc = command.tool().eq_ignore_ascii_case("cl");
+        let [first, last] = arguments::for_preprocessor(&self.spec, &self.session.package, is_msvc);
+        command.args.splice(0..0, first);
+        command.args.extend(last);
+        Ok(command)
+    }
+}

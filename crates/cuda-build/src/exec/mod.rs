@@ -1,0 +1,31 @@
+//! Runs steps in parallel and through the cache. This folder knows nothing of CUDA.
+//!
+//! A build is ordinary `async` code that awaits [`Engine::run`] for each [`Step`]. The engine polls
+//! that code on one thread and runs the steps on others, so a result can decide which steps follow.
+
+mod command;
+mod engine;
+mod files;
+mod join;
+mod limits;
+mod memory;
+mod perform;
+mod process;
+mod progress;
+mod scratch;
+mod step;
+mod store;
+mod wrapper;
+
+pub(crate) use command::Command;
+pub(crate) use engine::{Engine, Finished, Purpose};
+pub(crate) use files::{Files, TrackedFile, is_newer};
+pub(crate) use join::{join, try_join_all};
+pub(crate) use limits::Limits;
+pub(crate) use perform::{Workspace, link};
+pub(crate) use process::{Cancel, Failure, Invocation};
+pub(crate) use scratch::{Blob, STEP_DIR, Scratch};
+pub(crate) use step::{FunctionInput, Output, STEP_DIR_PLACEHOLDER, Step};
+pub(crate) use store::Entry;
+pub use store::{Store, Usage};
+pub(crate) use wrapper::Wrapper;

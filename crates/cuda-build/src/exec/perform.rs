@@ -1,0 +1,126 @@
+//! Performs one step, or takes its result from the cache.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io;
+use std::path::Path;
+use std::sync::Mutex;
+
+use super::step::{Action, Input};
+use super::{Blob, Cancel, Command, Entry, Failure, Files, FunctionInput, Invocation, Output};
+use super::{STEP_DIR_PLACEHOLDER, Scratch, Step, Store, Wrapper};
+use crate::base::env::lock;
+use crate::base::error::{Cannot, Error, Result};
+
+/// What the steps of one build share.
+pub(crate) struct Workspace {
+    pub store: Store,
+    pub files: Files,
+    pub scratch: Scratch,
+    wrapper: Option<Wrapper>,
+    notes: Mutex<BTreeSet<String>>,
+}
+
+impl Workspace {
+    pub fn new(store: Store, scratch: Scratch, wrapper: Option<Wrapper>) -> Self {
+        Self { store, files: Files::default(), scratch, wrapper, notes: Mutex::default() }
+    }
+
+    /// What the user should know of how the steps ran.
+    pub fn notes(&self) -> Vec<String> {
+        lock(&self.notes).iter().cloned().collect()
+    }
+
+    /// The step's result, if the cache has it.
+    pub fn cached(&self, step: &Step) -> Result<Option<Output>> {
+        self.store.get(&step.key()).map(|entry| self.unpack(entry)).transpose()
+    }
+
+    pub(super) fn perform(&self, step: &Step, cancel: &Cancel) -> Result<Output, Failure> {
+        if let Some(output) = self.cached(step)? {
+            return Ok(output);
+        }
+        let entry = match &step.action {
+            Action::Tool { .. } => self.run_tool(step, cancel)?,
+            Action::Function { args, function, .. } => {
+                let blobs = step.inputs.iter().filter_map(|input| match input {
+                    Input::Blob { blob, .. } => Some(blob.read()),
+                    _ => None,
+                });
+                let input = FunctionInput { files: blobs.collect::<Result<_>>()?, args };
+                Entry::new(String::new(), function.0(&input)?)
+            }
+        };
+        // A file that changed while the tool ran may not be the one in the key.
+        if step.is_cached && step.tracked_files().all(|file| self.files.is_unchanged(&file.path)) {
+            self.store.put(&step.key(), &entry);
+        }
+        Ok(self.unpack(entry)?)
+    }
+
+    fn unpack(&self, entry: Entry) -> Result<Output> {
+        let files =
+            entry.files.iter().map(|(bytes, digest)| self.scratch.store_hashed(bytes, *digest));
+        Ok(Output { files: files.collect::<Result<_>>()?, log: entry.note })
+    }
+
+    fn run_tool(&self, step: &Step, cancel: &Cancel) -> Result<Entry, Failure> {
+        let command = step.command().ok_or_else(|| Error::bug("a function was run as a tool"))?;
+        let Some(wrapper) = self.wrapper.as_ref().filter(|_| step.may_be_wrapped.0) else {
+            return self.run_in_new_dir(step, command, step.inherits_environment, cancel);
+        };
+        // A launcher needs the user's variables to find its storage.
+        let wrapped = self.run_in_new_dir(step, wrapper.around(&command), true, cancel);
+        let (Err(Failure::Refused(_)) | Err(Failure::Broken(_))) = &wrapped else { return wrapped };
+        let tool = command.tool();
+        let direct = self.run_in_new_dir(step, command, step.inherits_environment, cancel)?;
+        lock(&self.notes).insert(wrapper.failure_note(&tool));
+        Ok(direct)
+    }
+
+    fn run_in_new_dir(
+        &self,
+        step: &Step,
+        mut command: Command,
+        inherits_environment: bool,
+        cancel: &Cancel,
+    ) -> Result<Entry, Failure> {
+        let dir = self.scratch.new_dir()?;
+        for input in &step.inputs {
+            place(input, &dir).cannot("write to", &dir)?;
+        }
+        for arg in &mut command.args {
+            *arg = arg.replace(STEP_DIR_PLACEHOLDER, &dir.to_string_lossy());
+        }
+        let invocation = Invocation {
+            command: &command,
+            cwd: &dir,
+            temp_dir: &dir,
+            stdout: None,
+            inherits_environment,
+        };
+        let log = invocation.run(cancel)?;
+        let read = |name: &String| fs::read(dir.join(name)).cannot("read", &dir.join(name));
+        let files = step.outputs.iter().map(read).collect::<Result<_>>()?;
+        self.scratch.remove(&dir);
+        Ok(Entry::new(log, files))
+    }
+}
+
+fn place(input: &Input, dir: &Path) -> io::Result<()> {
+    match input {
+        Input::Blob { name, blob: Blob { path, .. } } => link(path, &dir.join(name)),
+        Input::Linked { name, file } => link(&file.path, &dir.join(name)),
+        Input::Text { name, text } => fs::write(dir.join(name), text),
+        Input::Implicit(_) | Input::Fact(_) => Ok(()),
+    }
+}
+
+/// Makes `to` another name for the file `from`.
+pub(crate) fn link(from: &Path, to: &Path) -> io::Result<()> {
+    fs::create_dir_all(to.parent().unwrap_or(to))?;
+    #[cfg(unix)]
+    return std::os::unix::fs::symlink(from, to);
+    #[cfg(not(unix))]
+    return fs::copy(from, to).map(drop);
+}

@@ -1,0 +1,64 @@
+//! Tells Cargo when to run the build script again.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::base::env;
+use crate::base::package::Package;
+use crate::base::watch::Watch;
+use crate::device::Compilation;
+use crate::device::freshness::Product;
+
+/// Watches all that a product was made from, and all that could take the place of a header.
+pub(crate) fn watch_product<T>(watch: &mut Watch, compilation: &Compilation, product: &Product<T>) {
+    let (package, dependencies) = (&*compilation.session.package, &product.dependencies);
+    dependencies.own.iter().for_each(|label| watch.file(package, label));
+    dependencies.foreign.iter().for_each(|label| watch.system_file(package, label));
+    for dir in dependencies.own_search_dirs.iter().filter(|dir| package.locate(dir).is_dir()) {
+        watch.tree(package, dir);
+    }
+    product.candidates.iter().for_each(|path| watch.candidate(package, path));
+    compilation.tools.iter().for_each(|tool| watch.system_file(package, &package.label(tool)));
+}
+
+pub(crate) fn tell_cargo(watch: &Watch, package: &Package) {
+    let for_absent = watch_absent(&watch.absent, package).unwrap_or_default();
+    let paths = watch.paths.iter().chain(&for_absent).filter_map(|path| path.to_str());
+    for path in paths.filter(|path| !path.contains(['\n', '\r'])) {
+        println!("cargo::rerun-if-changed={path}");
+    }
+    for name in env::names_read() {
+        println!("cargo::rerun-if-env-changed={name}");
+    }
+}
+
+/// Cargo reruns a script on every build while a watched path is missing. But it skips a dangling
+/// link in a watched folder, and sees the link once its target exists.
+#[cfg(unix)]
+fn watch_absent(absent: &BTreeSet<PathBuf>, package: &Package) -> io::Result<Vec<PathBuf>> {
+    use std::fs::{self, File};
+    use std::sync::Once;
+    use std::time::{Duration, SystemTime};
+
+    static EMPTIED: Once = Once::new();
+    let dir = package.work_dir().join("absent");
+    EMPTIED.call_once(|| _ = fs::remove_dir_all(&dir));
+    fs::create_dir_all(&dir)?;
+    let earlier = fs::read_dir(&dir)?.count();
+    let is_absent = |path: &&PathBuf| !Path::exists(path);
+    for (number, path) in absent.iter().filter(is_absent).enumerate() {
+        std::os::unix::fs::symlink(path, dir.join((earlier + number).to_string()))?;
+    }
+    // The folder itself must not look newer than this run.
+    File::open(&dir)?.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(1 << 30))?;
+    Ok(vec![dir])
+}
+
+/// Links need a privilege on Windows, so the folders are watched in which the files would appear.
+#[cfg(not(unix))]
+fn watch_absent(absent: &BTreeSet<PathBuf>, package: &Package) -> io::Result<Vec<PathBuf>> {
+    let dirs = BTreeSet::from_iter(absent.iter().filter_map(|path| path.parent()));
+    let is_quiet = |dir: &&Path| !Watch::default().holds_build_output(dir, package);
+    Ok(dirs.into_iter().filter(is_quiet).map(Path::to_owned).collect())
+}

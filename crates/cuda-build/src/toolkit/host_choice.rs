@@ -1,0 +1,163 @@
+//! Chooses the host C++ compiler.
+
+use std::path::{Path, PathBuf};
+
+use super::{HOST_COMPILER_CURE, Toolkit};
+use crate::base::env;
+use crate::base::error::{Result, bail};
+use crate::exec::Command;
+
+/// The machine that the host compiler should build for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Platform {
+    /// The one that runs the build. That will do where the compiler only preprocesses.
+    BuildMachine,
+    CargoTarget,
+}
+
+impl Platform {
+    pub fn triple(self) -> String {
+        let host = env::unwatched("HOST").unwrap_or(env!("CUDA_BUILD_HOST").to_owned());
+        env::unwatched("TARGET").filter(|_| self == Self::CargoTarget).unwrap_or(host)
+    }
+
+    /// The `cc` crate's set-up for this platform, the same in every Cargo profile.
+    pub fn cc(self, out_dir: &Path) -> cc::Build {
+        let mut build = cc::Build::new();
+        build.cpp(true).host(&Self::BuildMachine.triple()).target(&self.triple()).out_dir(out_dir);
+        build.opt_level(2).debug(false).force_frame_pointer(false).inherit_rustflags(false);
+        build.pic(!self.triple().contains("windows")).warnings(false).extra_warnings(false);
+        build.cargo_metadata(false).cargo_warnings(false);
+        build
+    }
+
+    /// Has Cargo watch `name` in each of the spellings that `cc` reads.
+    fn watch(self, name: &str) {
+        let triple = self.triple();
+        let own =
+            [format!("{name}_{triple}"), format!("{name}_{}", triple.replace(['-', '.'], "_"))];
+        for name in own.into_iter().chain([
+            format!("HOST_{name}"),
+            format!("TARGET_{name}"),
+            name.to_owned(),
+        ]) {
+            env::text(&name);
+        }
+    }
+}
+
+/// What to pass as `-ccbin`.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct HostChoice {
+    /// `None` leaves the choice to nvcc.
+    pub compiler: Option<PathBuf>,
+    /// Whether it should beat the `-ccbin` of a wrapper script.
+    pub is_insisted: bool,
+    /// What `cc` would pass for Cargo's target, such as `-fPIC` and `CXXFLAGS`.
+    pub flags: Vec<String>,
+}
+
+impl Toolkit {
+    pub fn choose_host(
+        &self,
+        named: Option<&Path>,
+        platform: Platform,
+        base: &Path,
+    ) -> Result<HostChoice> {
+        let compiler = match (named, env::path("NVCC_CCBIN")) {
+            (Some(name), _) => Some(find(name, "`.host_compiler` or a -ccbin flag", base)?),
+            (None, Some(name)) => Some(find(&name, "NVCC_CCBIN", base)?),
+            (None, None) => self.choice_of_cc(platform, base)?,
+        };
+        let flags = match platform {
+            Platform::BuildMachine => Vec::new(),
+            Platform::CargoTarget => self.flags_of_cc(compiler.as_deref())?,
+        };
+        Ok(HostChoice { compiler, is_insisted: named.is_some(), flags })
+    }
+
+    /// The bare compiler: `cc` takes a launcher such as sccache and any flags off `CXX`.
+    fn choice_of_cc(&self, platform: Platform, base: &Path) -> Result<Option<PathBuf>> {
+        platform.watch("CXX");
+        let name = self.questions.once(&format!("compiler for {platform:?}"), || {
+            let tool = platform.cc(&self.questions.scratch).try_get_compiler();
+            tool.map_or("c++".into(), |tool| tool.path().to_string_lossy().into_owned())
+        });
+        let (triple, compiler) = (platform.triple(), env::program(Path::new(&name), base));
+        let problem = match &compiler {
+            None => Some("is missing".to_owned()),
+            Some(compiler) => self.unfitness(compiler, &triple)?,
+        };
+        match problem {
+            None => Ok(compiler),
+            Some(_) if platform == Platform::BuildMachine => Ok(None),
+            Some(problem) => bail!(
+                Toolkit: "the host compiler for {triple}, {name}, {problem}. {HOST_COMPILER_CURE}"
+            ),
+        }
+    }
+
+    /// Why nvcc cannot use `compiler` for `triple`.
+    fn unfitness(&self, compiler: &Path, triple: &str) -> Result<Option<String>> {
+        let ask = |flag: &str| {
+            let command = Command {
+                program: compiler.to_owned(),
+                args: vec![flag.to_owned()],
+                env: Vec::new(),
+            };
+            self.questions.ask(&command, &self.questions.scratch)
+        };
+        if triple.ends_with("msvc") {
+            return Ok(None);
+        }
+        let name = compiler.file_name().unwrap_or_default().to_string_lossy();
+        let version = ask("--version")?.text;
+        if name.starts_with("zig") || version.contains("ziglang") {
+            return Ok(Some(
+                "is zig, as `cargo zigbuild` sets it, and nvcc cannot use zig's C++ library"
+                    .to_owned(),
+            ));
+        }
+        // clang builds for any machine that a flag names.
+        let machine = ask("-dumpmachine")?;
+        let cpu = |triple: &str| triple.trim().split('-').next().map(str::to_owned);
+        let is_cross =
+            machine.success && !version.contains("clang") && cpu(&machine.text) != cpu(triple);
+        Ok(is_cross.then(|| format!("builds for {}", machine.text.trim())))
+    }
+
+    fn flags_of_cc(&self, compiler: Option<&Path>) -> Result<Vec<String>> {
+        Platform::CargoTarget.watch("CXXFLAGS");
+        let mut build = Platform::CargoTarget.cc(&self.questions.scratch);
+        if let Some(compiler) = compiler.filter(|path| path.is_file()) {
+            build.compiler(compiler);
+        }
+        let tool = match build.try_get_compiler() {
+            Ok(tool) => tool,
+            Err(error) => {
+                bail!(Toolkit: "the host compiler does not work: {error}\n{HOST_COMPILER_CURE}")
+            }
+        };
+        // The standard must be the device side's, and a host LTO object has no symbols to check.
+        let is_kept = |flag: &String| {
+            flag != "-w" && !["-std", "-flto"].iter().any(|start| flag.starts_with(start))
+        };
+        Ok(tool
+            .args()
+            .iter()
+            .map(|arg| arg.to_string_lossy().into_owned())
+            .filter(is_kept)
+            .collect())
+    }
+}
+
+fn find(name: &Path, origin: &str, base: &Path) -> Result<PathBuf> {
+    // nvcc also takes the folder that holds the compiler.
+    let folder = Some(base.join(name)).filter(|path| path.is_dir());
+    match env::program(name, base).or(folder) {
+        Some(compiler) => Ok(compiler),
+        None => {
+            bail!(Toolkit: "the host compiler {name:?}, named by {origin}, is missing. {HOST_COMPILER_CURE}")
+        }
+    }
+}
