@@ -8,8 +8,9 @@
 //! Build::new().module(Module::new("math").file("kernels/saxpy.cu")).compile();
 //! ```
 //!
-//! Only device code is compiled, so nothing is linked into the program and no CUDA library is
-//! needed to start it. Results are cached for the user, across profiles and checkouts.
+//! A [`Module`] is device code alone, which Rust launches. A [`Library`] also has host code, which
+//! Rust calls. Neither needs CUDA to be installed for the program to start.
+//! Results are cached for the user, across profiles and checkouts.
 //!
 //! | Variable | Meaning |
 //! |---|---|
@@ -24,8 +25,6 @@
 //! | `CUDA_EMBED_WRAPPER` | A launcher such as `sccache` |
 //! | `CUDA_EMBED_KEEP` | A folder for copies of the PTX, the cubins and the commands |
 
-#![allow(dead_code, unused_imports)]
-
 // Each folder uses only those before it in this list. docs/architecture.md has a map.
 mod base;
 
@@ -39,6 +38,8 @@ mod describe;
 
 mod device;
 
+mod host;
+
 mod output;
 
 mod build;
@@ -47,7 +48,7 @@ mod doctor;
 pub use base::error::{Error, ErrorKind};
 pub use build::Built;
 pub use cuda_fatbin::{Arch, Gpu, Target};
-pub use spec::builders::{Build, Compression, Module};
+pub use spec::builders::{Build, Compression, Cudart, Library, Module};
 
 /// For `cargo cuda-embed`, which pins this crate's exact version. Not a stable interface.
 #[doc(hidden)]

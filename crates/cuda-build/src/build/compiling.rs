@@ -1,11 +1,15 @@
 //! Compiles the products that no prebuilt folder serves.
 
+use cuda_embed_manifest::Library;
+
 use super::pipeline::Pipeline;
 use crate::base::error::Result;
 use crate::device::freshness::Product;
 use crate::device::preprocess::inline_source;
 use crate::device::{Compilation, CompiledModule, Session, compile_module};
-use crate::exec::{Store, Wrapper, try_join_all};
+use crate::exec::{Store, Wrapper, try_join, try_join_all};
+use crate::host::{CompiledLibrary, NeededLibrary, compile_library, needed_libraries};
+use crate::output::archive::{self, Archive};
 use crate::output::reruns;
 use crate::spec::Spec;
 use crate::toolkit::Tool;
@@ -19,19 +23,47 @@ impl Pipeline<'_> {
         draft: bool,
     ) -> Result<Vec<Product<CompiledModule>>> {
         let session = self.open_session(nvcc, draft)?;
-        let modules = specs.iter().map(|spec| Compilation::new(spec, &session, &mut self.warnings));
-        let modules = modules.collect::<Result<Vec<_>>>()?;
-        let products = session.drive(try_join_all(
-            modules.iter().map(|module| module.recorded_or(compile_module(module))),
-        ))?;
+        let waiting = std::mem::take(&mut self.waiting_libraries);
+        let mut begin = |spec: &Spec| Compilation::new(spec, &session, &mut self.warnings);
+        let modules = specs.iter().map(|spec| begin(spec)).collect::<Result<Vec<_>>>()?;
+        let libraries = waiting.iter().map(begin).collect::<Result<Vec<_>>>()?;
+        // A missing library is reported now, not after the minutes that the sources may take.
+        let needs = libraries.iter().map(needed_libraries).collect::<Result<Vec<_>>>()?;
+        let (products, compiled_libraries) = session.drive(async {
+            let modules = modules.iter().map(|each| each.recorded_or(compile_module(each)));
+            let libraries = libraries.iter().map(|each| each.recorded_or(compile_library(each)));
+            try_join(try_join_all(modules), try_join_all(libraries)).await
+        })?;
         for (module, product) in modules.iter().zip(&products) {
             self.take_note_of(module, product)?;
         }
+        self.link_libraries(&libraries, compiled_libraries, needs)?;
         self.warnings.extend(session.workspace().notes());
         for file in session.toolkit.files_consulted() {
             self.watch.system_file(self.package, &self.package.label(&file));
         }
         Ok(products)
+    }
+
+    fn link_libraries(
+        &mut self,
+        libraries: &[Compilation],
+        products: Vec<Product<CompiledLibrary>>,
+        needs: Vec<Vec<NeededLibrary>>,
+    ) -> Result<()> {
+        let mut archives = Vec::new();
+        for ((library, product), needs) in libraries.iter().zip(&products).zip(needs) {
+            self.take_note_of(library, product)?;
+            self.built.targets.extend(&library.targets.shipped);
+            let (spec, compiled) = (&*library.spec, &product.contents);
+            let interface = Some(compiled.interface.clone());
+            self.libraries.push(Library { name: spec.name.clone(), interface });
+            for file in needs.iter().filter_map(NeededLibrary::file) {
+                self.watch.system_file(self.package, &self.package.label(file));
+            }
+            archives.push(Archive { spec, compiled, needs, host_compiler: &library.host.program });
+        }
+        archive::link_all(&archives, self.package, &mut self.warnings)
     }
 
     fn open_session(&mut self, nvcc: Nvcc, draft: bool) -> Result<Session> {

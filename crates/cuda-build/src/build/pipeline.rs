@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use cuda_embed_manifest::{Code, Interface, Module};
+use cuda_embed_manifest::{Code, Interface, Library, Module};
 
 use super::Built;
 use crate::base::env;
-use crate::base::error::{Cannot, Error, Result};
+use crate::base::error::{Cannot, Error, Result, bail};
 use crate::base::package::Package;
 use crate::base::watch::Watch;
 use crate::device::report::without_repeats;
@@ -46,6 +46,9 @@ pub(super) struct Pipeline<'a> {
     pub watch: &'a mut Watch,
     pub warnings: Vec<String>,
     pub built: Built,
+    /// These join the first compile of modules, so that the two share the machine's cores.
+    pub waiting_libraries: Vec<Spec>,
+    pub libraries: Vec<Library>,
 }
 
 impl Pipeline<'_> {
@@ -59,7 +62,11 @@ impl Pipeline<'_> {
         let folder =
             build.prebuilt.as_ref().map(|dir| Folder { dir: package.dir.join(dir), package });
         let built = Built { nvcc: None, library_dirs: Vec::new(), targets: BTreeSet::new() };
-        let mut pipeline = Pipeline { package, keep, watch, warnings: Vec::new(), built };
+        let (waiting_libraries, specs): (Vec<_>, Vec<_>) =
+            specs.into_iter().partition(|spec| spec.library.is_some());
+        let (warnings, libraries) = (Vec::new(), Vec::new());
+        let mut pipeline =
+            Pipeline { package, keep, watch, warnings, built, waiting_libraries, libraries };
 
         let modules = match (check_only_variable()?, folder) {
             (_, folder) if is_prebuilding(package) => pipeline.prebuild(&specs, folder)?,
@@ -70,8 +77,9 @@ impl Pipeline<'_> {
             }
             (None, _) => pipeline.compile_all(&specs)?,
         };
-        manifest::publish(package, modules)?;
-        let Pipeline { watch, warnings, built, .. } = pipeline;
+        pipeline.compile_libraries_beside_prebuilt()?;
+        let Pipeline { watch, warnings, built, libraries, .. } = pipeline;
+        manifest::publish(package, modules, libraries)?;
         without_repeats(watch.warnings.drain(..).chain(warnings))
             .iter()
             .for_each(|warning| output::warn(warning));
@@ -84,6 +92,16 @@ impl Pipeline<'_> {
             self.compile(&Vec::from_iter(specs), find::search(&self.package.dir)?, is_draft()?)?;
         let compiled = specs.iter().zip(products.into_iter().map(|product| product.contents));
         compiled.map(|(spec, module)| self.module(spec, &module.fatbin, module.interface)).collect()
+    }
+
+    fn compile_libraries_beside_prebuilt(&mut self) -> Result<()> {
+        let Some(first) = self.waiting_libraries.first() else { return Ok(()) };
+        let nvcc = find::search(&self.package.dir).map_err(|none| {
+            let message =
+                format!("{}\nCompiling it needs a toolkit, and {none}", never_prebuilt(first));
+            Error::new(message).or_kind(none.kind())
+        })?;
+        self.compile(&[], nvcc, is_draft()?).map(drop)
     }
 
     fn module(&mut self, spec: &Spec, fatbin: &[u8], interface: Interface) -> Result<Module> {
@@ -108,6 +126,13 @@ impl Pipeline<'_> {
             "{variable} is set, so no device code was built and every launch will fail. Unset it \
              for a real build"
         ));
+        for spec in self.waiting_libraries.drain(..) {
+            self.warnings.push(format!(
+                "{} was not built either, so a program that calls it will not link",
+                spec.title()
+            ));
+            self.libraries.push(Library { name: spec.name, interface: None });
+        }
         let mut module = |spec: &Spec| {
             let prebuilt = folder.as_ref().and_then(|folder| self.read_prebuilt(spec, folder).ok());
             if let Some(stale) =
@@ -171,6 +196,10 @@ impl Pipeline<'_> {
     }
 
     fn prebuild(&mut self, specs: &[Spec], folder: Option<Folder>) -> Result<Vec<Module>> {
+        if let Some(library) = self.waiting_libraries.first().filter(|_| specs.is_empty()) {
+            bail!("there is no module to prebuild: {}", never_prebuilt(library));
+        }
+        self.warnings.extend(self.waiting_libraries.iter().map(never_prebuilt));
         if let Some(list) = specs.iter().find_map(|spec| spec.chosen_archs.as_ref()) {
             self.warnings.push(format!(
                 "prebuilding for {list}, as {} says; builds without that setting will not use the folder",
@@ -190,6 +219,14 @@ impl Pipeline<'_> {
         }
         Ok(modules)
     }
+}
+
+fn never_prebuilt(library: &Spec) -> String {
+    format!(
+        "a prebuilt folder holds only modules, so {} is compiled by everyone who builds this \
+         package, for their own system and C++ runtime",
+        library.title()
+    )
 }
 
 fn mismatch(spec: &Spec, changes: &[String]) -> String {

@@ -5,7 +5,6 @@
 
 mod device;
 mod dwarf;
-#[cfg_attr(not(test), allow(dead_code))]
 mod host;
 #[cfg(all(test, target_os = "linux"))]
 mod host_tests;
@@ -18,8 +17,6 @@ mod tests;
 mod types;
 
 pub(crate) use device::read;
-#[allow(unused_imports)]
 pub(crate) use host::{host_debug_flags, read_host};
 pub(crate) use instances::instantiation;
-#[allow(unused_imports)]
 pub(crate) use merge::{merge, merge_host};

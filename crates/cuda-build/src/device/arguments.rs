@@ -9,7 +9,7 @@ use crate::spec::builders::Compression;
 use crate::toolkit::{Toolkit, gencode};
 
 /// The input that nvcc is asked to link.
-pub(super) const OBJECT: &str = if cfg!(windows) { "unit.obj" } else { "unit.o" };
+pub(crate) const OBJECT: &str = if cfg!(windows) { "unit.obj" } else { "unit.o" };
 
 /// What to ask nvcc for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -41,7 +41,7 @@ impl Compilation<'_> {
             .cannot("write to", &dir)
     }
 
-    pub(super) fn keep_image(&self, target: Target, image: &Blob) -> Result<()> {
+    pub fn keep_image(&self, target: Target, image: &Blob) -> Result<()> {
         let extension = if target.is_virtual() { "ptx" } else { "cubin" };
         self.keep_file(&format!("{}.{target}.{extension}", self.spec.file_stem()), image)
     }

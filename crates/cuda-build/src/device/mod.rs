@@ -21,10 +21,10 @@ mod steps;
 mod targets;
 mod types;
 
-pub(crate) use arguments::Mode;
+pub(crate) use arguments::{Mode, OBJECT};
 pub(crate) use code::{Assembled, FrontEndOutput};
 pub(crate) use compilation::Compilation;
 pub(crate) use module::{CompiledModule, compile_module, targets_of};
 pub(crate) use purpose::{Purpose, Stage};
 pub(crate) use session::Session;
-pub(crate) use steps::{MODULE_ID_FILE, image_file, output_of};
+pub(crate) use steps::{MODULE_ID_FILE, image_file};

@@ -206,6 +206,10 @@ impl Command {
         self.expect("input", self.args.iter().map(String::as_str).find(|arg| arg.ends_with(".ii")))
     }
 
+    pub fn expect_value(&self, flag: &str) -> Result<String> {
+        self.expect(flag, self.value(flag))
+    }
+
     /// A part of the command that we rely on, or an error that shows the command.
     pub fn expect(&self, what: &str, found: Option<&str>) -> Result<String> {
         found.map(str::to_owned).ok_or_else(|| {

@@ -105,6 +105,10 @@ pub(crate) fn select(
         if shipped.is_empty() {
             shipped.extend(described.first().copied().map(Target::sm));
         }
+        // nvlink must run once, to list the objects that the driver is to link.
+        if spec.linked && shipped.iter().all(|target| target.is_virtual()) {
+            shipped.extend(shipped.first().map(|target| Target::sm(target.arch())));
+        }
         let described = shipped.iter().map(|target| target.arch()).max().into_iter().collect();
         return Ok(Targets { shipped, described });
     }

@@ -105,12 +105,7 @@ impl<P: Purpose> Engine<P> {
         }
     }
 
-    /// Runs a step or takes it from the cache. A failure ends the build.
-    pub async fn run(&self, step: Step, purpose: &P) -> Result<Output> {
-        self.conclude(purpose, self.attempt(step, purpose).await)
-    }
-
-    /// Like [`Self::run`], but the caller judges the result, and passes it to [`Self::conclude`].
+    /// Runs a step or takes it from the cache. The caller passes the result to [`Self::conclude`].
     pub async fn attempt(&self, step: Step, purpose: &P) -> Result<Output, Failure> {
         let key = step.key();
         let submit =

@@ -47,6 +47,17 @@ pub(crate) async fn try_join_all<T>(
     results.into_iter().collect()
 }
 
+/// Both results, or the error that is a cause and not a consequence.
+pub(crate) async fn try_join<A, B>(
+    first: impl Future<Output = Result<A>>,
+    second: impl Future<Output = Result<B>>,
+) -> Result<(A, B)> {
+    match join(first, second).await {
+        (Err(first), Err(second)) if first.is_consequence() => Err(second),
+        (first, second) => Ok((first?, second?)),
+    }
+}
+
 pub(crate) async fn join<A: Future, B: Future>(first: A, second: B) -> (A::Output, B::Output) {
     let (mut first, mut second) = (pin!(first), pin!(second));
     let mut results = (None, None);

@@ -1,6 +1,6 @@
 //! Runs steps in parallel and through the cache. This folder knows nothing of CUDA.
 //!
-//! A build is ordinary `async` code that awaits [`Engine::run`] for each [`Step`]. The engine polls
+//! A build is ordinary `async` code that awaits [`Engine::attempt`] for each [`Step`]. The engine polls
 //! that code on one thread and runs the steps on others, so a result can decide which steps follow.
 
 mod command;
@@ -20,7 +20,7 @@ mod wrapper;
 pub(crate) use command::Command;
 pub(crate) use engine::{Engine, Finished, Purpose};
 pub(crate) use files::{Files, TrackedFile, is_newer};
-pub(crate) use join::{join, try_join_all};
+pub(crate) use join::{join, try_join, try_join_all};
 pub(crate) use limits::Limits;
 pub(crate) use perform::{Workspace, link};
 pub(crate) use process::{Cancel, Failure, Invocation};

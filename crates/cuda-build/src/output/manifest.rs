@@ -1,10 +1,10 @@
-//! Hands the modules to the macros.
+//! Hands the modules and libraries to the macros.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use cuda_embed_manifest::{Code, Interface, Manifest, Module, json, static_name};
+use cuda_embed_manifest::{Code, Interface, Library, Manifest, Module, json, static_name};
 
 use crate::base::digest::Key;
 use crate::base::env::lock;
@@ -13,23 +13,33 @@ use crate::base::package::Package;
 use crate::device::preprocess::inline_source;
 use crate::spec::Spec;
 
-/// The modules of this script's earlier `compile` calls.
-static PUBLISHED: Mutex<Vec<Module>> = Mutex::new(Vec::new());
+/// What this script's earlier `compile` calls made.
+static PUBLISHED: Mutex<Manifest> = Mutex::new(Manifest {
+    version: cuda_embed_manifest::VERSION,
+    modules: Vec::new(),
+    libraries: Vec::new(),
+});
 
 pub(crate) fn check_names(specs: &[Spec]) -> Result<()> {
-    let mut names: Vec<String> =
-        lock(&PUBLISHED).iter().map(|module| module.name.clone()).collect();
-    for Spec { name, .. } in specs {
-        match names.iter().find(|known| static_name(known) == static_name(name)) {
-            Some(known) if known == name => bail!(
+    let published = lock(&PUBLISHED);
+    let modules = published.modules.iter().map(|module| (&module.name, false));
+    let libraries = published.libraries.iter().map(|library| (&library.name, true));
+    let mut names = Vec::from_iter(modules.chain(libraries));
+    for Spec { name, library, .. } in specs {
+        match names.iter().find(|(known, _)| static_name(known) == static_name(name)) {
+            Some((known, is_library)) if *is_library || library.is_some() => bail!(
+                "`{known}` and `{name}` are too alike: a library's name must differ from every \
+                 other library's and module's; rename one"
+            ),
+            Some((known, _)) if *known == name => bail!(
                 "two modules are named `{name}`; rename one (`module_per_file` names each after \
                  its file, so add one of those with `Module::new`)"
             ),
-            Some(known) => bail!(
+            Some((known, _)) => bail!(
                 "the modules `{known}` and `{name}` would both be `cuda_modules::{}`; rename one",
                 static_name(name)
             ),
-            None => names.push(name.clone()),
+            None => names.push((name, library.is_some())),
         }
     }
     Ok(())
@@ -50,18 +60,18 @@ pub(crate) fn module(spec: &Spec, code: Code, mut interface: Option<Interface>) 
     Module { name: spec.name.clone(), code, interface }
 }
 
-pub(crate) fn publish(package: &Package, modules: Vec<Module>) -> Result<()> {
-    let mut published = lock(&PUBLISHED);
-    published.extend(modules);
-    let manifest = Manifest {
-        version: cuda_embed_manifest::VERSION,
-        modules: published.clone(),
-        libraries: Vec::new(),
-    };
+pub(crate) fn publish(
+    package: &Package,
+    modules: Vec<Module>,
+    libraries: Vec<Library>,
+) -> Result<()> {
+    let mut manifest = lock(&PUBLISHED);
+    manifest.modules.extend(modules);
+    manifest.libraries.extend(libraries);
     let path: PathBuf = package.work_dir().join("manifest.json");
-    let json: String = json::compact(&manifest);
+    let json: String = json::compact(&*manifest);
     fs::write(&path, &json).cannot("write", &path)?;
-    remove_unused_fatbins(&package.work_dir(), &published);
+    remove_unused_fatbins(&package.work_dir(), &manifest.modules);
     let id: String = Key::new("manifest").add(&json).hex();
     println!("cargo::rustc-env={}={}", cuda_embed_manifest::PATH_VARIABLE, path.display());
     println!("cargo::rustc-env={}={}", cuda_embed_manifest::ID_VARIABLE, &id[..16]);

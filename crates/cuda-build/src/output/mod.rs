@@ -1,5 +1,6 @@
 //! What a build leaves behind: files for the macros and for people, and instructions for Cargo.
 
+pub(crate) mod archive;
 pub(crate) mod manifest;
 pub(crate) mod prebuilt;
 pub(crate) mod reruns;

@@ -6,6 +6,7 @@ pub(crate) mod builders;
 pub(crate) mod flags;
 pub(crate) mod inline;
 mod patterns;
+mod request;
 mod sources;
 
 use std::collections::BTreeMap;
@@ -15,8 +16,9 @@ use cuda_embed_manifest::static_name;
 use cuda_fatbin::Arch;
 
 use self::arch_list::ArchList;
-use self::builders::{Build, Compression, Module, Options};
+use self::builders::{Build, Compression, Cudart, Library, Options};
 use self::flags::{Flags, Product};
+use self::request::Request;
 pub(crate) use self::sources::{Source, SourceKind};
 use crate::base::env;
 use crate::base::error::{Result, bail};
@@ -86,14 +88,19 @@ pub(crate) fn resolve(build: &Build, package: &Package, watch: &mut Watch) -> Re
     for paths in &build.per_file {
         modules.extend(sources::module_per_file(paths, &build.options.excludes, package, watch)?);
     }
-    if modules.is_empty() {
-        bail!("the build has no modules; add one with `.module(Module::new(\"name\").file(..))`");
+    let libraries = build.libraries.iter().map(Request::Library);
+    let requests = Vec::from_iter(modules.iter().map(Request::Module).chain(libraries));
+    if requests.is_empty() {
+        bail!(
+            "the build has no modules; add one with `.module(Module::new(\"name\").file(..))`, or \
+             a library with `.library`"
+        );
     }
-    let chosen = chosen_archs(modules.iter().all(|module| module.options.archs.is_some()), build)?;
-    let specs = modules.iter().map(|module| {
-        let chosen = chosen.clone().filter(|_| module.options.archs.is_none());
-        spec(module, build.options.with(&module.options), chosen, package, watch)
-            .map_err(|error| error.within(format!("module `{}`", module.name)))
+    let chosen = chosen_archs(requests.iter().all(|each| each.options().archs.is_some()), build)?;
+    let specs = requests.iter().map(|&request| {
+        let chosen = chosen.clone().filter(|_| request.options().archs.is_none());
+        spec(request, build.options.with(request.options()), chosen, package, watch)
+            .map_err(|error| error.within(format!("{} `{}`", request.noun(), request.name())))
     });
     specs.collect()
 }
@@ -108,17 +115,23 @@ fn chosen_archs(every_module_has_its_own: bool, build: &Build) -> Result<Option<
 }
 
 fn spec(
-    module: &Module,
+    request: Request,
     mut options: Options,
     chosen_archs: Option<ArchList>,
     package: &Package,
     watch: &mut Watch,
 ) -> Result<Spec> {
-    if !module.name.contains(|c: char| c.is_ascii_alphanumeric()) {
-        bail!("a module's name needs an ASCII letter or digit, since it names a Rust static");
+    if !request.name().contains(|c: char| c.is_ascii_alphanumeric()) {
+        bail!(
+            "a {}'s name needs an ASCII letter or digit, since it names a Rust item",
+            request.noun()
+        );
     }
-    let sources = sources::find(module, &options.excludes, package, watch)?;
-    let flags = flags::collect(&mut options, Product::Module, package)?;
+    let sources = sources::find(request, &options.excludes, package, watch)?;
+    let product = if request.is_library() { Product::Library } else { Product::Module };
+    let mut flags = flags::collect(&mut options, product, package)?;
+    let library = request.library().map(|library| library_spec(library, &mut flags, package));
+    let library = library.transpose()?;
     flags.files.iter().for_each(|file| watch.file(package, &package.label(file)));
     // Every field is named, so that a new option cannot be forgotten. `_` marks those used above.
     let Options {
@@ -139,14 +152,15 @@ fn spec(
         compression,
         host_compiler,
     } = options;
-    let relocatable = module.relocatable;
+    let relocatable = request.module().is_some_and(|module| module.relocatable);
     if relocatable && (sources.len() > 1 || lto == Some(true)) {
         bail!(
             "a relocatable module has one source and no LTO. Make a module of each source, and \
              give them all to the `Linker`"
         );
     }
-    let linked = !relocatable && (sources.len() > 1 || rdc == Some(true));
+    let needs_link = if request.is_library() { lto == Some(true) } else { sources.len() > 1 };
+    let linked = !relocatable && (needs_link || rdc == Some(true));
     let (lto, device_debug) = (linked && lto == Some(true), device_debug == Some(true));
     if lto && device_debug {
         bail!("nvcc cannot combine `.lto(true)` with `.device_debug(true)`; turn one off");
@@ -160,9 +174,9 @@ fn spec(
         }
     }
     Ok(Spec {
-        name: module.name.clone(),
+        name: request.name().to_owned(),
         sources,
-        instances: module.instances.clone(),
+        instances: request.module().map(|module| module.instances.clone()).unwrap_or_default(),
         author_archs: archs.map(|list| ArchList::parse(&list, "`.archs`")).transpose()?,
         chosen_archs,
         min_arch: min_arch.map(|arch| arch_list::one(&arch, "`.min_arch`")).transpose()?,
@@ -177,7 +191,17 @@ fn spec(
         device_debug,
         compression: compression.unwrap_or_default(),
         host_compiler,
-        library: None,
+        library,
+    })
+}
+
+fn library_spec(library: &Library, flags: &mut Flags, package: &Package) -> Result<LibrarySpec> {
+    let named = library.links.iter().map(|name| name.trim().trim_start_matches("-l").to_owned());
+    let shared_cudart = library.cudart.map(|cudart| cudart == Cudart::Shared);
+    Ok(LibrarySpec {
+        host_flags: flags.for_host(&library.host_flags, package)?,
+        links: named.chain(flags.link.libraries.iter().cloned()).collect(),
+        shared_cudart: shared_cudart.or(flags.link.shared_cudart).unwrap_or(false),
     })
 }
 

@@ -1,4 +1,4 @@
-//! Finds a module's sources.
+//! Finds the sources of a module or library.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::builders::{Module, SourceRequest};
 use super::inline::{self, InlineKernel};
 use super::patterns::{self, WILDCARDS, without};
+use super::request::Request;
 use crate::base::error::{Cannot, Result, bail};
 use crate::base::package::Package;
 use crate::base::watch::Watch;
@@ -19,6 +20,9 @@ pub(crate) struct Source {
 #[derive(Clone, Debug, Hash)]
 pub(crate) enum SourceKind {
     Cuda,
+    /// Only a library has these two.
+    Cpp,
+    C,
     Inline(Vec<InlineKernel>),
 }
 
@@ -29,16 +33,19 @@ pub(super) fn as_typed(path: &Path, package: &Package) -> PathBuf {
 }
 
 pub(super) fn find(
-    module: &Module,
+    request: Request,
     excludes: &[String],
     package: &Package,
     watch: &mut Watch,
 ) -> Result<Vec<Source>> {
-    if module.sources.is_empty() {
-        bail!("it has no sources; add some with `.file`, `.glob` or `.inline`");
+    let is_library = request.is_library();
+    if request.sources().is_empty() {
+        let inline = if is_library { " or `.glob`" } else { ", `.glob` or `.inline`" };
+        bail!("it has no sources; add some with `.file`{inline}");
     }
     let mut sources: Vec<Source> = Vec::new();
-    for request in &module.sources {
+    let name = request.name();
+    for request in request.sources() {
         let labels: Vec<String> = match request {
             SourceRequest::Glob(pattern) => matches(pattern, package, watch)?,
             SourceRequest::File(path) | SourceRequest::Inline(path) => {
@@ -50,7 +57,8 @@ pub(super) fn find(
                 continue;
             }
             let kind = match request {
-                SourceRequest::Inline(_) => inline_kernels(&label, &module.name, package, watch)?,
+                SourceRequest::Inline(_) => inline_kernels(&label, name, package, watch)?,
+                _ if is_library => kind_in_library(&label),
                 _ if label.ends_with(".rs") => bail!("{label} is Rust; add it with `.inline`"),
                 _ => SourceKind::Cuda,
             };
@@ -61,6 +69,19 @@ pub(super) fn find(
         bail!("`.exclude` leaves it no sources");
     }
     Ok(sources)
+}
+
+/// Goes by the extension, as nvcc does. An unknown one is taken for CUDA, as in a module.
+fn kind_in_library(label: &str) -> SourceKind {
+    match Path::new(label).extension().unwrap_or_default().to_string_lossy().as_ref() {
+        "c" => SourceKind::C,
+        // gcc takes a capital C for C++.
+        "C" => SourceKind::Cpp,
+        other if ["cpp", "cc", "cxx", "c++"].contains(&&*other.to_ascii_lowercase()) => {
+            SourceKind::Cpp
+        }
+        _ => SourceKind::Cuda,
+    }
 }
 
 pub(super) fn module_per_file(

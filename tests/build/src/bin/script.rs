@@ -1,7 +1,7 @@
 //! A build script whose calls are its arguments, such as `archs=80 module=math file=a.cu`, so that
 //! tests and benchmarks need not compile one each. Like a real one, it is not optimised.
 
-use cuda_build::{Build, Compression, Module};
+use cuda_build::{Build, Compression, Cudart, Library, Module};
 
 /// Applies an option that `Build` and `Module` share.
 macro_rules! option {
@@ -36,12 +36,29 @@ macro_rules! option {
     }};
 }
 
+fn library_call(library: Library, call: &str, value: &str) -> Library {
+    match call {
+        "file" => library.file(value),
+        "glob" => library.glob(value),
+        "host_flag" => library.host_flag(value),
+        "link" => library.link(value),
+        "shared_cudart" => library.cudart(Cudart::Shared),
+        _ => option!(library, call, value),
+    }
+}
+
 fn main() {
     let (mut build, mut module) = (Build::new(), None::<Module>);
+    let mut library = None::<Library>;
     for arg in std::env::args().skip(1).chain(["compile".to_owned()]) {
         let (call, value) = arg.split_once('=').unwrap_or((&arg, ""));
-        if ["module", "compile"].contains(&call) {
+        if ["module", "library", "compile"].contains(&call) {
             build = module.take().into_iter().fold(build, Build::module);
+            build = library.take().into_iter().fold(build, Build::library);
+        }
+        if let Some(open) = library.take() {
+            library = Some(library_call(open, call, value));
+            continue;
         }
         match (call, module.take()) {
             ("compile", _) => {
@@ -50,6 +67,7 @@ fn main() {
                 println!("gencode: {}", built.gencode_flags().join(" "));
             }
             ("module", _) => module = Some(Module::new(value)),
+            ("library", _) => library = Some(Library::new(value)),
             ("file", Some(open)) => module = Some(open.file(value)),
             ("glob", Some(open)) => module = Some(open.glob(value)),
             ("inline", Some(open)) => module = Some(open.inline(value)),

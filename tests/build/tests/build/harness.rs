@@ -74,7 +74,7 @@ impl Package {
         without_settings(&mut command).current_dir(&self.dir).env_remove("CARGO_MAKEFLAGS");
         command.env("CARGO_MANIFEST_DIR", &self.dir).env("OUT_DIR", &self.out);
         command.env("CARGO_PKG_NAME", "package").env("CUDA_EMBED_CACHE", &self.cache);
-        command.envs(self.env.iter().cloned());
+        command.env("CARGO_PKG_VERSION", "1.2.3").envs(self.env.iter().cloned());
         command
     }
 

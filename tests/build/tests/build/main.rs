@@ -10,6 +10,7 @@ mod errors;
 mod flags;
 mod harness;
 mod host;
+mod libraries;
 mod linking;
 mod options;
 mod prebuilt;

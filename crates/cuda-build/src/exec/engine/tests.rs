@@ -98,3 +98,9 @@ fn a_result_decides_the_next_steps_and_equal_steps_run_once() {
     });
     assert_eq!((shouted.unwrap().concat(), RUNS.load(SeqCst)), (b"ABA".to_vec(), 2));
 }
+
+impl<P: Purpose> Engine<P> {
+    async fn run(&self, step: Step, purpose: &P) -> Result<Output> {
+        self.conclude(purpose, self.attempt(step, purpose).await)
+    }
+}

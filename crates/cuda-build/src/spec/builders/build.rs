@@ -1,9 +1,9 @@
 use std::path::{Path, PathBuf};
 
-use super::Module;
 use super::options::{Options, shared_options};
+use super::{Library, Module};
 
-/// The modules of a package, and the options that they share.
+/// The modules and libraries of a package, and the options that they share.
 ///
 /// ```no_run
 /// use cuda_build::{Build, Module};
@@ -18,6 +18,7 @@ use super::options::{Options, shared_options};
 #[must_use = "call `compile`"]
 pub struct Build {
     pub(crate) modules: Vec<Module>,
+    pub(crate) libraries: Vec<Library>,
     pub(crate) per_file: Vec<Vec<PathBuf>>,
     pub(crate) prebuilt: Option<PathBuf>,
     pub(crate) options: Options,
@@ -35,6 +36,12 @@ impl Build {
         self
     }
 
+    /// Adds a library.
+    pub fn library(mut self, library: Library) -> Self {
+        self.libraries.push(library);
+        self
+    }
+
     /// Adds one module for each file, named after its stem. A path may be a pattern, as in
     /// [`Module::glob`].
     pub fn module_per_file(mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
@@ -43,7 +50,7 @@ impl Build {
     }
 
     /// Takes the modules from `dir`, with no toolkit, while they match the sources and settings.
-    /// `cargo cuda-embed prebuild` writes that folder.
+    /// `cargo cuda-embed prebuild` writes that folder. Libraries are always compiled.
     pub fn prebuilt(mut self, dir: impl AsRef<Path>) -> Self {
         self.prebuilt = Some(dir.as_ref().to_owned());
         self

@@ -1,11 +1,14 @@
 //! What a build script calls. These types only collect settings.
 
 mod build;
+mod library;
 mod module;
 mod options;
+mod sources;
 
 pub use build::Build;
+pub use library::{Cudart, Library};
 pub use module::Module;
-pub(crate) use module::SourceRequest;
 pub use options::Compression;
 pub(crate) use options::Options;
+pub(crate) use sources::SourceRequest;

@@ -1,13 +1,7 @@
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::options::{Options, shared_options};
-
-#[derive(Clone, Debug)]
-pub(crate) enum SourceRequest {
-    File(PathBuf),
-    Glob(String),
-    Inline(PathBuf),
-}
+use super::sources::{SourceRequest, source_methods};
 
 /// The sources of one fatbin. Several are device-linked, so they can call each other.
 ///
@@ -35,23 +29,7 @@ impl Module {
         }
     }
 
-    /// Adds a CUDA source.
-    pub fn file(mut self, path: impl AsRef<Path>) -> Self {
-        self.sources.push(SourceRequest::File(path.as_ref().to_owned()));
-        self
-    }
-
-    /// Adds CUDA sources.
-    pub fn files(self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
-        paths.into_iter().fold(self, Self::file)
-    }
-
-    /// Adds the sources that match a pattern such as `"kernels/**/*.cu"`, sorted. No match is an
-    /// error.
-    pub fn glob(mut self, pattern: impl AsRef<str>) -> Self {
-        self.sources.push(SourceRequest::Glob(pattern.as_ref().to_owned()));
-        self
-    }
+    source_methods!();
 
     /// Adds the `#[cuda_kernel]` functions of a Rust file whose bodies are CUDA code.
     pub fn inline(mut self, rust_file: impl AsRef<Path>) -> Self {

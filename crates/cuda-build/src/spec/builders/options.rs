@@ -1,4 +1,4 @@
-//! The options that `Build` and `Module` share.
+//! The options that `Build`, `Module` and `Library` share.
 
 use std::path::PathBuf;
 
@@ -150,13 +150,14 @@ macro_rules! shared_options {
         }
 
         /// Compiles even a single source as relocatable code and device-links it, as dynamic
-        /// parallelism needs. A module of several sources is always linked.
+        /// parallelism needs. A module of several sources is always linked. A library is linked
+        /// only if this or `lto` is on.
         pub fn rdc(mut self, on: bool) -> Self {
             self.options.rdc = Some(on);
             self
         }
 
-        /// Optimises across the sources of a linked module.
+        /// Optimises across the sources of a linked module, or of a library.
         pub fn lto(mut self, on: bool) -> Self {
             self.options.lto = Some(on);
             self
@@ -180,7 +181,8 @@ macro_rules! shared_options {
             self
         }
 
-        /// nvcc's `-ccbin`: the C++ compiler that preprocesses the sources.
+        /// nvcc's `-ccbin`: the C++ compiler that preprocesses the sources, and compiles a
+        /// library's host code.
         pub fn host_compiler(mut self, compiler: impl AsRef<std::path::Path>) -> Self {
             self.options.host_compiler = Some(compiler.as_ref().to_owned());
             self

@@ -17,11 +17,13 @@ use std::path::PathBuf;
 
 use cuda_fatbin::Arch;
 
+use self::files::NamedFiles;
 use self::reader::{Origin, Reader};
 use self::stored::Stored;
+use self::table::Tool;
 use super::arch_list;
 use crate::base::env;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Result, bail};
 use crate::base::package::Package;
 use crate::spec::builders::Options;
 
@@ -39,7 +41,6 @@ pub(crate) struct Flags {
     words: Result<Vec<Word>, String>,
     /// The files that the flags name, for Cargo to watch.
     pub files: Vec<PathBuf>,
-    #[allow(dead_code, reason = "for libraries")]
     pub link: LinkFlags,
     pub stored: Stored,
 }
@@ -81,6 +82,19 @@ impl Flags {
     /// The architectures that `.flag_for` names.
     pub fn archs(&self) -> BTreeSet<Arch> {
         self.stored.arch_flags.iter().map(|(arch, _)| *arch).collect()
+    }
+
+    /// The words of a library's `.host_flag` calls, with their option files read.
+    pub fn for_host(&mut self, flags: &[String], package: &Package) -> Result<Vec<String>> {
+        let (mut files, mut all) = (NamedFiles::new(package), Vec::new());
+        for flag in flags {
+            let Some(words) = words::of_method(flag) else {
+                bail!("`.host_flag` has a quote that is not closed: {flag}");
+            };
+            all.extend(files.expand(Tool::HostCompiler, words)?);
+        }
+        self.files.extend(files.paths);
+        Ok(all)
     }
 
     fn words(&self, arch: Arch) -> Result<impl Iterator<Item = &Word>> {
