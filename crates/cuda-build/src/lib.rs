@@ -22,6 +22,7 @@
 //! | `CUDA_EMBED_JOBS` | A cap on compilers at once, below Cargo's |
 //! | `CUDA_EMBED_CACHE` | The cache's folder, or `off` |
 //! | `CUDA_EMBED_CACHE_SIZE` | Its cap, such as `10G` |
+//! | `CUDA_EMBED_HEADERS_<NAME>` | A folder to use in place of that [`Headers::git`] |
 //! | `CUDA_EMBED_WRAPPER` | A launcher such as `sccache` |
 //! | `CUDA_EMBED_KEEP` | A folder for copies of the PTX, the cubins and the commands |
 
@@ -49,6 +50,7 @@ pub use base::error::{Error, ErrorKind};
 pub use build::Built;
 pub use cuda_fatbin::{Arch, Gpu, Target};
 pub use spec::builders::{Build, Compression, Cudart, Library, Module};
+pub use spec::headers::Headers;
 
 /// For `cargo cuda-embed`, which pins this crate's exact version. Not a stable interface.
 #[doc(hidden)]
@@ -56,5 +58,6 @@ pub mod __private {
     pub use crate::doctor::{Finding, Verdict, examine};
     pub use crate::exec::{Store, Usage};
     pub use crate::output::prebuilt::WRITE_VARIABLE;
+    pub use crate::spec::headers::Checkouts;
     pub use crate::toolkit::find::{INSTALLED_RELEASE, installed_dir};
 }

@@ -23,6 +23,8 @@ pub enum ErrorKind {
     NoToolkit,
     /// The toolkit or the host compiler is incomplete or does not work.
     Toolkit,
+    /// Git could not fetch a [`Headers`](crate::Headers), or Cargo is offline.
+    Fetch,
     /// A source does not compile or link.
     Compile,
     /// A file could not be read or written, or a tool was killed.

@@ -24,6 +24,9 @@ impl Pipeline<'_> {
     ) -> Result<Vec<Product<CompiledModule>>> {
         let session = self.open_session(nvcc, draft)?;
         let waiting = std::mem::take(&mut self.waiting_libraries);
+        for headers in specs.iter().copied().chain(&waiting).flat_map(|spec| &spec.headers) {
+            headers.fetch(self.package)?;
+        }
         let mut begin = |spec: &Spec| Compilation::new(spec, &session, &mut self.warnings);
         let modules = specs.iter().map(|spec| begin(spec)).collect::<Result<Vec<_>>>()?;
         let libraries = waiting.iter().map(begin).collect::<Result<Vec<_>>>()?;

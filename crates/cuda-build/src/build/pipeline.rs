@@ -206,6 +206,10 @@ impl Pipeline<'_> {
                 list.origin
             ));
         }
+        let headers = specs.iter().flat_map(|spec| &spec.headers);
+        self.warnings.extend(headers.filter_map(|headers| headers.replaced_by()).map(|variable| {
+            format!("prebuilding with the files of {variable}, which the folder records as the pinned commit")
+        }));
         let compiled =
             self.compile(&Vec::from_iter(specs), find::search(&self.package.dir)?, false)?;
         let mut modules: Vec<Module> = Vec::new();

@@ -88,7 +88,9 @@ pub(super) fn for_nvcc(
 /// The folders, macros and forced headers. They bypass nvcc, which splits values at commas and
 /// hands them to a shell. The first list goes before the toolkit's folders, and the second last.
 pub(super) fn for_preprocessor(spec: &Spec, package: &Package, is_msvc: bool) -> [Vec<String>; 2] {
-    let first = spec.includes.iter().map(|dir| format!("-I{}", package.argument(dir))).collect();
+    let fetched = spec.headers.iter().flat_map(|headers| headers.include_dirs());
+    let dirs = spec.includes.iter().cloned().chain(fetched);
+    let first = dirs.map(|dir| format!("-I{}", package.argument(&dir))).collect();
     let mut last =
         Vec::from_iter(spec.defines.iter().map(|(name, value)| format!("-D{name}={value}")));
     for header in &spec.force_includes {

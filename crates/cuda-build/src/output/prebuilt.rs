@@ -123,11 +123,17 @@ impl Folder<'_> {
 
     pub fn write(&self, spec: &Spec, product: &Product<CompiledModule>, nvcc: &str) -> Result<()> {
         let (compiled, read) = (&product.contents, &product.dependencies);
-        let headers = read.own.iter().filter(|label| !inline_source::is_generated(label));
+        // The commit stands for fetched headers, so that the folder's users need not fetch them.
+        let is_fetched = |label: &str| spec.headers.iter().any(|it| it.shown(label).is_some());
+        let headers = read
+            .own
+            .iter()
+            .filter(|label| !inline_source::is_generated(label) && !is_fetched(label));
         let labels: BTreeSet<&String> =
             headers.chain(spec.sources.iter().map(|s| &s.label)).collect();
         let mut shadows: BTreeSet<String> = BTreeSet::new();
-        let searched: Vec<&Path> = read.own_search_dirs.iter().map(Path::new).collect();
+        let searched: Vec<&Path> =
+            read.own_search_dirs.iter().filter(|dir| !is_fetched(dir)).map(Path::new).collect();
         let dirs: BTreeSet<&Path> =
             labels.iter().filter_map(|l| Path::new(l).parent()).chain(searched.clone()).collect();
         for name in labels.iter().flat_map(|l| {
@@ -165,6 +171,9 @@ impl Folder<'_> {
     /// A label with no absolute path. Outside the package it counts from an include folder, or
     /// failing that from the package.
     fn portable(&self, spec: &Spec, label: &str) -> String {
+        if let Some(shown) = spec.headers.iter().find_map(|headers| headers.shown(label)) {
+            return shown;
+        }
         let path = Path::new(label);
         if !path.is_absolute() {
             return label.to_owned();
@@ -219,12 +228,13 @@ impl Folder<'_> {
         };
         let stored = &spec.flags.stored;
         let linked = !spec.relocatable && (spec.sources.len() > 1 || stored.rdc);
-        let settings: [(&str, Vec<String>); 15] = [
+        let settings: [(&str, Vec<String>); 16] = [
             ("sources", portable(&sources)),
             (TARGETS, archs.iter().map(|list| list.to_string()).collect()),
             ("min_arch", spec.min_arch.iter().map(Arch::to_string).collect()),
             ("instantiate", spec.instances.clone()),
             ("include", portable(&spec.includes)),
+            ("headers", spec.headers.iter().map(|headers| headers.setting()).collect()),
             ("force_include", portable(&spec.force_includes)),
             (
                 "define",

@@ -4,6 +4,7 @@
 pub(crate) mod arch_list;
 pub(crate) mod builders;
 pub(crate) mod flags;
+pub(crate) mod headers;
 pub(crate) mod inline;
 mod patterns;
 mod request;
@@ -18,6 +19,7 @@ use cuda_fatbin::Arch;
 use self::arch_list::ArchList;
 use self::builders::{Build, Compression, Cudart, Library, Options};
 use self::flags::{Flags, Product};
+use self::headers::PinnedHeaders;
 use self::request::Request;
 pub(crate) use self::sources::{Source, SourceKind};
 use crate::base::env;
@@ -38,6 +40,7 @@ pub(crate) struct Spec {
     pub chosen_archs: Option<ArchList>,
     pub min_arch: Option<Arch>,
     pub includes: Vec<String>,
+    pub headers: Vec<PinnedHeaders>,
     pub force_includes: Vec<String>,
     pub defines: BTreeMap<String, String>,
     pub flags: Flags,
@@ -139,6 +142,7 @@ fn spec(
         min_arch,
         excludes: _,
         includes,
+        headers,
         force_includes,
         defines,
         flags: _,
@@ -181,6 +185,7 @@ fn spec(
         chosen_archs,
         min_arch: min_arch.map(|arch| arch_list::one(&arch, "`.min_arch`")).transpose()?,
         includes,
+        headers: PinnedHeaders::all(&headers, package)?,
         force_includes: force_includes.iter().map(|header| label(header)).collect(),
         defines: defines.into_iter().map(checked_define).collect::<Result<_>>()?,
         flags,

@@ -1,5 +1,5 @@
 use clap::{Args, ValueEnum};
-use cuda_build::__private::{Store, Usage};
+use cuda_build::__private::{Checkouts, Store, Usage};
 use serde_json::json;
 
 use crate::Result;
@@ -18,33 +18,41 @@ pub struct Cache {
 enum Action {
     /// Show its folder, its size and its cap
     Show,
-    /// Remove every entry
+    /// Remove every entry, and the fetched headers
     Clear,
 }
 
 impl Cache {
     pub fn run(self) -> Result<()> {
         let store = Store::from_env(&std::env::current_dir()?)?;
+        let checkouts = store.dir().map(Checkouts::in_cache);
         if self.action == Action::Clear {
             store.clear()?;
+            checkouts.iter().try_for_each(Checkouts::clear)?;
         }
+        let (commits, commit_bytes) = checkouts.map_or((0, 0), |it| (it.count(), it.bytes()));
         let Usage { entries, bytes } = store.usage();
         let dir = store.dir().map(|dir| dir.to_string_lossy());
         if self.json {
             return output::json(
-                &json!({ "dir": dir, "entries": entries, "bytes": bytes, "cap": store.cap() }),
+                &json!({ "dir": dir, "entries": entries, "bytes": bytes, "cap": store.cap(), "headers": { "commits": commits, "bytes": commit_bytes } }),
             );
         }
         let mib = |bytes: u64| bytes as f64 / f64::from(1 << 20);
         output::text(|out| match &dir {
             None => writeln!(out, "The cache is off."),
-            Some(dir) => writeln!(
-                out,
-                "{}\n{entries} entries, {:.1} MiB of at most {:.0} MiB",
-                escape(dir),
-                mib(bytes),
-                mib(store.cap())
-            ),
+            Some(dir) => {
+                let (used, cap) = (mib(bytes), mib(store.cap()));
+                writeln!(
+                    out,
+                    "{}\n{entries} entries, {used:.1} MiB of at most {cap:.0} MiB",
+                    escape(dir)
+                )?;
+                if commits > 0 {
+                    writeln!(out, "Fetched headers: {commits}, {:.1} MiB", mib(commit_bytes))?;
+                }
+                Ok(())
+            }
         })
     }
 }

@@ -1,7 +1,7 @@
 //! A build script whose calls are its arguments, such as `archs=80 module=math file=a.cu`, so that
 //! tests and benchmarks need not compile one each. Like a real one, it is not optimised.
 
-use cuda_build::{Build, Compression, Cudart, Library, Module};
+use cuda_build::{Build, Compression, Cudart, Headers, Library, Module};
 
 /// Applies an option that `Build` and `Module` share.
 macro_rules! option {
@@ -14,6 +14,7 @@ macro_rules! option {
             "min_arch" => to.min_arch(value),
             "exclude" => to.exclude(value),
             "include" => to.include(value),
+            "headers" => to.headers(headers(value)),
             "force_include" => to.force_include(value),
             "define" => to.define(first, second),
             "flag" => to.flag(value),
@@ -45,6 +46,12 @@ fn library_call(library: Library, call: &str, value: &str) -> Library {
         "shared_cudart" => library.cudart(Cudart::Shared),
         _ => option!(library, call, value),
     }
+}
+
+/// Reads `name,url,commit`, and then any folders to include.
+fn headers(list: &str) -> Headers {
+    let parts = Vec::from_iter(list.split(','));
+    parts[3..].iter().fold(Headers::git(parts[0], parts[1], parts[2]), Headers::include)
 }
 
 fn main() {

@@ -9,6 +9,7 @@ mod documented;
 mod errors;
 mod flags;
 mod harness;
+mod headers;
 mod host;
 mod libraries;
 mod linking;

@@ -81,8 +81,12 @@ impl Compilation<'_> {
         + Send
         + 'static,
     ) -> Result<T, Failure> {
-        let preprocessor =
-            Preprocessor::new(command, self.session.package.clone(), self.host.clone());
+        let preprocessor = Preprocessor::new(
+            command,
+            self.session.package.clone(),
+            self.host.clone(),
+            &self.spec.headers,
+        );
         let work =
             move |workspace: &Workspace, cancel: &Cancel| work(&preprocessor, workspace, cancel);
         let done = self.session.engine.attempt_uncached(purpose, work).await?;

@@ -11,6 +11,7 @@ use crate::base::error::{Cannot, Result, bail};
 use crate::base::package::{Package, slashed};
 use crate::device::freshness::Dependencies;
 use crate::exec::{Blob, Cancel, Command, Failure, Invocation, STEP_DIR, Workspace, link};
+use crate::spec::headers::PinnedHeaders;
 use crate::toolkit::HostCompiler;
 
 const TOOLKIT_LABEL: &str = "$CUDA";
@@ -51,7 +52,10 @@ impl Preprocessor {
         mut command: Command,
         package: Arc<Package>,
         host: Arc<HostCompiler>,
+        headers: &[PinnedHeaders],
     ) -> Self {
+        let fetched =
+            Vec::from_iter(headers.iter().map(|it| (package.locate(&it.root), it.shown_root())));
         let toolkit = command.toolkit_spellings();
         let from_variables = ["CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH"].map(env::text);
         let listed = from_variables.iter().flatten().flat_map(std::env::split_paths);
@@ -63,7 +67,10 @@ impl Preprocessor {
             let flag = |(dir, label): (&Path, &str)| {
                 format!("-fmacro-prefix-map={}={label}", slashed(dir))
             };
-            command.args.extend(package.prefixes().into_iter().chain(roots).map(flag));
+            let fetched = fetched.iter().map(|(root, label)| (root.as_path(), label.as_str()));
+            command
+                .args
+                .extend(package.prefixes().into_iter().chain(fetched).chain(roots).map(flag));
         }
         Self { command, package, host, toolkit, named_dirs }
     }

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use crate::spec::headers::Headers;
+
 /// How the code in a fatbin is compressed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -25,6 +27,7 @@ pub(crate) struct Options {
     pub min_arch: Option<String>,
     pub excludes: Vec<String>,
     pub includes: Vec<PathBuf>,
+    pub headers: Vec<Headers>,
     pub force_includes: Vec<PathBuf>,
     pub defines: Vec<(String, String)>,
     pub flags: Vec<String>,
@@ -48,6 +51,7 @@ impl Options {
             min_arch: module.min_arch.or(build.min_arch),
             excludes: [build.excludes, module.excludes].concat(),
             includes: [build.includes, module.includes].concat(),
+            headers: [build.headers, module.headers].concat(),
             force_includes: [build.force_includes, module.force_includes].concat(),
             defines: [build.defines, module.defines].concat(),
             flags: [build.flags, module.flags].concat(),
@@ -101,6 +105,12 @@ macro_rules! shared_options {
         /// Searches each of `dirs` for headers, in order.
         pub fn includes(self, dirs: impl IntoIterator<Item = impl AsRef<std::path::Path>>) -> Self {
             dirs.into_iter().fold(self, Self::include)
+        }
+
+        /// Searches the folders of headers from another repository, after those of `.include`.
+        pub fn headers(mut self, headers: $crate::spec::headers::Headers) -> Self {
+            self.options.headers.push(headers);
+            self
         }
 
         /// Includes `header` before each source, inline kernels too.

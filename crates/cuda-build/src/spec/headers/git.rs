@@ -1,0 +1,95 @@
+//! Fetches one commit with the user's own git, so that their proxies, mirrors and keys apply.
+
+use std::io;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+/// Git sets these for its hooks. In a build that a hook starts, they point at the user's repository.
+const REPOSITORY_VARIABLES: [&str; 9] = [
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_QUARANTINE_PATH",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
+
+const SETTINGS: [&str; 7] = [
+    // The files are the same on every machine.
+    "core.autocrlf=false",
+    "core.eol=lf",
+    "core.longpaths=true",
+    // Nothing goes on running in the scratch repository.
+    "core.fsmonitor=false",
+    "maintenance.auto=false",
+    // A connection that has been silent for a minute fails.
+    "http.lowSpeedLimit=1",
+    "http.lowSpeedTime=60",
+];
+
+pub(super) enum Failure {
+    NoGit(io::Error),
+    /// With git's own words.
+    Unreachable(String),
+    NoSuchCommit,
+    /// With git's own words.
+    Local(String),
+}
+
+/// Writes the files of `commit` into `tree`. A relative `url` counts from `base`.
+pub(super) fn check_out(
+    url: &str,
+    commit: &str,
+    base: &Path,
+    scratch: &Path,
+    tree: &Path,
+) -> Result<(), Failure> {
+    let git = |args: &[&str]| {
+        let mut git = Command::new("git");
+        for variable in REPOSITORY_VARIABLES {
+            git.env_remove(variable);
+        }
+        git.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+        git.arg("--git-dir").arg(scratch).arg("--work-tree").arg(tree).args(args);
+        // Cargo hides a build script's output, so a question would look like a hang.
+        git.env("GIT_TERMINAL_PROMPT", "0").stdin(Stdio::null()).current_dir(base);
+        git
+    };
+    let mut init = git(&["init", "--quiet", "--template="]);
+    init.env("GIT_DEFAULT_HASH", if commit.len() == 64 { "sha256" } else { "sha1" });
+    run(&mut init, Failure::Local)?;
+
+    let fetch = |args: &[&str]| {
+        run(
+            git(&["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"]).args(args),
+            Failure::Unreachable,
+        )
+    };
+    // Some servers hand out only branches and tags. This also tells a wrong id from a dead network.
+    fetch(&["--depth=1", "--", url, commit]).or_else(|_| {
+        fetch(&[
+            "--",
+            url,
+            "+refs/heads/*:refs/fetched/heads/*",
+            "+refs/tags/*:refs/fetched/tags/*",
+        ])
+    })?;
+    run(&mut git(&["cat-file", "-e", &format!("{commit}^{{commit}}")]), |_| Failure::NoSuchCommit)?;
+
+    // Unlike `git checkout`, these two do not start the user's checkout hook.
+    run(git(&["read-tree", commit]).current_dir(tree), Failure::Local)?;
+    run(git(&["checkout-index", "--all", "--force"]).current_dir(tree), Failure::Local)
+}
+
+fn run(git: &mut Command, failure: impl FnOnce(String) -> Failure) -> Result<(), Failure> {
+    let output = git.output().map_err(Failure::NoGit)?;
+    if output.status.success() {
+        return Ok(());
+    }
+    let said = String::from_utf8_lossy(&output.stderr);
+    let lines = said.lines().filter(|line| !line.trim().is_empty());
+    Err(failure(Vec::from_iter(lines.map(|line| format!("  {line}"))).join("\n")))
+}
