@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::shell::{cargo, read, run, target_dir};
 
 /// Fills a folder once. An interrupted attempt is started again.
-fn once(name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+pub fn once(name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
     let dir: PathBuf = target_dir().join("fetched").join(name);
     let stamp: PathBuf = dir.with_added_extension("done");
     if !stamp.exists() {

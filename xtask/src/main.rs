@@ -13,6 +13,7 @@ mod gpu_bundle;
 mod minimal_versions;
 mod package;
 mod platforms;
+mod ports;
 mod shell;
 mod test;
 
@@ -32,6 +33,8 @@ enum Task {
     BenchBind(bench_bind::Options),
     /// Times a launch beside cudarc's builder, over a driver that does nothing
     BenchLaunch,
+    /// Times builds of mistralrs-paged-attn as a `Library`, beside its own script and nvcc
+    BenchLibrary(ports::BenchLibrary),
     /// Type-checks the candle example, which first compiles all of candle's own kernels
     Candle,
     /// Compares `inspect` and `extract` with cuobjdump on NVIDIA's libraries, and times them
@@ -52,6 +55,8 @@ enum Task {
     Package,
     /// Type-checks for Windows and runs on aarch64 under qemu, with the oldest supported Rust
     Platforms,
+    /// Moves five published crates to `Library`, and compares each with its own build
+    Ports(ports::Ports),
     /// Runs the tests, after fetching what they need
     Test(test::Test),
     /// Installs the CUDA toolkit for this user, and prints the folder of its programs
@@ -64,6 +69,7 @@ fn main() -> ExitCode {
         Task::Bench(task) => task.run(),
         Task::BenchBind(options) => bench_bind::run(options),
         Task::BenchLaunch => bench_launch::run(),
+        Task::BenchLibrary(task) => task.run(),
         Task::Candle => test::candle_example(),
         Task::Compare(task) => task.run(),
         Task::CompareTuning(task) => task.run(),
@@ -74,6 +80,7 @@ fn main() -> ExitCode {
         Task::MinimalVersions => minimal_versions::run(),
         Task::Package => package::run(),
         Task::Platforms => platforms::run(),
+        Task::Ports(task) => task.run(),
         Task::Test(task) => task.run(),
         Task::Toolkit => fetch::toolkit().map(|bin| println!("{}", bin.display())),
     };
