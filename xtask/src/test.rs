@@ -10,6 +10,7 @@ use clap::{Args, ValueEnum};
 use crate::fetch;
 use crate::shell::{cargo, run, target_dir};
 
+const FLAG_TESTS: &str = "flags::tests::against_nvcc";
 /// The build tests that differ most between toolkits.
 const SHORT_PASS: [&str; 7] = [
     "linking::a_linked",
@@ -29,6 +30,9 @@ pub struct Test {
     /// Only the tests that depend most on the toolkit
     #[arg(long)]
     short: bool,
+    /// Only the tests that hold the table of flags to this nvcc
+    #[arg(long, conflicts_with = "short")]
+    flags: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -39,23 +43,26 @@ enum Toolkit {
     /// From conda-forge; needs micromamba
     #[value(name = "12.9")]
     Conda,
+    /// The oldest supported release, also from conda-forge
+    #[value(name = "12.0")]
+    Oldest,
     /// NVIDIA's newest wheels
     Newest,
 }
 
 impl Toolkit {
     fn nvcc(self, pinned: &Path) -> Result<PathBuf> {
-        let conda = [
-            "cuda-version=12.9",
-            "cuda-nvcc-tools",
-            "cuda-nvcc-impl",
-            "cuda-cudart-dev",
-            "cuda-cudart-static",
-            "cuda-cccl",
-        ];
+        let from_conda = |release: &str| {
+            let packages = format!(
+                "cuda-version={release} cuda-nvcc-tools cuda-nvcc-impl cuda-cudart-dev \
+                 cuda-cudart-static cuda-cccl"
+            );
+            fetch::conda(&format!("cuda-{release}"), &Vec::from_iter(packages.split(' ')))
+        };
         Ok(match self {
             Self::Pinned => pinned.join("nvcc"),
-            Self::Conda => fetch::conda("cuda-12.9", &conda)?.join("bin/nvcc"),
+            Self::Conda => from_conda("12.9")?.join("bin/nvcc"),
+            Self::Oldest => from_conda("12.0")?.join("bin/nvcc"),
             Self::Newest => {
                 fetch::wheels("cuda-newest", &["nvidia-cuda-nvcc", "nvidia-cuda-cccl"])?
                     .join("nvidia/cu13/bin/nvcc")
@@ -78,9 +85,13 @@ impl Test {
                 .env("CUDA_EMBED_NVCC", &nvcc);
             test
         };
+        // The scope is the whole workspace, so that what the full run compiled serves again.
+        let unit_tests = || test(&["--workspace", "--lib", "--bins", "--"]);
+        if self.flags {
+            return run(unit_tests().arg(FLAG_TESTS));
+        }
         if self.short {
-            let of_units = ["flags::tests::against_nvcc", "occupancy::"];
-            run(test(&["--workspace", "--lib", "--bins", "--"]).args(of_units))?;
+            run(unit_tests().args([FLAG_TESTS, "occupancy::"]))?;
             return run(
                 test(&["--package", "build-tests", "--test", "build", "--"]).args(SHORT_PASS)
             );

@@ -10,12 +10,19 @@ pub struct Marks {
     pub partial: bool,
     /// `CUDA_EMBED_DRAFT` left it unoptimised.
     pub draft: bool,
+    /// `Module::relocatable` left it unlinked on purpose.
+    pub relocatable: bool,
 }
 
 impl Marks {
     /// The identifier for an image of the module whose files are called `stem`.
     pub fn identifier(self, stem: &str) -> String {
-        let marks = [(self.shard, "+shard"), (self.partial, "+partial"), (self.draft, "+draft")];
+        let marks = [
+            (self.shard, "+shard"),
+            (self.partial, "+partial"),
+            (self.draft, "+draft"),
+            (self.relocatable, "+relocatable"),
+        ];
         let set = marks.into_iter().filter_map(|(is_set, mark)| is_set.then_some(mark));
         [stem].into_iter().chain(set).collect()
     }
@@ -24,7 +31,8 @@ impl Marks {
     pub fn split(identifier: &str) -> (&str, Self) {
         let mut stem = identifier;
         let mut take = |mark| stem.strip_suffix(mark).inspect(|rest| stem = rest).is_some();
+        let relocatable = take("+relocatable");
         let (draft, partial, shard) = (take("+draft"), take("+partial"), take("+shard"));
-        (stem, Self { shard, partial, draft })
+        (stem, Self { shard, partial, draft, relocatable })
     }
 }

@@ -23,7 +23,8 @@ use crate::output::{self, BAD, GOOD, escape};
 const MAX_LISTED: usize = 8;
 
 const UNLINKED: &str = "has not been through the device linker. Build it with `.rdc(true)` or \
-    `nvcc -dlink`; if the program links it at run time, name it with --relocatable";
+    `nvcc -dlink`; if the program links it at run time, build it with `.relocatable(true)` or \
+    name it with --relocatable";
 
 #[derive(clap::Args)]
 pub struct Check {
@@ -129,6 +130,7 @@ impl Check {
                         decoder.kernels(entry)?;
                         // An object's relocatable section is waiting for the device linker.
                         let may_be_unlinked = module.origin() == Origin::Relocatable
+                            || marks::of(module).1.relocatable
                             || self.exceptions.is_relocatable(binary, index);
                         let is_unlinked = entry.kind() == EntryKind::Elf
                             && Cubin::parse(decoder.decode(entry)?)?.is_relocatable();

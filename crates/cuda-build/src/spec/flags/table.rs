@@ -1,4 +1,4 @@
-//! What happens to each option of nvcc 12.4 to 13.5. `docs/flags.md` shows the same table.
+//! What happens to each option of nvcc 12.0 to 13.5. `docs/flags.md` shows the same table.
 
 /// What an option does in a build.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,7 +75,7 @@ pub(super) const TABLE: &[(Rule, &str)] = &[
          extra-device-vectorization jump-table-density/jtd= device-stack-protector= \
          keep-device-functions split-compile= split-compile-extended= gen-opt-lto frandom-seed= \
          fdevice-sanitize= sanitize= skip-ptx-semantics-check safety-compatibility/safety-compat \
-         cudadevrt= no-compress compress-mode=",
+         cudadevrt= no-compress compress-mode= version-ident/dQ=",
     ),
     (
         Rule::Pass,
