@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::SystemTime;
 
-use cuda_embed_manifest::{Code, Manifest};
+use cuda_embed_manifest::{Code, Manifest, SOURCES_FILE, json};
 use serde::Deserialize;
 
 use crate::Result;
@@ -55,7 +55,7 @@ impl Workspace {
     }
 
     /// The newest run of a package's build script, in any profile and for any target.
-    fn last_build(&self, name: &str) -> Option<LastBuild> {
+    pub fn last_build(&self, name: &str) -> Option<LastBuild> {
         let root = self.build_directory.as_ref().unwrap_or(&self.target_directory);
         let profiles = children(root).flat_map(|dir| children(&dir).chain([dir]));
         let is_run = |dir: &PathBuf| {
@@ -70,7 +70,8 @@ impl Workspace {
         let member = self.packages.iter().find(|package| package.name == name);
         let package_dir = member.map(|package| package.manifest_path.with_file_name(""));
         let dated = runs.map(|run| run.join("out/cuda-embed")).filter_map(|dir| {
-            let time = modified(&dir.join("manifest.json"))?.max(modified(&dir)?);
+            // An older cuda-build writes only the manifest.
+            let time = modified(&dir.join(SOURCES_FILE)).or(modified(&dir.join("manifest.json")))?;
             Some((time, dir))
         });
         let (time, dir) = dated.max()?;
@@ -136,12 +137,23 @@ pub struct LastBuild {
 }
 
 impl LastBuild {
+    /// One of the records that the build left.
+    pub fn read<T: json::FromJson>(&self, name: &str) -> Result<T> {
+        let path = self.dir.join(name);
+        let failure = |why: String| {
+            let cure = "Build again, after `cargo update cuda-build` if that is older than this command";
+            format!("cannot read {}: {why}. {cure}", shown(&path))
+        };
+        let text = fs::read_to_string(&path).map_err(|why| failure(why.to_string()))?;
+        Ok(json::parse(&text).map_err(|why| failure(why.to_string()))?)
+    }
+
     /// The files that hold its device code.
     pub fn binaries(&self) -> Result<Vec<PathBuf>> {
         let path = self.dir.join("manifest.json");
         let failure = |why: String| format!("{}: {why}", shown(&path));
-        let json = fs::read_to_string(&path).map_err(|why| failure(why.to_string()))?;
-        let manifest = Manifest::from_json(&json).map_err(failure)?;
+        let text = fs::read_to_string(&path).map_err(|why| failure(format!("{why}; did the build fail?")))?;
+        let manifest = Manifest::from_json(&text).map_err(failure)?;
         let mut files = Vec::new();
         for module in manifest.modules {
             match module.code {

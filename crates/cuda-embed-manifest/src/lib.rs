@@ -1,7 +1,7 @@
 //! What `cuda-build` tells the macros. An internal part of cuda-embed: depend on `cuda-build` and
 //! `cuda-embed-runtime` instead.
 
-mod expansion;
+mod last_build;
 mod interface;
 pub mod json;
 mod library;
@@ -11,7 +11,7 @@ mod pattern;
 mod stored;
 mod types;
 
-pub use expansion::*;
+pub use last_build::*;
 pub use interface::*;
 pub use library::*;
 pub use marks::*;

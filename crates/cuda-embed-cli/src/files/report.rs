@@ -219,7 +219,7 @@ fn figure(value: Option<impl Display>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 
-fn size(bytes: u64) -> String {
+pub fn size(bytes: u64) -> String {
     let (unit, name) = match bytes {
         ..1024 => return format!("{bytes} B"),
         1024..0x10_0000 => (1 << 10, "KiB"),

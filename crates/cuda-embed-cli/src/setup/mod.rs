@@ -1,6 +1,7 @@
 //! The commands that look after the build's surroundings.
 
 mod cache;
+mod compile_commands;
 mod doctor;
 mod prebuild;
 pub mod toolkit;
@@ -24,6 +25,8 @@ pub enum Command {
     Cache(cache::Cache),
     /// Writes the folder that a package's build.rs names with `Build::prebuilt`
     Prebuild(prebuild::Prebuild),
+    /// Writes compile_commands.json, so that clangd understands the workspace's kernels
+    CompileCommands(compile_commands::CompileCommands),
 }
 
 impl Command {
@@ -32,6 +35,7 @@ impl Command {
             Self::Doctor(command) => return command.run(),
             Self::Toolkit(command) => command.run()?,
             Self::Cache(command) => command.run()?,
+            Self::CompileCommands(command) => command.run()?,
             Self::Prebuild(command) => command.run()?,
         }
         Ok(ExitCode::SUCCESS)

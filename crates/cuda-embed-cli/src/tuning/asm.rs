@@ -1,6 +1,6 @@
 //! `asm`.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs;
 use std::io::{self, Write};
@@ -169,8 +169,11 @@ impl Sources<'_> {
     }
 }
 
-/// Keeps the instructions and labels of nvdisasm's listing.
+/// Keeps the instructions, and the labels that they use, of nvdisasm's listing.
 fn sass_lines(listing: &str, sources: &mut Sources) -> Vec<Line> {
+    let after_backticks = listing.split("`(").skip(1);
+    let jumped_to: HashSet<_> = after_backticks.filter_map(|rest| rest.split(')').next()).collect();
+    let is_wanted = |label: &str| !label.starts_with('.') || jumped_to.contains(label);
     let mut lines = Vec::new();
     let mut source = None;
     for line in listing.lines().map(str::trim) {
@@ -184,7 +187,7 @@ fn sass_lines(listing: &str, sources: &mut Sources) -> Vec<Line> {
             line.strip_prefix("/*").and_then(|it| it.split_once("*/"))
         {
             format!("  {offset}  {}", join(code.split_whitespace(), " "))
-        } else if line.ends_with(':') && !line.starts_with(".text.") {
+        } else if line.strip_suffix(':').is_some_and(is_wanted) {
             line.to_owned()
         } else {
             continue;

@@ -9,6 +9,7 @@ mod kernels;
 mod occupancy;
 mod scan;
 mod subject;
+mod timings;
 
 use std::process::ExitCode;
 
@@ -22,6 +23,8 @@ pub enum Command {
     Asm(asm::Asm),
     /// Compares the kernels of two builds, and exits with 1 if any got worse
     Diff(diff::Diff),
+    /// Shows where the last build's time and memory went, and why each step ran
+    Timings(timings::Timings),
     /// Prints the Rust that `bind!` wrote in the last build
     Expand(expand::Expand),
 }
@@ -32,6 +35,7 @@ impl Command {
             Self::Kernels(command) => command.run(),
             Self::Asm(command) => command.run(),
             Self::Diff(command) => command.run(),
+            Self::Timings(command) => command.run(),
             Self::Expand(command) => command.run(),
         }
     }
