@@ -49,7 +49,7 @@ mod doctor;
 pub use base::error::{Error, ErrorKind};
 pub use build::Built;
 pub use cuda_fatbin::{Arch, Gpu, Target};
-pub use spec::builders::{Build, Compression, Cudart, Library, Module};
+pub use spec::builders::{Budget, Build, Compression, Cudart, Library, Module};
 pub use spec::headers::Headers;
 
 /// For `cargo cuda-embed`, which pins this crate's exact version. Not a stable interface.
@@ -59,5 +59,6 @@ pub mod __private {
     pub use crate::exec::{Store, Usage};
     pub use crate::output::prebuilt::WRITE_VARIABLE;
     pub use crate::spec::headers::Checkouts;
+    pub use crate::toolkit::editor::{EditorToolkit, Preprocessing};
     pub use crate::toolkit::find::{INSTALLED_RELEASE, installed_dir};
 }

@@ -1,5 +1,6 @@
 //! Asking Cargo about a workspace, and finding what its build scripts last left in `OUT_DIR`.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -71,7 +72,8 @@ impl Workspace {
         let package_dir = member.map(|package| package.manifest_path.with_file_name(""));
         let dated = runs.map(|run| run.join("out/cuda-embed")).filter_map(|dir| {
             // An older cuda-build writes only the manifest.
-            let time = modified(&dir.join(SOURCES_FILE)).or(modified(&dir.join("manifest.json")))?;
+            let time =
+                modified(&dir.join(SOURCES_FILE)).or(modified(&dir.join("manifest.json")))?;
             Some((time, dir))
         });
         let (time, dir) = dated.max()?;
@@ -141,7 +143,8 @@ impl LastBuild {
     pub fn read<T: json::FromJson>(&self, name: &str) -> Result<T> {
         let path = self.dir.join(name);
         let failure = |why: String| {
-            let cure = "Build again, after `cargo update cuda-build` if that is older than this command";
+            let cure =
+                "Build again, after `cargo update cuda-build` if that is older than this command";
             format!("cannot read {}: {why}. {cure}", shown(&path))
         };
         let text = fs::read_to_string(&path).map_err(|why| failure(why.to_string()))?;
@@ -152,7 +155,8 @@ impl LastBuild {
     pub fn binaries(&self) -> Result<Vec<PathBuf>> {
         let path = self.dir.join("manifest.json");
         let failure = |why: String| format!("{}: {why}", shown(&path));
-        let text = fs::read_to_string(&path).map_err(|why| failure(format!("{why}; did the build fail?")))?;
+        let text = fs::read_to_string(&path)
+            .map_err(|why| failure(format!("{why}; did the build fail?")))?;
         let manifest = Manifest::from_json(&text).map_err(failure)?;
         let mut files = Vec::new();
         for module in manifest.modules {
@@ -165,6 +169,18 @@ impl LastBuild {
                     return Err(format!("{why} compile nothing; build it without that").into());
                 }
             }
+        }
+        if manifest.libraries.iter().any(|library| library.interface.is_none()) {
+            let why = format!("the last build of {} only checked its libraries", self.package);
+            return Err(format!("{why}; build it without CUDA_EMBED_CHECK_ONLY").into());
+        }
+        if !manifest.libraries.is_empty() {
+            // The folder also has links to the toolkit's own archives.
+            let is_ours = |path: &PathBuf| {
+                let name = path.file_name().unwrap_or_default().to_string_lossy();
+                name.starts_with("libcuda_") && name.ends_with(".a")
+            };
+            files.extend(BTreeSet::from_iter(children(&self.dir.join("lib")).filter(is_ours)));
         }
         Ok(files)
     }

@@ -26,17 +26,21 @@ json_object!(Sources: package_dir, groups);
 pub struct SourceGroup {
     /// Absolute paths.
     pub files: Vec<String>,
+    /// Those of them that are plain C or C++.
+    pub host_files: Vec<String>,
     /// Absolute paths of folders.
     pub includes: Vec<String>,
     /// Headers that come before each source.
     pub force_includes: Vec<String>,
     /// Each is `NAME=value`.
     pub defines: Vec<String>,
+    /// A library's flags for the host compiler.
+    pub host_flags: Vec<String>,
     /// Its architectures, oldest first.
     pub archs: Vec<ArchFlags>,
 }
 
-json_object!(SourceGroup: files, includes, force_includes, defines, archs);
+json_object!(SourceGroup: files, [host_files], includes, force_includes, defines, [host_flags], archs);
 
 /// nvcc's flags for one architecture.
 #[derive(Clone, Debug)]

@@ -1,9 +1,9 @@
 //! What `cuda-build` tells the macros. An internal part of cuda-embed: depend on `cuda-build` and
 //! `cuda-embed-runtime` instead.
 
-mod last_build;
 mod interface;
 pub mod json;
+mod last_build;
 mod library;
 mod marks;
 mod packed;
@@ -11,8 +11,8 @@ mod pattern;
 mod stored;
 mod types;
 
-pub use last_build::*;
 pub use interface::*;
+pub use last_build::*;
 pub use library::*;
 pub use marks::*;
 pub use packed::{PACKED_FILE, SharedParams};

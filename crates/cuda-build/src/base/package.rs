@@ -32,6 +32,12 @@ impl Package {
         self.out_dir.join("cuda-embed")
     }
 
+    /// Cargo leaves these files in what it takes from a registry, from git or from a vendor folder.
+    pub fn is_downloaded(&self) -> bool {
+        self.dir.join(".cargo-checksum.json").exists()
+            || self.dir.ancestors().any(|dir| dir.join(".cargo-ok").exists())
+    }
+
     /// `path` without the parts that differ between checkouts and profiles.
     pub fn label(&self, path: &Path) -> String {
         let portable: PathBuf = match path.strip_prefix(&self.out_dir) {

@@ -10,7 +10,7 @@ use crate::device::{Compilation, CompiledModule, Session, compile_module};
 use crate::exec::{Store, Wrapper, try_join, try_join_all};
 use crate::host::{CompiledLibrary, NeededLibrary, compile_library, needed_libraries};
 use crate::output::archive::{self, Archive};
-use crate::output::reruns;
+use crate::output::{causes, reruns, timings};
 use crate::spec::Spec;
 use crate::toolkit::Tool;
 use crate::toolkit::find::Nvcc;
@@ -32,11 +32,13 @@ impl Pipeline<'_> {
         let libraries = waiting.iter().map(begin).collect::<Result<Vec<_>>>()?;
         // A missing library is reported now, not after the minutes that the sources may take.
         let needs = libraries.iter().map(needed_libraries).collect::<Result<Vec<_>>>()?;
-        let (products, compiled_libraries) = session.drive(async {
+        let outcome = session.drive(async {
             let modules = modules.iter().map(|each| each.recorded_or(compile_module(each)));
             let libraries = libraries.iter().map(|each| each.recorded_or(compile_library(each)));
             try_join(try_join_all(modules), try_join_all(libraries)).await
-        })?;
+        });
+        timings::add_steps(&session, modules.iter().chain(&libraries));
+        let (products, compiled_libraries) = outcome?;
         for (module, product) in modules.iter().zip(&products) {
             self.take_note_of(module, product)?;
         }
@@ -93,6 +95,8 @@ impl Pipeline<'_> {
     fn take_note_of<T>(&mut self, compilation: &Compilation, product: &Product<T>) -> Result<()> {
         let Compilation { spec, recipes, targets, .. } = compilation;
         reruns::watch_product(self.watch, compilation, product);
+        causes::remember(compilation);
+        self.measured.insert(spec.name.clone(), product.figures.clone());
         self.warnings.extend(
             product.warnings.iter().map(|warning| inline_source::restore_message(spec, warning)),
         );

@@ -1,5 +1,6 @@
 //! One `compile` call: the order of its phases.
 
+mod budgets;
 mod built;
 mod compiling;
 mod pipeline;

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use cuda_embed_manifest::{Code, Interface, Library, Module};
 
 use super::Built;
+use super::budgets::Measured;
 use crate::base::env;
 use crate::base::error::{Cannot, Error, Result, bail};
 use crate::base::package::Package;
@@ -15,7 +16,7 @@ use crate::device::report::without_repeats;
 use crate::device::targets_of;
 use crate::exec::Store;
 use crate::output::prebuilt::{Folder, Prebuilt, WRITE_VARIABLE};
-use crate::output::{self, manifest, reruns};
+use crate::output::{self, manifest, reruns, sources, timings};
 use crate::spec::builders::Build;
 use crate::spec::{self, Spec};
 use crate::toolkit::find;
@@ -49,6 +50,7 @@ pub(super) struct Pipeline<'a> {
     /// These join the first compile of modules, so that the two share the machine's cores.
     pub waiting_libraries: Vec<Spec>,
     pub libraries: Vec<Library>,
+    pub measured: Measured,
 }
 
 impl Pipeline<'_> {
@@ -56,17 +58,26 @@ impl Pipeline<'_> {
         let store = Store::from_env(&package.dir)?;
         let keep = env::path("CUDA_EMBED_KEEP").map(|dir| package.dir.join(dir));
         keep.as_deref().into_iter().chain(store.dir()).for_each(|dir| watch.never(dir));
-        let specs = spec::resolve(build, package, watch)?;
-        manifest::check_names(&specs)?;
+        let all_specs = spec::resolve(build, package, watch)?;
+        manifest::check_names(&all_specs)?;
         fs::create_dir_all(package.work_dir()).cannot("create", &package.work_dir())?;
+        timings::begin(package);
+        sources::publish(package, &all_specs)?;
         let folder =
             build.prebuilt.as_ref().map(|dir| Folder { dir: package.dir.join(dir), package });
         let built = Built { nvcc: None, library_dirs: Vec::new(), targets: BTreeSet::new() };
-        let (waiting_libraries, specs): (Vec<_>, Vec<_>) =
-            specs.into_iter().partition(|spec| spec.library.is_some());
-        let (warnings, libraries) = (Vec::new(), Vec::new());
-        let mut pipeline =
-            Pipeline { package, keep, watch, warnings, built, waiting_libraries, libraries };
+        let (libraries, specs): (Vec<_>, Vec<_>) =
+            all_specs.iter().cloned().partition(|spec| spec.library.is_some());
+        let mut pipeline = Pipeline {
+            package,
+            keep,
+            watch,
+            warnings: Vec::new(),
+            built,
+            waiting_libraries: libraries,
+            libraries: Vec::new(),
+            measured: Measured::new(),
+        };
 
         let modules = match (check_only_variable()?, folder) {
             (_, folder) if is_prebuilding(package) => pipeline.prebuild(&specs, folder)?,
@@ -78,8 +89,10 @@ impl Pipeline<'_> {
             (None, _) => pipeline.compile_all(&specs)?,
         };
         pipeline.compile_libraries_beside_prebuilt()?;
-        let Pipeline { watch, warnings, built, libraries, .. } = pipeline;
-        manifest::publish(package, modules, libraries)?;
+        manifest::publish(package, modules, std::mem::take(&mut pipeline.libraries))?;
+        // After the manifest, so that `cargo cuda-embed kernels` can show what is over a budget.
+        pipeline.check_budgets(&all_specs, is_draft()?)?;
+        let Pipeline { watch, warnings, built, .. } = pipeline;
         without_repeats(watch.warnings.drain(..).chain(warnings))
             .iter()
             .for_each(|warning| output::warn(warning));
@@ -188,7 +201,10 @@ impl Pipeline<'_> {
                 to_compile.iter().find(|each| each.name == spec.name).and_then(|_| compiled.next());
             let (fatbin, interface) = match fresh {
                 Some(one) => (one.contents.fatbin, one.contents.interface),
-                None => found.map(|one| (one.fatbin, one.interface)).map_err(Error::new)?,
+                None => {
+                    timings::add_prebuilt(self.package, spec);
+                    found.map(|one| (one.fatbin, one.interface)).map_err(Error::new)?
+                }
             };
             modules.push(self.module(spec, &fatbin, interface)?);
         }
@@ -196,6 +212,7 @@ impl Pipeline<'_> {
     }
 
     fn prebuild(&mut self, specs: &[Spec], folder: Option<Folder>) -> Result<Vec<Module>> {
+        let all_specs = [specs, &self.waiting_libraries].concat();
         if let Some(library) = self.waiting_libraries.first().filter(|_| specs.is_empty()) {
             bail!("there is no module to prebuild: {}", never_prebuilt(library));
         }
@@ -212,9 +229,11 @@ impl Pipeline<'_> {
         }));
         let compiled =
             self.compile(&Vec::from_iter(specs), find::search(&self.package.dir)?, false)?;
+        self.check_budgets(&all_specs, false)?;
         let mut modules: Vec<Module> = Vec::new();
         for (spec, one) in specs.iter().zip(compiled) {
             if let Some(folder) = &folder {
+                self.warnings.extend(folder.what_writing_replaces(spec));
                 folder.write(spec, &one, self.built.nvcc_version().unwrap_or_default())?;
                 // `cargo cuda-embed prebuild` reads this from Cargo's JSON messages.
                 println!("cargo::rustc-env={WRITE_VARIABLE}_WROTE={}", folder.dir.display());

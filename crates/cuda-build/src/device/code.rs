@@ -205,6 +205,9 @@ impl Compilation<'_> {
     ) -> Result<()> {
         if self.targets.shipped.contains(&target) {
             self.keep_image(target, image)?;
+            if !target.is_virtual() {
+                self.measure(target.arch(), image)?;
+            }
             let packed =
                 self.run(self.pack_step(mode, target, image)?, &purpose.at(Stage::Pack)).await?;
             images.packed.insert(target, packed.first()?);

@@ -8,11 +8,11 @@ use std::sync::Arc;
 
 use cuda_fatbin::Arch;
 
-use super::freshness::Dependencies;
+use super::freshness::{Dependencies, Miss};
 use super::preprocess::inline_source;
 use super::recipes::Recipes;
 use super::targets::{self, Targets};
-use super::{Mode, Purpose, Session, Stage, report};
+use super::{KernelFigures, Mode, Purpose, Session, Stage, report};
 use crate::base::digest::{Digest, Key};
 use crate::base::error::{Error, Result};
 use crate::base::package::slashed;
@@ -36,7 +36,10 @@ pub(crate) struct Compilation<'a> {
     pub tools: BTreeSet<PathBuf>,
     /// Covers all that shapes the product but the files that its sources include.
     pub key: Digest,
+    /// `None` if the cache served it whole.
+    pub miss: RefCell<Option<Miss>>,
     pub(super) dependencies: RefCell<Dependencies>,
+    pub(super) figures: RefCell<BTreeSet<KernelFigures>>,
     messages: RefCell<BTreeSet<Messages>>,
 }
 
@@ -92,7 +95,9 @@ impl<'a> Compilation<'a> {
             inputs,
             tools,
             key,
+            miss: RefCell::default(),
             dependencies,
+            figures: RefCell::default(),
             messages,
         })
     }

@@ -98,6 +98,10 @@ impl Compilation<'_> {
         let purpose = purpose.at(Stage::Assemble);
         let cubin = match self.attempt_assembly(Mode::Whole, &ptx, &purpose).await {
             Err(Failure::Refused(log)) if report::needs_device_runtime(&log) => return Ok(images),
+            // This cubin is only a check, so ptxas's report would describe code that is not shipped.
+            Ok(output) if !self.spec.lto && self.targets.shipped.contains(&Target::sm(arch)) => {
+                self.session.engine.conclude(&purpose, Ok(output))?.first()?
+            }
             result => self.conclude(&purpose, result)?.first()?,
         };
         self.ship(&mut images, Mode::Whole, Target::compute(arch), &ptx, &purpose).await?;

@@ -7,6 +7,7 @@
 mod arguments;
 mod code;
 mod compilation;
+mod figures;
 pub(crate) mod freshness;
 mod keep;
 mod link;
@@ -24,7 +25,9 @@ mod types;
 pub(crate) use arguments::{Mode, OBJECT};
 pub(crate) use code::{Assembled, FrontEndOutput};
 pub(crate) use compilation::Compilation;
+pub(crate) use figures::KernelFigures;
 pub(crate) use module::{CompiledModule, compile_module, targets_of};
 pub(crate) use purpose::{Purpose, Stage};
 pub(crate) use session::Session;
 pub(crate) use steps::{MODULE_ID_FILE, image_file};
+pub(crate) use targets::DEFAULT as DEFAULT_ARCHS;

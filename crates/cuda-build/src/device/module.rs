@@ -70,10 +70,12 @@ fn report_what_is_left_out(module: &Compilation, units: &Units, images: &Images)
     if module.spec.lto && images.launches_kernels {
         module.warn(format!("{title} is linked without LTO, since it uses dynamic parallelism"));
     }
-    for unit in units.values().filter(|unit| unit.has_chevrons && !images.launches_kernels) {
+    let is_expected = images.launches_kernels || module.spec.allows_host_launches;
+    for unit in units.values().filter(|unit| unit.has_chevrons && !is_expected) {
         module.warn(format!(
             "{} launches kernels with <<<>>>, but a module holds only device code. Launch them \
-             through `#[cuda_kernel]`, or build the file in a `Library`",
+             through `#[cuda_kernel]`, or build the file in a `Library`. \
+             `.allow_host_launches(true)` silences this warning",
             module.spec.sources[unit.source].label
         ));
     }

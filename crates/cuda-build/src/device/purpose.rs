@@ -29,6 +29,23 @@ pub(crate) enum Stage {
     Bookkeeping,
 }
 
+impl Stage {
+    /// What `cargo cuda-embed timings` calls it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Preprocess => "preprocess",
+            Self::FrontEnd => "front end",
+            Self::Assemble => "ptxas",
+            Self::Host => "host code",
+            Self::Link => "link",
+            Self::Pack => "pack",
+            Self::Types => "types",
+            Self::Listing => "listing",
+            Self::Bookkeeping => "bookkeeping",
+        }
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Purpose {
     pub spec: Rc<Spec>,

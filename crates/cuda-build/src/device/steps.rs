@@ -85,7 +85,8 @@ impl Compilation<'_> {
     /// `inspect` and NVIDIA's tools name an image after this.
     pub fn set_identifier(&self, fatbinary: &mut Command) {
         let draft = self.session.draft && self.session.toolkit.has_option("--Ofast-compile");
-        let identifier = Marks { draft, ..Marks::default() }.identifier(&self.spec.file_stem());
+        let identifier = Marks { draft, relocatable: self.spec.relocatable, ..Marks::default() }
+            .identifier(&self.spec.file_stem());
         fatbinary.args.retain(|arg| !arg.starts_with("--ident="));
         fatbinary.args.insert(0, format!("--ident={identifier}"));
     }

@@ -10,7 +10,7 @@ use crate::spec::Spec;
 use crate::spec::arch_list::{ArchList, Entry};
 use crate::toolkit::{Toolkit, native};
 
-const DEFAULT: [u32; 7] = [75, 80, 86, 89, 90, 100, 120];
+pub(crate) const DEFAULT: [u32; 7] = [75, 80, 86, 89, 90, 100, 120];
 /// Jetson Orin and Thor, which take no other GPU's machine code.
 const DEFAULT_ON_ARM: [u32; 2] = [87, 110];
 

@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 use jobserver::Acquired;
 
 use super::limits::Gate;
+use super::meter::{Measurement, Timeline};
 use super::progress::Progress;
 use super::{Cancel, Failure, Limits, Output, Step, Workspace};
 use crate::base::digest::Digest;
@@ -90,6 +91,7 @@ pub(crate) struct Engine<P> {
     steps: RefCell<HashMap<Digest, Arc<Promise<Output>>>>,
     admission: RefCell<Admission<P>>,
     history: RefCell<Vec<Finished<P>>>,
+    timeline: Timeline<P>,
 }
 
 impl<P: Purpose> Engine<P> {
@@ -102,6 +104,7 @@ impl<P: Purpose> Engine<P> {
             steps: RefCell::default(),
             admission: RefCell::new(Admission::All),
             history: RefCell::default(),
+            timeline: Timeline::new(),
         }
     }
 
@@ -147,6 +150,11 @@ impl<P: Purpose> Engine<P> {
         self.history.take()
     }
 
+    /// The tasks that have run or were served by the cache, with what each cost.
+    pub fn take_timeline(&self) -> Vec<(P, Measurement)> {
+        self.timeline.take()
+    }
+
     fn admits(&self, purpose: &P) -> bool {
         match &*self.admission.borrow() {
             Admission::All => true,
@@ -161,12 +169,14 @@ impl<P: Purpose> Engine<P> {
         work: impl FnOnce(&Workspace, &Cancel) -> Result<T, Failure> + Send + 'static,
     ) -> Arc<Promise<T>> {
         let promise = Arc::new(Promise(Mutex::new((None, Vec::new()))));
-        let result = promise.clone();
+        let (result, meter) = (promise.clone(), self.timeline.add(purpose.clone()));
         let work = move |workspace: &Workspace, cancel: &Cancel| {
             result.fulfil(match cancel.is_cancelled() {
                 true => Err(Failure::Cancelled),
-                false => catch_unwind(AssertUnwindSafe(|| work(workspace, cancel)))
-                    .unwrap_or_else(|_| Err(Error::bug("a step panicked").into())),
+                false => {
+                    catch_unwind(AssertUnwindSafe(|| meter.measure(|| work(workspace, cancel))))
+                        .unwrap_or_else(|_| Err(Error::bug("a step panicked").into()))
+                }
             })
         };
         let place = (Reverse(purpose.priority()), self.submitted.replace(self.submitted.get() + 1));

@@ -38,6 +38,7 @@ impl Workspace {
 
     pub(super) fn perform(&self, step: &Step, cancel: &Cancel) -> Result<Output, Failure> {
         if let Some(output) = self.cached(step)? {
+            super::meter::note_cache_hit();
             return Ok(output);
         }
         let entry = match &step.action {

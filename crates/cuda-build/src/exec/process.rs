@@ -71,6 +71,7 @@ impl Invocation<'_> {
             let child = SharedChild::spawn(&mut process).cannot("run", &command.program)?;
             slot.insert(Arc::new(child)).clone()
         };
+        super::meter::note_child(child.id());
         let status = child.wait().cannot("wait for", &command.program)?;
         // The tools do not all notice a failed write, and a cut-off result must never be cached.
         check_space(temp_dir)?;

@@ -83,6 +83,9 @@ impl Compilation<'_> {
             let Assembled { front_end, cubin, .. } = &assembled[&target.arch()];
             let (extension, contents) =
                 if target.is_virtual() { ("ptx", &front_end.code) } else { ("cubin", cubin) };
+            if !target.is_virtual() && !self.spec.linked {
+                self.measure(target.arch(), cubin)?;
+            }
             let label = &self.spec.sources[source].label;
             self.keep_file(&format!("{label}.shipped.{target}.{extension}"), contents)?;
             side.images.push(Image { mode, target, contents: contents.clone() });

@@ -50,6 +50,7 @@ impl Compilation<'_> {
             return Err(Error::bug("a link has other outputs than were asked for"));
         };
         self.keep_image(target, cubin)?;
+        self.measure(arch, cubin)?;
         Ok((Image { mode: Mode::Link, target, contents: cubin.clone() }, (list, listed.clone())))
     }
 }

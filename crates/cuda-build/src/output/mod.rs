@@ -1,9 +1,12 @@
 //! What a build leaves behind: files for the macros and for people, and instructions for Cargo.
 
 pub(crate) mod archive;
+pub(crate) mod causes;
 pub(crate) mod manifest;
 pub(crate) mod prebuilt;
 pub(crate) mod reruns;
+pub(crate) mod sources;
+pub(crate) mod timings;
 
 use crate::base::error::printable;
 

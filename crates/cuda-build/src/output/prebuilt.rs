@@ -121,6 +121,20 @@ impl Folder<'_> {
         Ok(Prebuilt { fatbin, interface: stored.interface, changes, has_more_targets })
     }
 
+    /// A warning, if the folder holds this module as other sources or settings made it.
+    pub fn what_writing_replaces(&self, spec: &Spec) -> Option<String> {
+        let changes = self.read(spec, &mut Watch::default()).ok()?.changes;
+        (!changes.is_empty()).then(|| {
+            format!(
+                "the prebuilt {} in {} is replaced:\n  {}\nIf features choose between the two, \
+                 give each choice a folder of its own in `.prebuilt`",
+                spec.title(),
+                self.package.label(&self.dir),
+                changes.join("\n  ")
+            )
+        })
+    }
+
     pub fn write(&self, spec: &Spec, product: &Product<CompiledModule>, nvcc: &str) -> Result<()> {
         let (compiled, read) = (&product.contents, &product.dependencies);
         // The commit stands for fetched headers, so that the folder's users need not fetch them.
@@ -228,7 +242,7 @@ impl Folder<'_> {
         };
         let stored = &spec.flags.stored;
         let linked = !spec.relocatable && (spec.sources.len() > 1 || stored.rdc);
-        let settings: [(&str, Vec<String>); 16] = [
+        let settings: [(&str, Vec<String>); _] = [
             ("sources", portable(&sources)),
             (TARGETS, archs.iter().map(|list| list.to_string()).collect()),
             ("min_arch", spec.min_arch.iter().map(Arch::to_string).collect()),
@@ -249,6 +263,7 @@ impl Folder<'_> {
                     .map(|(arch, f)| format!("{arch}:{}", without_folders(f)))
                     .collect(),
             ),
+            ("budget", spec.budgets.0.iter().map(ToString::to_string).collect()),
             ("rdc", on(linked)),
             ("relocatable", on(spec.relocatable)),
             ("lto", on(linked && stored.lto)),

@@ -2,6 +2,7 @@
 //! Nothing here needs a toolkit.
 
 pub(crate) mod arch_list;
+pub(crate) mod budgets;
 pub(crate) mod builders;
 pub(crate) mod flags;
 pub(crate) mod headers;
@@ -17,6 +18,7 @@ use cuda_embed_manifest::static_name;
 use cuda_fatbin::Arch;
 
 use self::arch_list::ArchList;
+use self::budgets::Budgets;
 use self::builders::{Build, Compression, Cudart, Library, Options};
 use self::flags::{Flags, Product};
 use self::headers::PinnedHeaders;
@@ -53,6 +55,8 @@ pub(crate) struct Spec {
     pub device_debug: bool,
     pub compression: Compression,
     pub host_compiler: Option<PathBuf>,
+    pub budgets: Budgets,
+    pub allows_host_launches: bool,
     /// `None` for a module.
     pub library: Option<LibrarySpec>,
 }
@@ -155,6 +159,9 @@ fn spec(
         device_debug,
         compression,
         host_compiler,
+        budgets,
+        shared_budgets,
+        allow_host_launches,
     } = options;
     let relocatable = request.module().is_some_and(|module| module.relocatable);
     if relocatable && (sources.len() > 1 || lto == Some(true)) {
@@ -196,6 +203,8 @@ fn spec(
         device_debug,
         compression: compression.unwrap_or_default(),
         host_compiler,
+        budgets: Budgets::new(&shared_budgets, &budgets)?,
+        allows_host_launches: allow_host_launches == Some(true),
         library,
     })
 }

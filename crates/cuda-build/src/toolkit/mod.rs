@@ -4,6 +4,7 @@
 //! nvcc is only a driver. We ask it for its plan (`--dryrun`) and run the tools of that plan
 //! ourselves, so that each can be cached and scheduled, and no shell sees a user's text.
 
+pub(crate) mod editor;
 pub(crate) mod find;
 pub(crate) mod front_ends;
 mod host;

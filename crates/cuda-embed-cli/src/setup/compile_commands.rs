@@ -5,11 +5,12 @@ use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use cuda_build::__private::{Preprocessing, preprocessing};
-use cuda_embed_manifest::{ArchFlags, SOURCES_FILE, SourceGroup, Sources};
+use cuda_build::__private::EditorToolkit;
+use cuda_embed_manifest::{ArchFlags, SOURCES_FILE, Sources};
 use cuda_fatbin::{Arch, Target};
 use serde_json::{Value, json};
 
+use super::clang::{self, STAND_IN_DIR, STAND_IN_HEADERS};
 use crate::Result;
 use crate::files::report::count;
 use crate::output::{self, shown};
@@ -17,16 +18,6 @@ use crate::package::{Workspace, cargo};
 
 /// The newest architecture that every clangd since 16 knows.
 const NEWEST_SAFE_ARCH: u32 = 90;
-/// clang includes these in every file, but the wheels lack the first and CUDA 13 the second.
-const STAND_IN_HEADERS: [&str; 2] = ["curand_mtgp32_kernel.h", "texture_fetch_functions.h"];
-/// The folder of those, in the target folder. It also marks the entries that we wrote.
-const STAND_IN_DIR: &str = "cuda-embed-clangd";
-/// The starts of nvcc's macros that clang defines itself, or that would pass clang off as nvcc.
-const NVCC_MACROS: [&str; 5] =
-    ["__CUDA_ARCH", "__CUDACC__", "__CUDACC_DEVICE_ATOMIC", "__NV", "CUDA_DOUBLE_MATH"];
-/// The options of a host compiler that matter to a parser, and take a value.
-const KEPT_OPTIONS: [&str; 8] =
-    ["-D", "-U", "-I", "-isystem", "-iquote", "-idirafter", "-include", "-imacros"];
 
 #[derive(clap::Args)]
 pub struct CompileCommands {
@@ -60,31 +51,22 @@ impl CompileCommands {
         }
         let stand_ins = workspace.target_directory.join(STAND_IN_DIR);
         let mut ours = BTreeMap::new();
-        let mut asked = BTreeMap::new();
         for build in workspace.packages.iter().filter_map(|it| workspace.last_build(&it.name)) {
-            let Sources { package_dir, groups } = build.read(SOURCES_FILE)?;
-            for group in &groups {
-                let Some((arch, flags)) = self.choose(&group.archs) else { continue };
-                let question = (package_dir.clone(), arch, flags.to_vec());
-                if !asked.contains_key(&question) {
-                    asked.insert(question.clone(), preprocessing(package_dir.as_ref(), arch, flags)?);
-                }
-                let options = clang_options(group, arch, &asked[&question], &stand_ins);
-                for file in &group.files {
-                    let arguments = [&options[..], &["-c".to_owned(), file.clone()]].concat();
-                    let entry = json!({ "directory": package_dir, "file": file, "arguments": arguments });
-                    // clangd uses one command for a file, even if several modules have it.
-                    ours.entry(PathBuf::from(file)).or_insert(entry);
-                }
+            for (file, entry) in self.entries(&build.read(SOURCES_FILE)?, &stand_ins)? {
+                // clangd uses one command for a file, even if several modules have it.
+                ours.entry(file).or_insert(entry);
             }
         }
         if ours.is_empty() {
-            return Err("no build script of this workspace has compiled a CUDA source. If a feature \
+            return Err(
+                "no build script of this workspace has compiled a CUDA source. If a feature \
                         turns that on, name it with --features"
-                .into());
+                    .into(),
+            );
         }
         for name in STAND_IN_HEADERS {
-            let written = fs::create_dir_all(&stand_ins).and_then(|()| fs::write(stand_ins.join(name), ""));
+            let written =
+                fs::create_dir_all(&stand_ins).and_then(|()| fs::write(stand_ins.join(name), ""));
             written.map_err(|why| format!("cannot write to {}: {why}", shown(&stand_ins)))?;
         }
         entries.retain(|entry| !is_replaced(entry, &ours));
@@ -114,52 +96,37 @@ impl CompileCommands {
         Ok(())
     }
 
-    fn choose<'a>(&self, archs: &'a [ArchFlags]) -> Option<(Arch, &'a [String])> {
-        let parsed = archs.iter().filter_map(|it| Some((it.arch.parse::<Arch>().ok()?, &*it.flags)));
-        let wanted = parsed.clone().find(|(arch, _)| Some(*arch) == self.arch.map(Target::arch));
-        let safe = parsed.clone().rfind(|(arch, _)| arch.number() <= NEWEST_SAFE_ARCH);
-        wanted.or(safe).or(parsed.clone().next())
-    }
-}
-
-fn clang_options(group: &SourceGroup, arch: Arch, nvcc: &Preprocessing, stand_ins: &Path) -> Vec<String> {
-    let mut options = Vec::from(["clang++", "-x", "cuda", "--cuda-device-only"].map(String::from));
-    options.push(format!("--cuda-gpu-arch=sm_{arch}"));
-    options.push(format!("--cuda-path={}", nvcc.toolkit.display()));
-    // Without a version, clang takes `<<<>>>` for a call of a function that CUDA 10 removed.
-    let fixed = "-nocudalib -Wno-unknown-cuda-version -Xclang -target-sdk-version=12.0 -std=c++17";
-    options.extend(fixed.split(' ').map(String::from));
-    options.extend(group.includes.iter().map(|dir| format!("-I{dir}")));
-    options.extend(parser_options(&nvcc.args));
-    options.extend(group.defines.iter().map(|define| format!("-D{define}")));
-    options.extend(group.force_includes.iter().flat_map(|it| ["-include".to_owned(), it.clone()]));
-    options.extend(["-idirafter".to_owned(), stand_ins.to_string_lossy().into_owned()]);
-    options
-}
-
-/// What clang needs of the arguments that nvcc gives its preprocessor.
-fn parser_options(args: &[String]) -> Vec<String> {
-    let mut options = Vec::new();
-    let mut args = args.iter();
-    while let Some(arg) = args.next() {
-        // MSVC spells these two in its own way.
-        let arg = arg.replacen("-std:", "-std=", 1);
-        let arg = arg.strip_prefix("-FI").map_or(arg.clone(), |header| format!("-include{header}"));
-        let Some((option, joined)) = KEPT_OPTIONS.iter().find_map(|it| Some((*it, arg.strip_prefix(it)?))) else {
-            let is_kept = arg.starts_with("-std=") || ["-fopenmp", "-fno-exceptions"].contains(&&*arg);
-            options.extend(is_kept.then_some(arg));
-            continue;
-        };
-        let value = if joined.is_empty() { args.next().map_or("", String::as_str) } else { joined };
-        match (option, value) {
-            ("-include", "cuda_runtime.h") => {}
-            ("-D", name) if NVCC_MACROS.iter().any(|start| name.starts_with(start)) => {}
-            ("-D", "__CUDACC_RDC__") => options.extend(["-fgpu-rdc", "-D__CUDACC_RDC__"].map(String::from)),
-            ("-D" | "-U" | "-I", _) => options.push(format!("{option}{value}")),
-            _ => options.extend([option, value].map(String::from)),
+    fn entries(&self, sources: &Sources, stand_ins: &Path) -> Result<Vec<(PathBuf, Value)>> {
+        let Sources { package_dir, groups } = sources;
+        let temp_dir = tempfile::tempdir()?;
+        let toolkit = EditorToolkit::find(package_dir.as_ref(), temp_dir.path())?;
+        let mut entries = Vec::new();
+        for group in groups {
+            let Some((arch, flags)) = self.choose(&group.archs, &toolkit) else { continue };
+            let nvcc = toolkit.preprocessing(arch, flags)?;
+            for file in &group.files {
+                let arguments = clang::arguments(file, group, arch, &nvcc, stand_ins);
+                let entry =
+                    json!({ "directory": package_dir, "file": file, "arguments": arguments });
+                entries.push((PathBuf::from(file), entry));
+            }
         }
+        Ok(entries)
     }
-    options
+
+    fn choose<'a>(
+        &self,
+        archs: &'a [ArchFlags],
+        toolkit: &EditorToolkit,
+    ) -> Option<(Arch, &'a [String])> {
+        let parsed =
+            archs.iter().filter_map(|it| Some((it.arch.parse::<Arch>().ok()?, &*it.flags)));
+        let known = parsed.clone().filter(|(arch, _)| toolkit.has(*arch));
+        let wanted = known.clone().find(|(arch, _)| Some(*arch) == self.arch.map(Target::arch));
+        let safe = known.clone().rfind(|(arch, _)| arch.number() <= NEWEST_SAFE_ARCH);
+        // If nvcc has none of them, its error will say so.
+        wanted.or(safe).or(known.chain(parsed).next())
+    }
 }
 
 fn read_entries(database: &Path) -> Result<Vec<Value>> {
@@ -180,9 +147,12 @@ fn read_entries(database: &Path) -> Result<Vec<Value>> {
 fn is_replaced(entry: &Value, ours: &BTreeMap<PathBuf, Value>) -> bool {
     let text = |field: &str| entry[field].as_str().unwrap_or_default();
     let file = Path::new(text("directory")).join(text("file"));
-    let spellings = BTreeSet::from_iter([file.canonicalize().ok(), Some(file)].into_iter().flatten());
-    let mut arguments = entry["arguments"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    spellings.iter().any(|file| ours.contains_key(file)) || arguments.any(|it| it.ends_with(STAND_IN_DIR))
+    let spellings =
+        BTreeSet::from_iter([file.canonicalize().ok(), Some(file)].into_iter().flatten());
+    let mut arguments =
+        entry["arguments"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    spellings.iter().any(|file| ours.contains_key(file))
+        || arguments.any(|it| it.ends_with(STAND_IN_DIR))
 }
 
 /// Replaces the file in one step, so that an interruption loses no entry.

@@ -1,6 +1,7 @@
 //! The commands that look after the build's surroundings.
 
 mod cache;
+mod clang;
 mod compile_commands;
 mod doctor;
 mod prebuild;

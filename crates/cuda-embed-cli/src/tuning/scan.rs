@@ -1,11 +1,11 @@
 //! Finds the kernels that match a pattern, and decompresses as little as it can on the way.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hasher};
 use std::rc::Rc;
 
 use cuda_embed_manifest::KernelPattern;
-use cuda_fatbin::{Decoder, Entry, EntryKind, Error, Gpu, Kernel, Module, Target, select};
+use cuda_fatbin::{Decoder, Entry, EntryKind, Error, Gpu, Kernel, Module, Origin, Target, select};
 
 use super::subject::Subject;
 use crate::Result;
@@ -72,8 +72,14 @@ pub fn scan<'a>(subject: &'a Subject, query: &Query) -> Result<Vec<Found<'a>>> {
     for (input, binary) in subject.parse()? {
         let coverage = Coverage::new(&binary).map_err(|why| input.failure(why))?;
         let (mut modules, mut entries) = (Vec::new(), Vec::new());
+        // A device-linked library's archive has each kernel twice: before the link and after it.
+        let linked = coverage.needed().filter(|(_, module)| module.origin() == Origin::Section);
+        let linked: HashSet<_> = linked.map(|(index, module)| module_name(index, module)).collect();
         for (index, module) in coverage.needed() {
             let name: Rc<str> = module_name(index, module).into();
+            if module.origin() == Origin::Relocatable && linked.contains(&*name) {
+                continue;
+            }
             let rank = module_ranks.len();
             let rank = *module_ranks.entry(name.clone()).or_insert(rank);
             entries.extend(query.entries.of(module));

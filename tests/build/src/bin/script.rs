@@ -1,7 +1,7 @@
 //! A build script whose calls are its arguments, such as `archs=80 module=math file=a.cu`, so that
 //! tests and benchmarks need not compile one each. Like a real one, it is not optimised.
 
-use cuda_build::{Build, Compression, Cudart, Headers, Library, Module};
+use cuda_build::{Budget, Build, Compression, Cudart, Headers, Library, Module};
 
 /// Applies an option that `Build` and `Module` share.
 macro_rules! option {
@@ -25,6 +25,7 @@ macro_rules! option {
             "lto" => to.lto(on),
             "line_info" => to.line_info(on),
             "device_debug" => to.device_debug(on),
+            "budget" => to.budget(budget(value)),
             "host_compiler" => to.host_compiler(value),
             "compression" => to.compression(match value {
                 "none" => Compression::None,
@@ -54,6 +55,22 @@ fn headers(list: &str) -> Headers {
     parts[3..].iter().fold(Headers::git(parts[0], parts[1], parts[2]), Headers::include)
 }
 
+/// As in `gemm*/registers=64/spills=0`.
+fn budget(text: &str) -> Budget {
+    let mut parts = text.split('/');
+    let budget = Budget::kernels(parts.next().unwrap_or_default());
+    parts.filter_map(|part| part.split_once('=')).fold(budget, |budget, (limit, value)| {
+        match (limit, value.parse().unwrap_or_default()) {
+            ("archs", _) => budget.archs(value),
+            ("registers", count) => budget.max_registers(count),
+            ("spills", 0) => budget.no_spills(),
+            ("spills", bytes) => budget.max_spill_bytes(bytes),
+            ("stack", bytes) => budget.max_stack_bytes(bytes),
+            (_, bytes) => budget.max_shared_bytes(bytes),
+        }
+    })
+}
+
 fn main() {
     let (mut build, mut module) = (Build::new(), None::<Module>);
     let mut library = None::<Library>;
@@ -80,9 +97,11 @@ fn main() {
             ("inline", Some(open)) => module = Some(open.inline(value)),
             ("instantiate", Some(open)) => module = Some(open.instantiate(value)),
             ("relocatable", Some(open)) => module = Some(open.relocatable(true)),
+            ("allow_host_launches", Some(open)) => module = Some(open.allow_host_launches(true)),
             (_, Some(open)) => module = Some(option!(open, call, value)),
             ("per_file", None) => build = build.module_per_file(value.split_terminator(',')),
             ("prebuilt", None) => build = build.prebuilt(value),
+            ("allow_host_launches", None) => build = build.allow_host_launches(true),
             (_, None) => build = option!(build, call, value),
         }
     }

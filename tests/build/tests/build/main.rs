@@ -1,6 +1,7 @@
 //! cuda-build with the real nvcc. Most tests run the `script` binary as Cargo would.
 #![cfg(unix)]
 
+mod budgets;
 mod cache;
 mod cargo;
 mod citizen;
@@ -13,9 +14,11 @@ mod headers;
 mod host;
 mod libraries;
 mod linking;
+mod messages;
 mod options;
 mod prebuilt;
 mod reproducible;
 mod sccache;
 mod setup_commands;
 mod targets;
+mod timings;

@@ -2,12 +2,14 @@
 
 mod header_search;
 mod mentions;
+mod miss;
 mod record;
 
 use std::collections::BTreeSet;
 
 use cuda_embed_manifest::json_object;
 
+pub(crate) use self::miss::Miss;
 pub(crate) use self::record::{Product, Recordable};
 
 /// The files that a product's text came from, by their labels.

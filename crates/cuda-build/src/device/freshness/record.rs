@@ -1,18 +1,18 @@
 //! The record of a finished product, in the cache.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use cuda_embed_manifest::{json, json_object};
 
-use super::Dependencies;
 use super::header_search::{self, HeaderSearch};
 use super::mentions::{self, Mentions};
+use super::{Dependencies, Miss};
 use crate::base::error::Result;
 use crate::base::package::Package;
-use crate::device::{Compilation, Stage};
+use crate::device::{Compilation, KernelFigures, Stage};
 use crate::exec::{Cancel, Entry, Files, Workspace, is_newer};
 
 /// What a record can hold.
@@ -25,6 +25,8 @@ pub(crate) trait Recordable: Sized {
 pub(crate) struct Product<T> {
     pub contents: T,
     pub warnings: Vec<String>,
+    /// Empty unless it has a budget.
+    pub figures: Vec<KernelFigures>,
     pub dependencies: Dependencies,
     /// The paths in the user's folders that the preprocessor could try.
     pub candidates: Vec<PathBuf>,
@@ -38,9 +40,10 @@ struct Record {
     search_state: String,
     dependencies: Dependencies,
     warnings: Vec<String>,
+    figures: Vec<KernelFigures>,
 }
 
-json_object!(Record: files, search, search_state, dependencies, warnings);
+json_object!(Record: files, search, search_state, dependencies, warnings, [figures]);
 
 impl Record {
     /// Also says whether the record can be kept. It cannot if a file changed after `start`, when
@@ -48,6 +51,7 @@ impl Record {
     fn new(
         dependencies: Dependencies,
         mut warnings: Vec<String>,
+        figures: Vec<KernelFigures>,
         package: &Package,
         files: &Files,
         start: SystemTime,
@@ -73,19 +77,29 @@ impl Record {
             && volatile.is_none();
         warnings.extend(volatile);
         (
-            Self { files: hashes, search, search_state, dependencies, warnings },
+            Self { files: hashes, search, search_state, dependencies, warnings, figures },
             is_steady && is_known,
         )
     }
 
-    fn is_current(&self, package: &Package, files: &Files) -> bool {
-        self.files.iter().all(|(label, digest)| files.hex(&package.locate(label)) == *digest)
-            && header_search::state(&self.search.existing(package), files) == self.search_state
+    /// `None` if the record still holds.
+    fn miss(&self, package: &Package, files: &Files) -> Option<Miss> {
+        let changed =
+            self.files.iter().filter(|(label, old)| files.hex(&package.locate(label)) != **old);
+        let changed = BTreeSet::from_iter(changed.map(|(label, _)| label.clone()));
+        let header_search_differs = changed.is_empty()
+            && header_search::state(&self.search.existing(package), files) != self.search_state;
+        (header_search_differs || !changed.is_empty()).then(|| Miss {
+            changed,
+            header_search_differs,
+            ..Miss::default()
+        })
     }
 
     fn into_product<T>(self, contents: T, package: &Package) -> Product<T> {
         let candidates = self.search.own_candidates(&self.dependencies.own_search_dirs, package);
-        Product { contents, warnings: self.warnings, dependencies: self.dependencies, candidates }
+        let Self { warnings, figures, dependencies, .. } = self;
+        Product { contents, warnings, figures, dependencies, candidates }
     }
 }
 
@@ -118,9 +132,11 @@ impl Compilation<'_> {
         let (workspace, package) = (self.session.workspace(), &*self.session.package);
         // Kept files come from the steps, which a record skips.
         let entry = workspace.store.get(&self.key).filter(|_| self.session.keep.is_none())?;
-        let record = json::parse::<Record>(&entry.note)
-            .ok()
-            .filter(|record| record.is_current(package, &workspace.files))?;
+        let record = json::parse::<Record>(&entry.note).ok()?;
+        if let Some(miss) = record.miss(package, &workspace.files) {
+            self.miss.replace(Some(miss));
+            return None;
+        }
         let contents = T::from_files(entry.files.into_iter().map(|(bytes, _)| bytes).collect())?;
         Some(record.into_product(contents, package))
     }
@@ -129,6 +145,7 @@ impl Compilation<'_> {
         &self,
         compile: impl Future<Output = Result<T>>,
     ) -> Result<Product<T>> {
+        self.miss.borrow_mut().get_or_insert_default();
         self.begin_keeping()?;
         let start = SystemTime::now();
         let contents = compile.await?;
@@ -138,11 +155,12 @@ impl Compilation<'_> {
             self.forgo_record(uncached_note(&format!("a macro of {}", self.spec.title()), word));
         }
         let (dependencies, warnings) = (self.dependencies.take(), self.take_warnings());
+        let figures = Vec::from_iter(self.figures.take());
         let (key, package, tools, files) =
             (self.key, self.session.package.clone(), self.tools.clone(), contents.to_files());
         let save = move |workspace: &Workspace, _: &Cancel| {
             let (record, can_be_kept) =
-                Record::new(dependencies, warnings, &package, &workspace.files, start);
+                Record::new(dependencies, warnings, figures, &package, &workspace.files, start);
             if can_be_kept && tools.iter().all(|tool| workspace.files.is_unchanged(tool)) {
                 workspace.store.put(&key, &Entry::new(json::compact(&record), files));
             }

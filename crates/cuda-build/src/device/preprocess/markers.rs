@@ -48,6 +48,8 @@ pub(super) struct Compact {
     pub files: Vec<File>,
     /// The lines that came from files that are not foreign.
     pub own_text: String,
+    /// The lines of the source itself, without those of its headers.
+    pub source_text: String,
 }
 
 struct Marker<'a> {
@@ -94,7 +96,7 @@ fn next_line<'a>(rest: &mut &'a [u8]) -> &'a [u8] {
 /// `identify` gives a file's shown name and whether it is foreign.
 pub(super) fn compact(mut raw: &[u8], identify: impl Fn(&str) -> (String, bool)) -> Compact {
     let mut text: Vec<u8> = Vec::with_capacity(raw.len());
-    let mut own_text: Vec<u8> = Vec::new();
+    let (mut own_text, mut source_text) = (Vec::new(), Vec::new());
     let (mut files, mut quoted_names): (Vec<File>, Vec<String>) = (Vec::new(), Vec::new());
     let mut indices: HashMap<&[u8], usize> = HashMap::new();
     let mut runs: Vec<(u32, usize, u32)> = Vec::new();
@@ -140,12 +142,18 @@ pub(super) fn compact(mut raw: &[u8], identify: impl Fn(&str) -> (String, bool))
             text.extend_from_slice(line);
             if is_own {
                 own_text.extend_from_slice(line);
+                // A `#line` directive gives part of the source another name.
+                if file == 0 || !files[file].was_entered {
+                    source_text.extend_from_slice(line);
+                }
             }
         }
         source_line = source_line.saturating_add(1);
     }
     let lines = LineMap { files: files.iter().map(|file| file.shown.clone()).collect(), runs };
-    Compact { text, lines, files, own_text: String::from_utf8_lossy(&own_text).into_owned() }
+    let [own_text, source_text] =
+        [own_text, source_text].map(|it| String::from_utf8_lossy(&it).into_owned());
+    Compact { text, lines, files, own_text, source_text }
 }
 
 /// The text with its true line numbers, and other names for its files.
@@ -164,6 +172,32 @@ pub(super) fn renamed(mut raw: &[u8], rename: impl Fn(&str) -> String) -> Vec<u8
         });
         match new {
             Some((marker, name)) => push_marker(&mut text, marker.line, name, marker.flags),
+            None => text.extend_from_slice(line),
+        }
+    }
+    text
+}
+
+/// How glibc's `assert` names its place, since 2.37. No option of the preprocessor reaches it.
+pub(super) const ASSERT_PLACE: &str = "__builtin_FILE (), __builtin_LINE ()";
+
+/// The text with the file of each `assert` spelled out, where `rename` has a name for it.
+pub(super) fn with_assert_files(
+    mut raw: &[u8],
+    rename: impl Fn(&str) -> Option<String>,
+) -> Vec<u8> {
+    let mut text = Vec::with_capacity(raw.len());
+    let mut names = HashMap::new();
+    let mut place = None;
+    while !raw.is_empty() {
+        let line = next_line(&mut raw);
+        if let Some(Marker { name, .. }) = marker(line) {
+            let spell =
+                || Some(format!("{}, __builtin_LINE ()", quoted(&rename(&unescape(name))?)));
+            place = names.entry(name).or_insert_with(spell).clone();
+        }
+        match place.as_ref().and_then(|place| Some((place, str::from_utf8(line).ok()?))) {
+            Some((place, line)) => text.extend(line.replace(ASSERT_PLACE, place).into_bytes()),
             None => text.extend_from_slice(line),
         }
     }

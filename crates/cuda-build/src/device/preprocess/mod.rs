@@ -81,17 +81,22 @@ impl Compilation<'_> {
         + Send
         + 'static,
     ) -> Result<T, Failure> {
+        let source = purpose.source.map(|source| self.inputs[source].as_str());
         let preprocessor = Preprocessor::new(
             command,
             self.session.package.clone(),
             self.host.clone(),
             &self.spec.headers,
+            source,
         );
         let work =
             move |workspace: &Workspace, cancel: &Cancel| work(&preprocessor, workspace, cancel);
         let done = self.session.engine.attempt_uncached(purpose, work).await?;
         self.keep_command(&done.command)?;
         self.add_log(purpose, &done.log);
+        if let (Some(miss), Some(source)) = (&mut *self.miss.borrow_mut(), purpose.source) {
+            miss.note_read(source, &done.dependencies);
+        }
         self.dependencies.borrow_mut().absorb(done.dependencies);
         Ok(done.result)
     }

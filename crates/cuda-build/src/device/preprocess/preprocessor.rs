@@ -1,5 +1,6 @@
 //! Runs the host compiler's preprocessor, and finds out which files it read.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -15,6 +16,7 @@ use crate::spec::headers::PinnedHeaders;
 use crate::toolkit::HostCompiler;
 
 const TOOLKIT_LABEL: &str = "$CUDA";
+const FORCING_FLAGS: [&str; 3] = ["-include", "-imacros", "-FI"];
 const SEARCH_FLAGS: [&str; 4] = ["-I", "-isystem", "-iquote", "-idirafter"];
 
 /// What was made of the preprocessor's text, and what that run read and said.
@@ -45,6 +47,8 @@ pub(crate) struct Preprocessor {
     toolkit: Vec<PathBuf>,
     /// The folders that flags and variables add to the search for headers.
     named_dirs: Vec<PathBuf>,
+    /// The folders of the user's files that lie outside the package, outermost first.
+    outside_dirs: BTreeSet<PathBuf>,
 }
 
 impl Preprocessor {
@@ -53,13 +57,28 @@ impl Preprocessor {
         package: Arc<Package>,
         host: Arc<HostCompiler>,
         headers: &[PinnedHeaders],
+        source: Option<&str>,
     ) -> Self {
         let fetched =
             Vec::from_iter(headers.iter().map(|it| (package.locate(&it.root), it.shown_root())));
         let toolkit = command.toolkit_spellings();
         let from_variables = ["CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH"].map(env::text);
         let listed = from_variables.iter().flatten().flat_map(std::env::split_paths);
-        let named_dirs = values(&command, &SEARCH_FLAGS).map(PathBuf::from).chain(listed).collect();
+        let named_dirs =
+            Vec::from_iter(values(&command, &SEARCH_FLAGS).map(PathBuf::from).chain(listed));
+        let files = values(&command, &FORCING_FLAGS).chain(source);
+        let dirs = files
+            .filter_map(|file| Path::new(file).parent())
+            .chain(named_dirs.iter().map(PathBuf::as_path));
+        let is_outside = |dir: &&Path| {
+            let mut known = package
+                .prefixes()
+                .map(|(dir, _)| dir)
+                .into_iter()
+                .chain(toolkit.iter().map(PathBuf::as_path));
+            dir.is_absolute() && !known.any(|known| dir.starts_with(known))
+        };
+        let outside_dirs = BTreeSet::from_iter(dirs.filter(is_outside).map(Path::to_owned));
         if host.maps_macro_prefixes {
             // These keep the builder's folders out of `__FILE__`. The last one that matches wins,
             // and the toolkit's short spelling may be the start of its long one.
@@ -67,12 +86,14 @@ impl Preprocessor {
             let flag = |(dir, label): (&Path, &str)| {
                 format!("-fmacro-prefix-map={}={label}", slashed(dir))
             };
+            let outside = outside_dirs.iter().map(|dir| flag((&dir.join(""), "")));
+            command.args.extend(outside);
             let fetched = fetched.iter().map(|(root, label)| (root.as_path(), label.as_str()));
             command
                 .args
                 .extend(package.prefixes().into_iter().chain(fetched).chain(roots).map(flag));
         }
-        Self { command, package, host, toolkit, named_dirs }
+        Self { command, package, host, toolkit, named_dirs, outside_dirs }
     }
 
     /// The raw and the compact text of the user's file `label`.
@@ -161,9 +182,13 @@ impl Preprocessor {
         if let Err(failure @ (Failure::Broken(_) | Failure::Cancelled)) = log {
             return Err(failure);
         }
-        let raw = fs::read(&output).cannot("read", &output)?;
+        let mut raw = fs::read(&output).cannot("read", &output)?;
         workspace.scratch.remove(&dir);
-        let text = self.compact(&raw);
+        let mut text = self.compact(&raw);
+        if !self.outside_dirs.is_empty() && text.own_text.contains(markers::ASSERT_PLACE) {
+            raw = markers::with_assert_files(&raw, |name| self.name_outside(name));
+            text = self.compact(&raw);
+        }
         // A wrong encoding explains the compiler's errors, so it is reported in their place.
         for file in text.files.iter().filter(|file| !file.is_foreign) {
             check_encoding(&cwd.join(&file.spelled), &file.shown)?;
@@ -200,6 +225,12 @@ impl Preprocessor {
         system.chain(&self.toolkit).any(|dir| path.starts_with(dir))
     }
 
+    /// What `__FILE__` says in a user's file that lies outside the package.
+    fn name_outside(&self, name: &str) -> Option<String> {
+        let path = Some(Path::new(name)).filter(|_| Path::new(&self.shown(name)).is_absolute())?;
+        self.outside_dirs.iter().rev().find_map(|dir| path.strip_prefix(dir).ok()).map(slashed)
+    }
+
     fn shown(&self, name: &str) -> String {
         if let Some((_, generated)) = name.split_once(STEP_DIR) {
             return generated.trim_start_matches(['/', '\\']).to_owned();
@@ -213,7 +244,7 @@ impl Preprocessor {
     fn dependencies(&self, text: &Compact) -> Dependencies {
         let label = |path: &PathBuf| self.package.label(path);
         let own_dirs = self.named_dirs.iter().filter(|dir| !self.is_foreign(dir));
-        let forced = values(&self.command, &["-include", "-imacros", "-FI"]);
+        let forced = values(&self.command, &FORCING_FLAGS);
         let mut dependencies = Dependencies {
             own_search_dirs: own_dirs.map(label).collect(),
             search_dirs: self.named_dirs.iter().chain(&self.host.system_dirs).map(label).collect(),

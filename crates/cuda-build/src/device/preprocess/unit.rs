@@ -25,6 +25,7 @@ pub(crate) struct Unit {
     pub quotable: Option<Blob>,
     /// The size of the user's part, which predicts the time to compile it.
     pub weight: u64,
+    /// The source itself, and not just a header, launches a kernel.
     pub has_chevrons: bool,
     /// It calls `__nvvm_reflect`, so equal text may give different code for another architecture.
     pub reflects_on_target: bool,
@@ -94,7 +95,7 @@ impl UnitRequest {
             exact,
             quotable: self.is_listed.then(quotable).transpose()?,
             weight: own.len() as u64,
-            has_chevrons: own.contains("<<<"),
+            has_chevrons: has_launch(&text.source_text),
             reflects_on_target: own.contains("__nvvm_reflect"),
             lines: Arc::new(text.lines),
             instances,
@@ -122,6 +123,14 @@ fn for_types(compact: &[u8], instances: &str, is_msvc: bool) -> String {
     // DWARF leaves out a `__grid_constant__` parameter that the kernel does not use.
     String::from_utf8_lossy(compact).replace(&attribute("grid_constant"), "")
         + &instances.replace("__device__", &attribute("device"))
+}
+
+/// Whether the text has `<<<`, and then `>>>(` in the same statement.
+fn has_launch(text: &str) -> bool {
+    text.split("<<<").skip(1).any(|rest| {
+        let statement = rest.split(';').next().unwrap_or_default();
+        statement.split(">>>").skip(1).any(|after| after.trim_start().starts_with('('))
+    })
 }
 
 /// Whether blank lines or line numbers could reach the code: through a raw string, or a builtin.

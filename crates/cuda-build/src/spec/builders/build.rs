@@ -56,5 +56,11 @@ impl Build {
         self
     }
 
+    /// [`Module::allow_host_launches`] for every module.
+    pub fn allow_host_launches(mut self, on: bool) -> Self {
+        self.options.allow_host_launches = Some(on);
+        self
+    }
+
     shared_options!();
 }

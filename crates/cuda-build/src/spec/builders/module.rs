@@ -50,5 +50,12 @@ impl Module {
         self
     }
 
+    /// Silences the warning that a source launches kernels with `<<<>>>`. A module leaves such
+    /// host code out, and a library compiles it.
+    pub fn allow_host_launches(mut self, on: bool) -> Self {
+        self.options.allow_host_launches = Some(on);
+        self
+    }
+
     shared_options!();
 }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::Budget;
 use crate::spec::headers::Headers;
 
 /// How the code in a fatbin is compressed.
@@ -40,6 +41,10 @@ pub(crate) struct Options {
     pub device_debug: Option<bool>,
     pub compression: Option<Compression>,
     pub host_compiler: Option<PathBuf>,
+    pub budgets: Vec<Budget>,
+    /// Those of the `Build`, once the options are merged.
+    pub shared_budgets: Vec<Budget>,
+    pub allow_host_launches: Option<bool>,
 }
 
 impl Options {
@@ -64,6 +69,9 @@ impl Options {
             device_debug: module.device_debug.or(build.device_debug),
             compression: module.compression.or(build.compression),
             host_compiler: module.host_compiler.or(build.host_compiler),
+            budgets: module.budgets,
+            shared_budgets: build.budgets,
+            allow_host_launches: module.allow_host_launches.or(build.allow_host_launches),
         }
     }
 }
@@ -188,6 +196,12 @@ macro_rules! shared_options {
         /// Chooses how the fatbin is compressed.
         pub fn compression(mut self, compression: $crate::spec::builders::Compression) -> Self {
             self.options.compression = Some(compression);
+            self
+        }
+
+        /// Fails the build if a kernel exceeds `budget`. On a `Build` it covers all its kernels.
+        pub fn budget(mut self, budget: $crate::spec::builders::Budget) -> Self {
+            self.options.budgets.push(budget);
             self
         }
 

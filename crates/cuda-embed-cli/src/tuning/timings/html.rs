@@ -34,7 +34,8 @@ const COLOURS: [&str; 8] =
 pub fn page(reports: &[Report]) -> String {
     let mut page = HEAD.to_owned();
     for report in reports {
-        page += &format!("<h1>{}</h1>\n<p>{}</p>\n", text(&report.package), text(&report.summary()));
+        page +=
+            &format!("<h1>{}</h1>\n<p>{}</p>\n", text(&report.package), text(&report.summary()));
         page += &timeline(report);
         for breakdown in report.breakdowns() {
             page += &table(breakdown.headings, breakdown.rows);
@@ -62,7 +63,10 @@ fn timeline(report: &Report) -> String {
     for step in &ran {
         let colour = COLOURS[colours.len() % COLOURS.len()];
         colours.entry(&step.step).or_insert_with(|| {
-            html += &format!(r#"<span class="key" style="background:{colour}99">{}</span> "#, text(&step.step));
+            html += &format!(
+                r#"<span class="key" style="background:{colour}99">{}</span> "#,
+                text(&step.step)
+            );
             colour
         });
     }
@@ -72,11 +76,16 @@ fn timeline(report: &Report) -> String {
     let mut round_gaps = (1..19).flat_map(|power| [1, 2, 5].map(|digit| digit * 10_u64.pow(power)));
     let gap = round_gaps.find(|gap| total / gap < 12).unwrap_or(total);
     for ms in (0..=total / gap).map(|tick| tick * gap) {
-        html += &format!("<div class=\"tick\" style=\"left:{:.2}%\">{}</div>\n", percent(ms), seconds(ms));
+        html += &format!(
+            "<div class=\"tick\" style=\"left:{:.2}%\">{}</div>\n",
+            percent(ms),
+            seconds(ms)
+        );
     }
     for step in ran {
         let (left, width) = (percent(step.start_ms), percent(step.wall_ms));
-        let label = format!("{} {} {}: {}", subject(step), targets(step), step.step, seconds(step.wall_ms));
+        let label =
+            format!("{} {} {}: {}", subject(step), targets(step), step.step, seconds(step.wall_ms));
         // A label grows towards the side that has more room.
         let anchor = match left < 60.0 {
             true => format!("left:{left:.2}%"),

@@ -63,7 +63,8 @@ impl Timings {
         if let Some(file) = self.html {
             let file = file.unwrap_or(workspace.target_directory.join("cuda-embed-timings.html"));
             let name = shown(&file);
-            fs::write(&file, html::page(&reports)).map_err(|why| format!("cannot write {name}: {why}"))?;
+            fs::write(&file, html::page(&reports))
+                .map_err(|why| format!("cannot write {name}: {why}"))?;
             output::text(|out| writeln!(out, "Wrote {name}"))?;
         } else if self.json {
             let packages = Vec::from_iter(reports.iter().map(Report::json));
@@ -93,7 +94,8 @@ fn outcome(step: &StepTiming) -> String {
     if step.failed { format!("{why} (did not finish)") } else { why.to_owned() }
 }
 
-const STEP_HEADINGS: [&str; 8] = [">Start", ">Time", ">CPU", ">Memory", "Step", "Target", "File", "Why"];
+const STEP_HEADINGS: [&str; 8] =
+    [">Start", ">Time", ">CPU", ">Memory", "Step", "Target", "File", "Why"];
 
 fn step_cells(step: &StepTiming) -> [String; 8] {
     [
@@ -132,15 +134,24 @@ impl Report {
         for (key, step) in self.steps.iter().filter_map(|step| Some((key(step)?, step))) {
             groups.entry(key).or_default().push(step);
         }
-        let time = |steps: &[&StepTiming]| steps.iter().map(|it| it.wall_ms).fold(0, u64::saturating_add);
+        let time =
+            |steps: &[&StepTiming]| steps.iter().map(|it| it.wall_ms).fold(0, u64::saturating_add);
         let mut groups = Vec::from_iter(groups);
         groups.sort_by_key(|(_, steps)| Reverse(time(steps)));
         let row = |(key, steps): (String, Vec<&StepTiming>)| {
             let ran = steps.iter().filter(|step| step.why.is_some()).count();
             let cpu = steps.iter().filter_map(|step| step.cpu_ms).reduce(u64::saturating_add);
             let peak = steps.iter().filter_map(|step| step.peak_bytes).max();
-            let (cpu, peak) = (cpu.map(seconds).unwrap_or_default(), peak.map(size).unwrap_or_default());
-            [seconds(time(&steps)), cpu, peak, ran.to_string(), (steps.len() - ran).to_string(), key]
+            let (cpu, peak) =
+                (cpu.map(seconds).unwrap_or_default(), peak.map(size).unwrap_or_default());
+            [
+                seconds(time(&steps)),
+                cpu,
+                peak,
+                ran.to_string(),
+                (steps.len() - ran).to_string(),
+                key,
+            ]
         };
         let headings = [">Time", ">CPU", ">Peak memory", ">Ran", ">Cached", heading];
         Breakdown { headings, rows: groups.into_iter().map(row).collect() }
@@ -187,7 +198,9 @@ fn write_table<const N: usize>(
         return Ok(());
     }
     let mut table = Table::new(headings);
-    rows.iter().take(most).for_each(|row| table.row(row.each_ref().map(|it| escape(it).into_owned())));
+    rows.iter()
+        .take(most)
+        .for_each(|row| table.row(row.each_ref().map(|it| escape(it).into_owned())));
     writeln!(out)?;
     table.write(out)?;
     match rows.len().saturating_sub(most) {

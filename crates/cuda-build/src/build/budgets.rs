@@ -1,0 +1,141 @@
+//! Holds the kernels of a `compile` call to their budgets.
+
+use std::collections::BTreeMap;
+
+use cpp_demangle::DemangleOptions;
+use cuda_embed_manifest::KernelPattern;
+
+use super::pipeline::Pipeline;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::device::KernelFigures;
+use crate::spec::Spec;
+use crate::spec::budgets::{Limits, Resource};
+
+/// The faults that a message lists before it counts the rest.
+const MOST_LISTED: usize = 20;
+
+/// The figures of the products that were compiled, by their names.
+pub(super) type Measured = BTreeMap<String, Vec<KernelFigures>>;
+
+/// What is wrong with one budget in one product.
+#[derive(Default)]
+struct Verdict {
+    matches: usize,
+    excesses: Vec<String>,
+    unknowns: Vec<String>,
+}
+
+impl Pipeline<'_> {
+    /// A prebuilt module is not measured: it met its budgets when it was prebuilt.
+    pub(super) fn check_budgets(&mut self, specs: &[Spec], is_draft: bool) -> Result<()> {
+        let (mut errors, mut doubts) = (Vec::new(), Vec::new());
+        let mut shared_matches = Vec::new();
+        for spec in specs.iter().filter(|spec| !spec.budgets.0.is_empty()) {
+            let Some(kernels) = self.measured.get(&spec.name) else { continue };
+            if is_draft || spec.device_debug {
+                doubts.push(format!(
+                    "{} is not optimised, so its budgets are not checked",
+                    spec.title()
+                ));
+                continue;
+            }
+            for limits in &spec.budgets.0 {
+                let Verdict { matches, excesses, unknowns } = judge(spec, limits, kernels);
+                doubts.extend(unknowns);
+                errors.extend(excesses);
+                match matches {
+                    0 if limits.is_shared => {}
+                    0 if has_all_kernels(spec) => errors.push(no_match(limits, &spec.title())),
+                    _ => shared_matches.extend(limits.is_shared.then_some(limits)),
+                }
+            }
+        }
+        let saw_everything = specs.iter().all(|spec| {
+            has_all_kernels(spec) && self.measured.contains_key(&spec.name) && !spec.device_debug
+        });
+        let shared = specs.iter().take(1).flat_map(|spec| &spec.budgets.0);
+        let unmatched = shared.filter(|it| it.is_shared && !shared_matches.contains(it));
+        if saw_everything && !is_draft {
+            errors.extend(unmatched.map(|limits| no_match(limits, "this build")));
+        }
+        self.warnings.extend(shortened(doubts));
+        let Some(message) = shortened(errors) else { return Ok(()) };
+        // The user of a crate cannot change its budgets, and may have another toolkit than its author.
+        if self.package.is_downloaded() {
+            self.warnings.push(message);
+            return Ok(());
+        }
+        let cure = "`cargo cuda-embed kernels` lists each kernel's figures. Change the code, or the \
+                    budget in build.rs";
+        Err(Error::new(format!("{message}\n{cure}")).or_kind(ErrorKind::Compile))
+    }
+}
+
+/// Whether no variable can have left out a kernel that a budget is meant for.
+fn has_all_kernels(spec: &Spec) -> bool {
+    spec.chosen_archs.is_none()
+}
+
+fn no_match(limits: &Limits, place: &str) -> String {
+    let targets = if limits.archs.is_some() { " for its targets" } else { "" };
+    format!(
+        "the budget for `{}` matches no kernel with machine code{targets} in {place}",
+        limits.pattern
+    )
+}
+
+fn judge(spec: &Spec, limits: &Limits, kernels: &[KernelFigures]) -> Verdict {
+    let pattern = KernelPattern::new(&limits.pattern);
+    let is_for = |kernel: &&KernelFigures| {
+        let names_it = |arch: &cuda_fatbin::Arch| arch.to_string() == kernel.arch;
+        limits.archs.as_ref().is_none_or(|archs| archs.iter().any(names_it))
+            && pattern.may_match(&kernel.symbol)
+    };
+    let mut verdict = Verdict::default();
+    for kernel in kernels.iter().filter(is_for) {
+        let name = cpp_name(&kernel.symbol);
+        if !pattern.matches(&kernel.symbol, name.as_deref()) {
+            continue;
+        }
+        verdict.matches += 1;
+        let name = name.as_ref().unwrap_or(&kernel.symbol);
+        let subject = format!("`{name}` of {} for sm_{}", spec.title(), kernel.arch);
+        for &(resource, most) in &limits.most {
+            let unit = resource.unit();
+            match kernel.of(resource) {
+                Some(used) if used <= most => {}
+                Some(used) => verdict.excesses.push(format!(
+                    "{subject} has {used} {unit}, and the budget for `{}` allows {most}",
+                    limits.pattern
+                )),
+                None => verdict.unknowns.push(format!(
+                    "{subject} is not held to {most} {unit}: {}",
+                    why_unknown(resource)
+                )),
+            }
+        }
+    }
+    verdict
+}
+
+fn why_unknown(resource: Resource) -> &'static str {
+    match resource {
+        Resource::Spills => "a cubin marks its spills only from CUDA 12.9 and sm_70 on",
+        Resource::Stack => "the size is not known under recursion or before linking",
+        Resource::Registers | Resource::SharedMemory => "its cubin does not have the figure",
+    }
+}
+
+/// As `cargo cuda-embed kernels` shows it. `None` if the kernel is `extern "C"`.
+fn cpp_name(symbol: &str) -> Option<String> {
+    let symbol = cpp_demangle::Symbol::new(symbol).ok().filter(|_| symbol.starts_with("_Z"))?;
+    symbol.demangle_with_options(&DemangleOptions::new().no_params().no_return_type()).ok()
+}
+
+fn shortened(mut lines: Vec<String>) -> Option<String> {
+    if lines.len() > MOST_LISTED {
+        let more = lines.split_off(MOST_LISTED).len();
+        lines.push(format!("... and {more} more"));
+    }
+    Some(lines.join("\n")).filter(|text| !text.is_empty())
+}

@@ -1,0 +1,139 @@
+//! Says why a step ran, from what differs since the product was last built.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::hash::Hash;
+use std::path::PathBuf;
+
+use cuda_embed_manifest::{json, json_object};
+use cuda_fatbin::Arch;
+
+use crate::base::digest::Key;
+use crate::base::error::list;
+use crate::device::freshness::Miss;
+use crate::device::preprocess::inline_source;
+use crate::device::{Compilation, Purpose, Stage};
+use crate::spec::SourceKind;
+
+/// The causes that a reason names before it counts the rest.
+const MOST_NAMED: usize = 2;
+
+/// What a product was built with, apart from its files. The last one is kept in `OUT_DIR`.
+#[derive(PartialEq)]
+struct Settings {
+    /// A hash of each part, by its name in a reason.
+    parts: BTreeMap<String, String>,
+    /// Covers the parts too.
+    all: String,
+    archs: BTreeSet<String>,
+}
+
+json_object!(Settings: parts, all, archs);
+
+impl Settings {
+    fn of(product: &Compilation) -> Self {
+        fn part(name: &str, value: impl Hash) -> (String, String) {
+            (name.to_owned(), Key::new("setting").add_value(&value).hex())
+        }
+        let Compilation { spec, session, targets, host, .. } = product;
+        let tools = product.tools.iter().filter(|path| !spec.flags.files.contains(path));
+        let tools = BTreeSet::from_iter(tools.filter_map(|path| path.parent()));
+        let option_files = Vec::from_iter(spec.flags.files.iter().map(|it| product.track(it)));
+        let mut parts = BTreeMap::from([
+            part("cuda-build", Key::versioned("code").finish()),
+            part("the toolkit", (&session.toolkit.version, tools)),
+            part("the host compiler", (&host.version, product.track(&host.program))),
+            part("the targets", targets),
+            part("the flags", (&spec.flags, option_files)),
+            part("the macros", &spec.defines),
+            part("the include folders", (&spec.includes, &spec.force_includes)),
+            part("the list of sources", Vec::from_iter(spec.sources.iter().map(|it| &it.label))),
+            part("the instances", &spec.instances),
+            part("CUDA_EMBED_DRAFT", session.draft),
+        ]);
+        let inline = spec.sources.iter().filter(|it| matches!(it.kind, SourceKind::Inline(_)));
+        parts.extend(inline.map(|source| part(&format!("`{}`", source.label), source)));
+        let archs = targets.all_archs().iter().map(Arch::to_string).collect();
+        Self { parts, all: product.key.to_hex().to_string(), archs }
+    }
+
+    fn path(product: &Compilation) -> PathBuf {
+        product.session.package.work_dir().join(format!("{}.settings", product.spec.file_stem()))
+    }
+
+    fn changes_since(&self, old: &Self) -> Vec<String> {
+        let changed = self.parts.iter().filter(|(name, hash)| old.parts.get(*name) != Some(hash));
+        let mut names = Vec::from_iter(changed.map(|(name, _)| name.clone()));
+        if names.is_empty() && self.all != old.all {
+            names.push("an option".to_owned());
+        }
+        names
+    }
+}
+
+/// Notes the settings of a product that was built, for the next build to compare with.
+pub(crate) fn remember(product: &Compilation) {
+    // Without the file, the next build only explains itself less well.
+    let _ = fs::write(Settings::path(product), json::compact(&Settings::of(product)));
+}
+
+pub(super) struct Causes<'a> {
+    product: &'a Compilation<'a>,
+    old: Option<Settings>,
+    changed_settings: Vec<String>,
+}
+
+impl<'a> Causes<'a> {
+    pub fn of(product: &'a Compilation<'a>) -> Self {
+        let old = fs::read_to_string(Settings::path(product)).ok();
+        let old = old.and_then(|text| json::parse::<Settings>(&text).ok());
+        let changed_settings = old.as_ref().map(|old| Settings::of(product).changes_since(old));
+        Self { product, old, changed_settings: changed_settings.unwrap_or_default() }
+    }
+
+    pub fn of_step(&self, purpose: &Purpose) -> String {
+        let Compilation { session, spec, miss, .. } = self.product;
+        if session.workspace().store.dir().is_none() {
+            return "the cache is off".to_owned();
+        }
+        let is_new = |arch: &&Arch| {
+            self.old.as_ref().is_some_and(|old| !old.archs.contains(&arch.to_string()))
+        };
+        if let Some(arch) = purpose.archs.first().filter(is_new) {
+            return format!("sm_{arch} is a new target");
+        }
+        let (miss, none) = (miss.borrow(), Miss::default());
+        let miss = miss.as_ref().unwrap_or(&none);
+        let own = purpose.source.and_then(|source| miss.changed_by_source.get(&source));
+        // An inline source's generated file is named by its Rust file, among the settings.
+        let files =
+            own.unwrap_or(&miss.changed).iter().filter(|it| !inline_source::is_generated(it));
+        let files = &BTreeSet::from_iter(files.cloned());
+        if !files.is_empty() || !self.changed_settings.is_empty() {
+            return changed(files, &self.changed_settings);
+        }
+        if !miss.changed.is_empty() && purpose.stage == Stage::Preprocess {
+            return format!("{} in the same {}", changed(&miss.changed, &[]), spec.noun());
+        }
+        match &self.old {
+            _ if miss.header_search_differs => "a header appeared or went in an include folder",
+            None => "first build",
+            _ if session.keep.is_some() => "CUDA_EMBED_KEEP is set",
+            _ => "nothing changed, but the cache did not have it",
+        }
+        .to_owned()
+    }
+}
+
+fn changed(files: &BTreeSet<String>, settings: &[String]) -> String {
+    let files = files.iter().map(|label| format!("`{label}`"));
+    let names = Vec::from_iter(files.chain(settings.iter().cloned()));
+    match &names[..] {
+        [one] => format!("{one} changed"),
+        [first, second] => format!("{first} and {second} changed"),
+        all => {
+            let named = list(all.iter().take(MOST_NAMED));
+            format!("{named} and {} more changed", all.len().saturating_sub(MOST_NAMED))
+        }
+    }
+}
