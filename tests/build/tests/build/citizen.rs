@@ -179,11 +179,11 @@ fn a_full_disk_fails_the_build_or_costs_time_but_poisons_nothing() {
     ran.ok();
     let right = package.module();
     let mut failures = 0;
-    for size in ["512k", "2m", "3m", "3500k", "4m"] {
+    for size in ["4k", "512k", "2m", "3m", "3500k", "4m"] {
         let ran = on_small_disk(&package, &package.out, size).unwrap();
         if !ran.success {
             failures += 1;
-            ran.fails_with(&["No space left"]);
+            ran.fails_with(&["No space left"]).never_says(&["host compiler"]);
         }
     }
     assert!(failures > 0 && package.build(THREE) == right);

@@ -116,3 +116,25 @@ fn a_symbol_that_holds_the_list_of_targets_is_the_same_for_all() {
     let module = Package::new(&[("a.cu", source)]).build("archs=80,90 module=m file=a.cu");
     assert_eq!(module.symbols(), [["at_800_900"]; 2]);
 }
+
+#[test]
+fn floating_point_options_hold_in_merged_ptx_and_under_lto() {
+    let package = pair(
+        "__device__ float f(float);\n__global__ void k(float* x) { x[0] = f(x[1]) * x[2] + x[3]; }",
+        "__device__ float f(float x) { return sqrtf(x) / (x + 3); }",
+    );
+    let cases: [(&str, &[&str], &[&str]); 3] = [
+        ("", &["div.rn.f32", "sqrt.rn.f32", "fma.rn.f32"], &[".ftz"]),
+        ("fast_math", &["div.approx.ftz", "sqrt.approx.ftz", "fma.rn.ftz"], &["div.rn"]),
+        ("flag=-fmad=false flag=-prec-sqrt=false", &["div.rn.f32", "sqrt.approx.f32"], &["fma."]),
+    ];
+    for (options, wanted, unwanted) in cases {
+        // Under LTO the cubin is assembled from this PTX.
+        let calls = format!("archs=80+PTX lto {options} module=m file=a.cu file=b.cu");
+        let ptx = package.build(&calls).text("compute_80");
+        assert!(wanted.iter().all(|word| ptx.contains(word)), "{options}: {ptx}");
+        assert!(!unwanted.iter().any(|word| ptx.contains(word)), "{options}: {ptx}");
+    }
+    let linked = package.build("archs=80+PTX fast_math module=m file=a.cu file=b.cu");
+    assert!(linked.text("compute_80").contains("fma.rn.ftz"));
+}

@@ -42,6 +42,12 @@ pub(super) fn for_log(log: &str, spec: &Spec) -> Vec<String> {
     }
     if !spec.linked && (needs_device_runtime(log) || says(&["separate compilation"])) {
         cures.push("launching kernels from device code needs `.rdc(true)`".to_owned());
+    } else if says(&["Undefined reference to '__cudaCDP"]) {
+        cures.push(
+            "launching kernels from device code needs libcudadevrt.a, which this toolkit lacks. \
+             Install CUDA's static runtime package, or name its folder in LIBRARY_PATH"
+                .to_owned(),
+        );
     } else if says(&["Unresolved extern", "Undefined reference"]) {
         cures.push(match spec.library {
             Some(_) if !spec.linked => {
