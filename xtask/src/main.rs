@@ -14,6 +14,7 @@ mod minimal_versions;
 mod package;
 mod platforms;
 mod ports;
+mod released;
 mod shell;
 mod test;
 
@@ -45,6 +46,8 @@ enum Task {
     Corpus(corpus::Corpus),
     /// Builds the quick start, lists the targets in it, and runs it
     Demo,
+    /// Builds libraries, shards and prebuilt folders under kills, races, damage and full disks
+    Faults(test::Faults),
     /// Lists the architectures for which an nvcc makes the same PTX of candle's kernels
     FrontEnds(front_ends::FrontEnds),
     /// Makes a folder that runs the GPU suite on a machine with a driver and no cargo
@@ -57,6 +60,8 @@ enum Task {
     Platforms,
     /// Moves five published crates to `Library`, and compares each with its own build
     Ports(ports::Ports),
+    /// Builds and runs the programs of the last release against today's crates
+    Released,
     /// Runs the tests, after fetching what they need
     Test(test::Test),
     /// Installs the CUDA toolkit for this user, and prints the folder of its programs
@@ -75,12 +80,14 @@ fn main() -> ExitCode {
         Task::CompareTuning(task) => task.run(),
         Task::Corpus(task) => task.run(),
         Task::Demo => demo::run(),
+        Task::Faults(task) => task.run(),
         Task::FrontEnds(task) => task.run(),
         Task::GpuBundle => gpu_bundle::run(),
         Task::MinimalVersions => minimal_versions::run(),
         Task::Package => package::run(),
         Task::Platforms => platforms::run(),
         Task::Ports(task) => task.run(),
+        Task::Released => released::run(),
         Task::Test(task) => task.run(),
         Task::Toolkit => fetch::toolkit().map(|bin| println!("{}", bin.display())),
     };

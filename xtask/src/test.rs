@@ -113,6 +113,34 @@ impl Test {
     }
 }
 
+#[derive(Args)]
+pub struct Faults {
+    /// How many faults to cause
+    #[arg(long, default_value_t = 300)]
+    rounds: u32,
+    /// Chooses the faults and their moments
+    #[arg(long, default_value_t = 1)]
+    seed: u32,
+}
+
+impl Faults {
+    pub fn run(self) -> Result<()> {
+        let mut test: Command = cargo();
+        test.args([
+            "test",
+            "--package=build-tests",
+            "--test=build",
+            "--",
+            "--nocapture",
+            "faults::",
+        ]);
+        test.env("CUDA_EMBED_NVCC", fetch::toolkit()?.join("nvcc"));
+        run(test
+            .env("FAULT_ROUNDS", self.rounds.to_string())
+            .env("FAULT_SEED", self.seed.to_string()))
+    }
+}
+
 /// candle's build scripts find nvcc on `PATH`, and would ask a GPU for its architecture.
 pub fn candle_example() -> Result<()> {
     let mut check: Command = cargo();

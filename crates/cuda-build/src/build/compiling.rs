@@ -1,5 +1,7 @@
 //! Compiles the products that no prebuilt folder serves.
 
+use std::collections::HashSet;
+
 use cuda_embed_manifest::Library;
 
 use super::pipeline::Pipeline;
@@ -24,10 +26,24 @@ impl Pipeline<'_> {
     ) -> Result<Vec<Product<CompiledModule>>> {
         let session = self.open_session(nvcc, draft)?;
         let waiting = std::mem::take(&mut self.waiting_libraries);
+        let (mut seen, mut fetched) = (HashSet::new(), Vec::new());
         for headers in specs.iter().copied().chain(&waiting).flat_map(|spec| &spec.headers) {
-            headers.fetch(self.package)?;
+            if seen.insert(headers) {
+                fetched.push(headers.fetch(self.package, &mut self.warnings)?);
+            }
         }
-        let mut begin = |spec: &Spec| Compilation::new(spec, &session, &mut self.warnings);
+        self.compile_in(&session, specs, &waiting).map_err(|error| {
+            fetched.iter().find_map(|headers| headers.interference()).unwrap_or(error)
+        })
+    }
+
+    fn compile_in(
+        &mut self,
+        session: &Session,
+        specs: &[&Spec],
+        waiting: &[Spec],
+    ) -> Result<Vec<Product<CompiledModule>>> {
+        let mut begin = |spec: &Spec| Compilation::new(spec, session, &mut self.warnings);
         let modules = specs.iter().map(|spec| begin(spec)).collect::<Result<Vec<_>>>()?;
         let libraries = waiting.iter().map(begin).collect::<Result<Vec<_>>>()?;
         // A missing library is reported now, not after the minutes that the sources may take.

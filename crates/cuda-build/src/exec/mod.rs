@@ -25,7 +25,7 @@ pub(crate) use join::{join, try_join, try_join_all};
 pub(crate) use limits::Limits;
 pub(crate) use meter::Measurement;
 pub(crate) use perform::{Workspace, link};
-pub(crate) use process::{Cancel, Failure, Invocation};
+pub(crate) use process::{Cancel, Failure, Invocation, die_with_parent};
 pub(crate) use scratch::{Blob, STEP_DIR, Scratch};
 pub(crate) use step::{FunctionInput, Output, STEP_DIR_PLACEHOLDER, Step};
 pub(crate) use store::Entry;

@@ -130,7 +130,7 @@ fn killed(command: &Command, status: ExitStatus, said: &str) -> Error {
 
 /// Ctrl-C reaches the whole process group; this covers a signal sent to the script alone.
 #[cfg(target_os = "linux")]
-fn die_with_parent(process: &mut process::Command) {
+pub(crate) fn die_with_parent(process: &mut process::Command) {
     use std::os::unix::process::CommandExt;
     let request = || {
         // SAFETY: this option of `prctl` takes a signal's number and touches no memory.
@@ -142,4 +142,4 @@ fn die_with_parent(process: &mut process::Command) {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn die_with_parent(_: &mut process::Command) {}
+pub(crate) fn die_with_parent(_: &mut process::Command) {}

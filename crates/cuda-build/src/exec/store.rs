@@ -16,6 +16,8 @@ use crate::base::error::{Cannot, Result, bail};
 
 /// All that we ever write to or delete from the user's folder is under this name.
 const SUBFOLDER: &str = "entries-v1";
+/// The extension of an entry that is being written.
+const PARTIAL: &str = "partial";
 const DEFAULT_CAP: u64 = 5 << 30;
 
 pub(crate) struct Entry {
@@ -40,7 +42,7 @@ impl Entry {
     }
 
     /// The checksum comes first, then the note and each file after its length.
-    fn write(&self, key: &Digest, mut file: File) -> io::Result<()> {
+    fn write(&self, key: &Digest, mut file: &File) -> io::Result<()> {
         file.write_all(self.checksum(key).as_bytes())?;
         let contents = self.files.iter().map(|(bytes, _)| &bytes[..]);
         for part in [self.note.as_bytes()].into_iter().chain(contents) {
@@ -126,10 +128,14 @@ impl Store {
     pub(crate) fn put(&self, key: &Digest, entry: &Entry) {
         let Some(dir) = self.entries_dir() else { return };
         // Random, since builds in different containers may have one process id.
-        let partial: PathBuf = dir.join(format!("{:x}.partial", RandomState::new().hash_one(key)));
+        let partial: PathBuf =
+            dir.join(format!("{:x}.{PARTIAL}", RandomState::new().hash_one(key)));
         let write = || -> io::Result<()> {
             create_private_dir(&dir)?;
-            entry.write(key, File::create_new(&partial)?)?;
+            let file = File::create_new(&partial)?;
+            // The lock tells this file from the leftover of a killed build.
+            let _ = file.try_lock();
+            entry.write(key, &file)?;
             fs::rename(&partial, dir.join(key.to_string()))
         };
         self.has_grown.store(true, Ordering::Relaxed);
@@ -162,7 +168,7 @@ impl Store {
         let mut total: u64 = 0;
         for (_, size, path) in files {
             total += size;
-            if total > self.cap {
+            if total > self.cap || is_abandoned(&path) {
                 let _ = fs::remove_file(path);
             }
         }
@@ -170,11 +176,17 @@ impl Store {
 
     /// Removes every entry, and nothing else in the folder.
     pub fn clear(&self) -> Result<()> {
-        match self.entries_dir().filter(|dir| dir.exists()) {
-            Some(dir) => fs::remove_dir_all(&dir).cannot("remove", &dir),
-            None => Ok(()),
-        }
+        // One by one, since a running build may add and remove entries meanwhile.
+        self.files().into_iter().try_for_each(|(_, _, path)| match fs::remove_file(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            removed => removed.cannot("remove", &path),
+        })
     }
+}
+
+fn is_abandoned(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == PARTIAL)
+        && File::open(path).is_ok_and(|file| file.try_lock().is_ok())
 }
 
 pub(super) fn create_private_dir(dir: &Path) -> io::Result<()> {

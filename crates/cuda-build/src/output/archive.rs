@@ -138,7 +138,12 @@ impl Archive<'_> {
         }));
         let (name, source) = (format!("{name}_claims"), dir.join(format!("{name}_claims.cpp")));
         fs::write(&source, String::from_iter(claims)).cannot("write", &source)?;
-        self.archiver(dir).file(&source).try_compile(&name).cannot("compile", &source)?;
+        let mut claims = self.archiver(dir);
+        if !Platform::CargoTarget.triple().ends_with("msvc") {
+            // A killed compiler would leave its temporary file in the system's folder.
+            claims.flag("-pipe");
+        }
+        claims.file(&source).try_compile(&name).cannot("compile", &source)?;
         println!("cargo::rustc-link-lib=static:+whole-archive={name}");
         Ok(())
     }

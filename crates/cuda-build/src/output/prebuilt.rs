@@ -178,8 +178,7 @@ impl Folder<'_> {
         let (json_path, fatbin_path) = self.paths(spec);
         let json: String = json::pretty(&stored) + "\n";
         fs::create_dir_all(&self.dir).cannot("create", &self.dir)?;
-        fs::write(&fatbin_path, &compiled.fatbin).cannot("write", &fatbin_path)?;
-        fs::write(&json_path, json).cannot("write", &json_path)
+        replace_files(&[(&fatbin_path, &compiled.fatbin), (&json_path, json.as_bytes())])
     }
 
     /// A label with no absolute path. Outside the package it counts from an include folder, or
@@ -274,6 +273,20 @@ impl Folder<'_> {
         let set = settings.into_iter().filter(|(_, value)| !value.is_empty());
         set.map(|(name, value)| (name.to_owned(), value)).collect()
     }
+}
+
+/// Writes all the new files before it replaces any, so that a full disk leaves the old ones whole.
+fn replace_files(files: &[(&Path, &[u8])]) -> Result<()> {
+    let partial = |path: &Path| {
+        path.with_file_name(format!("{}.partial", path.file_name().unwrap_or_default().display()))
+    };
+    let replace = || {
+        for (path, bytes) in files {
+            fs::write(partial(path), bytes).cannot("write", path)?;
+        }
+        files.iter().try_for_each(|(path, _)| fs::rename(partial(path), path).cannot("write", path))
+    };
+    replace().inspect_err(|_| files.iter().for_each(|(path, _)| _ = fs::remove_file(partial(path))))
 }
 
 /// The user's variable that may have changed a setting from what the package's author chose.

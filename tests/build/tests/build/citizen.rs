@@ -2,9 +2,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::thread::sleep;
-use std::time::Duration;
+use std::process::Command;
 
 use test_support::Ran;
 
@@ -17,27 +15,6 @@ fn entries(package: &Package) -> Vec<PathBuf> {
         .unwrap()
         .map(|entry| entry.unwrap().path())
         .collect()
-}
-
-/// `script`, started by another program.
-fn under(launcher: &[&str], script: &Command) -> Command {
-    let mut command = Command::new(launcher[0]);
-    command.args(&launcher[1..]).arg(script.get_program()).args(script.get_args());
-    for (name, value) in script.get_envs() {
-        match value {
-            Some(value) => command.env(name, value),
-            None => command.env_remove(name),
-        };
-    }
-    command
-}
-
-fn wait_until(what: &str, is_so: impl Fn() -> bool) {
-    let waited = (0..6000).any(|_| {
-        sleep(Duration::from_millis(20));
-        is_so()
-    });
-    assert!(waited, "never happened: {what}");
 }
 
 fn has_ended(pid: &str) -> bool {
@@ -113,39 +90,13 @@ fn ctrl_c_and_kill_leave_no_child_and_temporary_files_are_private() {
 }
 
 #[test]
-fn kills_races_damage_and_an_unusable_cache_never_change_the_result() {
+fn a_cache_that_is_off_or_unusable_never_changes_the_result() {
     let mut package = Package::simple();
-    package.run_with(&[("CUDA_EMBED_CACHE", "OFF")], THREE).ok();
+    package.run_with(&[("CUDA_EMBED_CACHE", "OFF")], ONE).ok();
     assert!(!package.cache.exists() && !package.dir.join("OFF").exists());
     let right = package.module();
-
-    let mut rng = fastrand::Rng::with_seed(9);
-    for _ in 0..6 {
-        let mut child = package.command(THREE).stdout(Stdio::null()).spawn().unwrap();
-        sleep(Duration::from_millis(rng.u64(100..1500)));
-        child.kill().unwrap();
-        child.wait().unwrap();
-    }
-    assert!(package.build(THREE) == right, "after kills");
-
-    for path in entries(&package) {
-        let mut bytes = fs::read(&path).unwrap();
-        let at = rng.usize(..bytes.len().max(1));
-        match bytes.get_mut(at) {
-            Some(byte) if rng.bool() => *byte ^= 1,
-            _ => bytes.truncate(at),
-        }
-        fs::write(path, bytes).unwrap();
-    }
-    let mut rival = Package::simple();
-    rival.cache = package.cache.clone();
-    std::thread::scope(|scope| {
-        scope.spawn(|| assert!(rival.build(THREE) == right, "in a race"));
-        assert!(package.build(THREE) == right, "after damage");
-    });
-
     package.cache = package.dir.join("a.cu/not a folder");
-    assert!(package.build(THREE) == right, "with no cache to write to");
+    assert!(package.build(ONE) == right);
 }
 
 #[test]

@@ -235,3 +235,24 @@ pub fn toolkit_root() -> &'static Path {
 pub fn settle() {
     std::thread::sleep(std::time::Duration::from_millis(50));
 }
+
+/// `script`, started by another program.
+pub fn under(launcher: &[&str], script: &Command) -> Command {
+    let mut command = Command::new(launcher[0]);
+    command.args(&launcher[1..]).arg(script.get_program()).args(script.get_args());
+    for (name, value) in script.get_envs() {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+    command
+}
+
+pub fn wait_until(what: &str, is_so: impl Fn() -> bool) {
+    let waited = (0..6000).any(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        is_so()
+    });
+    assert!(waited, "never happened: {what}");
+}

@@ -17,13 +17,13 @@ fn header(size: u32) -> String {
 }
 
 /// A repository of two commits, whose `SIZE` is 1111 and then 2222.
-struct Repository {
+pub struct Repository {
     dir: PathBuf,
-    commits: [String; 2],
+    pub commits: [String; 2],
 }
 
 impl Repository {
-    fn at(dir: PathBuf) -> Self {
+    pub fn at(dir: PathBuf) -> Self {
         let git = |args: &str| {
             let mut git = Command::new("git");
             git.args(
@@ -43,7 +43,7 @@ impl Repository {
         Self { dir, commits }
     }
 
-    fn url(&self) -> String {
+    pub fn url(&self) -> String {
         format!("file://{}", self.dir.display())
     }
 

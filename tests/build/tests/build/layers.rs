@@ -20,7 +20,10 @@ fn rust_files(dir: &Path) -> Vec<PathBuf> {
 }
 
 fn words(tokens: TokenStream) -> Vec<TokenTree> {
-    tokens.into_iter().filter(|token| !matches!(token, TokenTree::Punct(p) if p.as_char() == ':')).collect()
+    tokens
+        .into_iter()
+        .filter(|token| !matches!(token, TokenTree::Punct(p) if p.as_char() == ':'))
+        .collect()
 }
 
 /// The first name of each path in `a` or `{a::b, c}`.

@@ -8,6 +8,7 @@ mod citizen;
 mod discovery;
 mod documented;
 mod errors;
+mod faults;
 mod flags;
 mod harness;
 mod headers;

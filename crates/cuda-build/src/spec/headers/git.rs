@@ -4,6 +4,8 @@ use std::io;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use crate::exec::die_with_parent;
+
 /// Git sets these for its hooks. In a build that a hook starts, they point at the user's repository.
 const REPOSITORY_VARIABLES: [&str; 9] = [
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
@@ -56,6 +58,7 @@ pub(super) fn check_out(
         git.arg("--git-dir").arg(scratch).arg("--work-tree").arg(tree).args(args);
         // Cargo hides a build script's output, so a question would look like a hang.
         git.env("GIT_TERMINAL_PROMPT", "0").stdin(Stdio::null()).current_dir(base);
+        die_with_parent(&mut git);
         git
     };
     let mut init = git(&["init", "--quiet", "--template="]);

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
 
 use super::git::{self, Failure};
 use super::{Checkouts, Headers, offline};
@@ -13,7 +14,7 @@ use crate::exec::Store;
 /// The lengths of a SHA-1 and a SHA-256 commit id.
 const ID_LENGTHS: [usize; 2] = [40, 64];
 
-#[derive(Clone, Debug, PartialEq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct PinnedHeaders {
     name: String,
     url: String,
@@ -24,6 +25,27 @@ pub(crate) struct PinnedHeaders {
     pub root: String,
     /// Where the commit is kept. `None` if the user's variable replaces the fetch.
     checkouts: Option<Checkouts>,
+}
+
+/// Headers that were ready when a build began.
+pub(crate) struct Fetched<'a> {
+    headers: &'a PinnedHeaders,
+    time: Option<SystemTime>,
+}
+
+impl Fetched<'_> {
+    /// The true cause of a failed build, if something has touched the cache's copy since.
+    pub fn interference(&self) -> Option<Error> {
+        let PinnedHeaders { name, commit, checkouts, .. } = self.headers;
+        let since = checkouts.as_ref()?.intact_since(commit);
+        (since.is_none() || since != self.time).then(|| {
+            let message = format!(
+                "the cache's copy of the headers `{name}` was removed or changed during this \
+                 build. Build again, which fetches them anew"
+            );
+            Error::new(message).or_kind(ErrorKind::Io)
+        })
+    }
 }
 
 impl PinnedHeaders {
@@ -99,23 +121,33 @@ impl PinnedHeaders {
     }
 
     /// Makes the include folders exist, with git if need be.
-    pub fn fetch(&self, package: &Package) -> Result<()> {
+    pub fn fetch(&self, package: &Package, warnings: &mut Vec<String>) -> Result<Fetched<'_>> {
         if let Some(checkouts) = &self.checkouts {
-            checkouts.fill_once(&self.commit, |scratch, tree| {
+            let changed = checkouts.fill_once(&self.commit, |scratch, tree| {
                 if let Some(why) = offline::reason(package) {
                     return Err(self.cannot_fetch(
-                        &format!("they are not in the cache, and Cargo is offline ({why})"),
+                        &format!("the cache has no intact copy, and Cargo is offline ({why})"),
                         "Build once with the network",
                     ));
                 }
                 git::check_out(&self.url, &self.commit, &package.dir, scratch, tree)
                     .map_err(|failure| self.explain(failure))
             })?;
+            warnings.extend(changed.map(|aside| {
+                format!(
+                    "the cache's copy of the headers `{}` had changed, so it was moved to {} and \
+                     fetched again. To build with your own edits, set {} to a folder that has them",
+                    self.name,
+                    aside.display(),
+                    variable(&self.name)
+                )
+            }));
         }
-        let root = package.locate(&self.root);
+        let time = self.checkouts.as_ref().and_then(|checkouts| checkouts.fetch_time(&self.commit));
+        let (fetched, root) = (Fetched { headers: self, time }, package.locate(&self.root));
         match self.includes.iter().find(|dir| !root.join(dir).is_dir()) {
-            Some(dir) => Err(self.lacks(&root, dir)),
-            None => Ok(()),
+            Some(dir) => Err(fetched.interference().unwrap_or_else(|| self.lacks(&root, dir))),
+            None => Ok(fetched),
         }
     }
 
