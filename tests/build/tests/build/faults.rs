@@ -79,15 +79,18 @@ impl Task<'_> {
 
     fn command(&self, package: &Package) -> Command {
         let products = match self.work {
-            Work::Build => "module=m file=kernels.cu incremental library=ops file=host.cu",
+            Work::Build => "module=m file=kernels.cu library=ops file=host.cu",
             Work::Prebuild => "prebuilt=prebuilt module=m file=kernels.cu",
         };
         let Self { url, commit, .. } = self;
         let mut command =
             package.command(&format!("archs=80 headers=tiles,{url},{commit},include {products}"));
-        if self.work == Work::Prebuild {
-            command.env("CUDA_EMBED_PREBUILD", format!("{}:1", package.dir.display()));
-        }
+        match self.work {
+            Work::Build => command.env("CUDA_EMBED_INCREMENTAL", "1"),
+            Work::Prebuild => {
+                command.env("CUDA_EMBED_PREBUILD", format!("{}:1", package.dir.display()))
+            }
+        };
         command.env("TMPDIR", package.outside("temp"));
         command
     }

@@ -11,7 +11,7 @@ use crate::base::env;
 use crate::base::error::{Cannot, Result, bail};
 use crate::base::package::{Package, slashed};
 use crate::device::freshness::Dependencies;
-use crate::exec::{Blob, Cancel, Command, Failure, Invocation, STEP_DIR, Workspace, link};
+use crate::exec::{Blob, Cancel, Command, Failure, Invocation, STEP_DIR, Workspace};
 use crate::spec::headers::PinnedHeaders;
 use crate::toolkit::HostCompiler;
 
@@ -128,7 +128,8 @@ impl Preprocessor {
     ) -> Result<Preprocessed<HostText>, Failure> {
         let dir = workspace.scratch.new_dir()?;
         for (name, blob) in files {
-            link(&blob.path, &dir.join(name)).cannot("write to", &dir)?;
+            // gcc may name a link by its target, whose path differs on every run.
+            fs::copy(&blob.path, dir.join(name)).cannot("write to", &dir)?;
         }
         let mut done = self.run(
             [format!("-I{}", slashed(&dir)), slashed(&dir.join(main))],
