@@ -70,8 +70,13 @@ impl Workspace {
         let Some(wrapper) = self.wrapper.as_ref().filter(|_| step.may_be_wrapped.0) else {
             return self.run_in_new_dir(step, command, step.inherits_environment, cancel);
         };
+        let input = step.inputs.iter().find_map(|input| match input {
+            Input::Blob { name, .. } => Some(name.as_str()),
+            _ => None,
+        });
+        let input = input.unwrap_or_default();
         // A launcher needs the user's variables to find its storage.
-        let wrapped = self.run_in_new_dir(step, wrapper.around(&command), true, cancel);
+        let wrapped = self.run_in_new_dir(step, wrapper.around(&command, input), true, cancel);
         let (Err(Failure::Refused(_)) | Err(Failure::Broken(_))) = &wrapped else { return wrapped };
         let tool = command.tool();
         let direct = self.run_in_new_dir(step, command, step.inherits_environment, cancel)?;

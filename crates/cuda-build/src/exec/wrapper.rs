@@ -27,10 +27,18 @@ impl Wrapper {
         wrapper
     }
 
-    pub(super) fn around(&self, command: &Command) -> Command {
+    /// `input` is the file that the command compiles.
+    pub(super) fn around(&self, command: &Command, input: &str) -> Command {
+        let mut command = command.clone();
+        // sccache takes the third argument from the end for the input. Newer nvccs put a flag there.
+        if let Some(output) = command.value("-o").filter(|_| command.has(input)).map(str::to_owned) {
+            command.remove_value("-o");
+            command.args.retain(|arg| arg != input);
+            command.args.extend([input.to_owned(), "-o".to_owned(), output]);
+        }
         let program = [command.program.to_string_lossy().into_owned()];
         let args = [&self.args[..], &program, &command.args].concat();
-        Command { program: self.program.clone(), args, env: command.env.clone() }
+        Command { program: self.program.clone(), args, env: command.env }
     }
 
     /// For a step that failed under the launcher and then worked without it.

@@ -143,7 +143,8 @@ fn a_full_disk_fails_the_build_or_costs_time_but_poisons_nothing() {
 #[test]
 fn a_step_that_the_wrapper_fails_runs_directly() {
     let package = Package::simple();
-    package.run_with(&[("CUDA_EMBED_WRAPPER", "false")], ONE).ok();
+    let ran = package.run_with(&[("CUDA_EMBED_WRAPPER", "false")], ONE).ok();
+    ran.says(&["failed on cicc", "local cache only"]);
     assert_eq!(package.module().symbols(), [["k"]]);
     package
         .run_with(&[("CUDA_EMBED_WRAPPER", "no-such-launcher")], ONE)

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use test_support::{Project, root};
+use test_support::{Project, Ran, root};
 
 /// The code blocks of a file that open with `fence`, without their comment marks.
 fn blocks(path: &str, fence: &str) -> Vec<String> {
@@ -14,11 +14,51 @@ fn blocks(path: &str, fence: &str) -> Vec<String> {
 
 /// A project of the README's files, each of which names itself in its first line.
 pub fn quick_start(name: &str) -> Project {
-    let project = Project::new(name);
-    for block in [blocks("README.md", "cuda"), blocks("README.md", "rust")].concat() {
-        project.file(block.lines().next().unwrap().trim_start_matches("// "), &block);
+    with_files_of("README.md", Project::new(name))
+}
+
+fn with_files_of(page: &str, project: Project) -> Project {
+    for block in [blocks(page, "cuda"), blocks(page, "rust")].concat() {
+        if let Some(path) = block.lines().next().unwrap().strip_prefix("// ") {
+            project.file(path, &block);
+        }
     }
     project
+}
+
+#[test]
+fn the_example_of_a_library_runs() {
+    let types = format!("cuda-embed-types = {{ path = {:?} }}", root().join("crates/cuda-embed-types"));
+    let project = with_files_of("docs/libraries.md", Project::with("documented-library", "", &types));
+    let ran = Ran::of(project.command("run").env("CUDA_EMBED_ARCHS", "80")).ok();
+    // An empty grid is an error on a GPU too.
+    ran.says(&["CUDA returned"]).never_says(&["returned 0", "warning"]);
+}
+
+#[test]
+fn every_link_between_pages_leads_somewhere() {
+    let pages = ["", "docs"].iter().flat_map(|dir| fs::read_dir(root().join(dir)).unwrap());
+    let pages = pages.map(|entry| entry.unwrap().path());
+    let anchor = |heading: &str| {
+        let kept = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+        kept.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
+    };
+    let mut broken = Vec::new();
+    for page in pages.filter(|path| path.extension().is_some_and(|extension| extension == "md")) {
+        let text = fs::read_to_string(&page).unwrap();
+        let prose = String::from_iter(text.split('`').step_by(2));
+        let links = prose.split("](").skip(1).map(|rest| rest.split(')').next().unwrap());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, wanted) = link.split_once('#').unwrap_or((link, ""));
+            let path = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let target = fs::read_to_string(&path).unwrap_or_default();
+            let mut headings = target.lines().filter(|line| line.starts_with('#')).map(anchor);
+            if !path.exists() || !(wanted.is_empty() || headings.any(|each| each == wanted)) {
+                broken.push(format!("{}: {link}", page.display()));
+            }
+        }
+    }
+    assert!(broken.is_empty(), "{broken:#?}");
 }
 
 #[test]
