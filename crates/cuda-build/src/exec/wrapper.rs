@@ -31,7 +31,8 @@ impl Wrapper {
     pub(super) fn around(&self, command: &Command, input: &str) -> Command {
         let mut command = command.clone();
         // sccache takes the third argument from the end for the input. Newer nvccs put a flag there.
-        if let Some(output) = command.value("-o").filter(|_| command.has(input)).map(str::to_owned) {
+        if let Some(output) = command.value("-o").filter(|_| command.has(input)).map(str::to_owned)
+        {
             command.remove_value("-o");
             command.args.retain(|arg| arg != input);
             command.args.extend([input.to_owned(), "-o".to_owned(), output]);

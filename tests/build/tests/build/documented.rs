@@ -28,8 +28,10 @@ fn with_files_of(page: &str, project: Project) -> Project {
 
 #[test]
 fn the_example_of_a_library_runs() {
-    let types = format!("cuda-embed-types = {{ path = {:?} }}", root().join("crates/cuda-embed-types"));
-    let project = with_files_of("docs/libraries.md", Project::with("documented-library", "", &types));
+    let types =
+        format!("cuda-embed-types = {{ path = {:?} }}", root().join("crates/cuda-embed-types"));
+    let project =
+        with_files_of("docs/libraries.md", Project::with("documented-library", "", &types));
     let ran = Ran::of(project.command("run").env("CUDA_EMBED_ARCHS", "80")).ok();
     // An empty grid is an error on a GPU too.
     ran.says(&["CUDA returned"]).never_says(&["returned 0", "warning"]);
