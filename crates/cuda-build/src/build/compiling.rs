@@ -53,7 +53,7 @@ impl Pipeline<'_> {
             let libraries = libraries.iter().map(|each| each.recorded_or(compile_library(each)));
             try_join(try_join_all(modules), try_join_all(libraries)).await
         });
-        timings::add_steps(&session, modules.iter().chain(&libraries));
+        timings::add_steps(session, modules.iter().chain(&libraries));
         let (products, compiled_libraries) = outcome?;
         for (module, product) in modules.iter().zip(&products) {
             self.take_note_of(module, product)?;

@@ -103,7 +103,7 @@ impl Compilation<'_> {
             try_join_all(group.iter().map(|arch| compile(*arch))).await
         };
         let groups = self.front_end_groups(units, source, archs)?;
-        let compiled = try_join_all(groups.into_iter().map(|group| compile_group(group))).await?;
+        let compiled = try_join_all(groups.into_iter().map(compile_group)).await?;
         Ok(compiled.into_iter().flatten().collect())
     }
 

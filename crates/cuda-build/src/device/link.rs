@@ -74,7 +74,7 @@ impl Compilation<'_> {
             let ir = self.front_end(Mode::Ir, unit, &purpose).await?.code;
             self.run(self.pack_ir_step(arch, &ir)?, &purpose.at(Stage::Pack)).await?.first()
         };
-        try_join_all((0..self.spec.sources.len()).map(|source| compile(source))).await
+        try_join_all((0..self.spec.sources.len()).map(compile)).await
     }
 
     /// One PTX for all sources, and under LTO its cubin. With dynamic parallelism there is neither.

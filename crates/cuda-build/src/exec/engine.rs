@@ -60,7 +60,12 @@ enum Admission<P> {
 }
 
 /// A result that a worker thread will fill in.
-struct Promise<T>(Mutex<(Option<Result<T, Failure>>, Vec<Waker>)>);
+struct Promise<T>(Mutex<(Slot<T>, Vec<Waker>)>);
+
+type Slot<T> = Option<Result<T, Failure>>;
+
+/// A task's place in the queue: by priority, then by the order of arrival.
+type Place = (Reverse<u64>, usize);
 
 impl<T: Clone> Promise<T> {
     fn fulfil(&self, result: Result<T, Failure>) {
@@ -84,8 +89,7 @@ impl<T: Clone> Promise<T> {
 pub(crate) struct Engine<P> {
     pub workspace: Arc<Workspace>,
     limits: Limits,
-    /// By priority, then by the order of arrival.
-    queue: RefCell<BTreeMap<(Reverse<u64>, usize), (P, Work)>>,
+    queue: RefCell<BTreeMap<Place, (P, Work)>>,
     submitted: Cell<usize>,
     /// Equal steps run once.
     steps: RefCell<HashMap<Digest, Arc<Promise<Output>>>>,

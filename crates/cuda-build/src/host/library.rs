@@ -37,7 +37,7 @@ pub(crate) async fn compile_library(library: &Compilation<'_>) -> Result<Compile
         let interface = library.describe_object(source, &object).await?;
         Ok((object, interface))
     };
-    let sources = (0..library.spec.sources.len()).map(|source| compile(source));
+    let sources = (0..library.spec.sources.len()).map(compile);
     let (compiled, ()) = try_join(try_join_all(sources), library.keep_listings(&units)).await?;
     let (mut objects, interfaces): (Vec<_>, Vec<_>) = compiled.into_iter().unzip();
     let interface = describe::merge_host(interfaces)

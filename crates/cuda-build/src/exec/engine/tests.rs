@@ -49,7 +49,7 @@ fn observe(limits: Limits, costs: &[u64]) -> (Vec<usize>, usize) {
             };
             engine.conclude(&Cost(*cost), engine.attempt_uncached(&Cost(*cost), work).await)
         };
-        engine.block_on(try_join_all(costs.iter().enumerate().map(|each| task(each)))).unwrap();
+        engine.block_on(try_join_all(costs.iter().enumerate().map(task))).unwrap();
     });
     (lock(&seen.0).clone(), seen.2.load(SeqCst))
 }
