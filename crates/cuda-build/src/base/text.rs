@@ -45,3 +45,14 @@ pub(crate) fn replace_numbers(
     }
     replaced + rest
 }
+
+pub(crate) fn is_in_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
+/// Whether `word` is in `text`, and not just as a part of a longer identifier.
+pub(crate) fn has_word(text: &str, word: &str) -> bool {
+    text.match_indices(word).any(|(at, _)| {
+        !text[..at].ends_with(is_in_word) && !text[at + word.len()..].starts_with(is_in_word)
+    })
+}

@@ -5,38 +5,82 @@
 
 use std::collections::HashMap;
 
-use cuda_embed_manifest::{Global, Interface, Kernel, Location, Param, Type};
+use cuda_embed_manifest::{Global, Interface, Kernel, Location, Param, Type, json_object};
 use cuda_fatbin::{Ptx, Space};
 
 use super::dwarf::{Entry, Unit};
+use super::layouts::{self, Probe};
 use super::types::Types;
-use super::{instances, names, sections};
+use super::{instances, names, questions, sections};
 
-/// Describes one source on one target, from what `nvcc -G -ptx` wrote.
-pub(crate) fn read(debug_ptx: &str) -> Result<Interface, String> {
+/// What a debug compile is read for.
+#[derive(Clone, Copy)]
+pub(crate) enum Subject {
+    /// Kernels and variables.
+    Declarations,
+    /// What [`questions::ask`] added.
+    Answers,
+}
+
+#[derive(Default)]
+pub(crate) struct Description {
+    pub interface: Interface,
+    /// CUDA that measures the structs whose layout is in doubt, if there are any. Its PTX is then
+    /// given to a second [`read`].
+    pub probe: String,
+    pub warnings: Vec<String>,
+}
+
+json_object!(Description: interface, probe, warnings);
+
+/// Describes one preprocessed source on one target, from what `nvcc -G -ptx` wrote.
+pub(crate) fn read(
+    subject: Subject,
+    source: &str,
+    debug_ptx: &str,
+    probe_ptx: &str,
+) -> Result<Description, String> {
     let unreadable = |why: String| format!("cannot read the kernels' types from nvcc's PTX: {why}");
     let ptx = Ptx::parse(debug_ptx).map_err(|error| unreadable(error.to_string()))?;
     let (sections, files) = sections::read(debug_ptx).map_err(unreadable)?;
+    let describe = |unit: &Unit| {
+        let mut types = Types::new(unit);
+        let mut interface = match subject {
+            Subject::Declarations => {
+                with_types(by_size(&ptx, debug_ptx), &ptx, unit, &files, &mut types)?
+            }
+            Subject::Answers => questions::read(debug_ptx, &ptx, unit, &mut types)?,
+        };
+        let entries = std::mem::take(&mut types.record_entries);
+        interface.records = types.into_records();
+        gimli::Result::Ok((interface, entries))
+    };
     let described = Unit::parse(&sections).and_then(|unit| {
-        let mut interface = by_size(&ptx, debug_ptx);
-        if let Some(unit) = unit {
-            add_types(&mut interface, &ptx, &unit, &files)?;
+        let Some(mut unit) = unit else {
+            return Ok(Description { interface: by_size(&ptx, debug_ptx), ..Default::default() });
+        };
+        let (mut interface, records) = describe(&unit)?;
+        let (probe, measures) =
+            (Probe::new(&unit, &records, source)?, layouts::read_measures(probe_ptx));
+        let (probe, warnings) = (probe.source(), probe.warnings(&measures));
+        if !measures.is_empty() {
+            unit.corrections = measures;
+            (interface, _) = describe(&unit)?;
         }
-        Ok(interface)
+        Ok(Description { interface, probe, warnings })
     });
-    let mut interface = described.map_err(|error| {
+    let mut description = described.map_err(|error| {
         unreadable(format!(
             "its DWARF has a fault ({error}); if this nvcc is new, update cuda-build"
         ))
     })?;
-    for kernel in &mut interface.kernels {
-        if kernel.location.is_none() {
-            add_names(kernel, None);
-        }
+    let Interface { kernels, globals, .. } = &mut description.interface;
+    for kernel in kernels.iter_mut().filter(|kernel| kernel.location.is_none()) {
+        add_names(kernel, None);
     }
-    interface.kernels.sort_by(|a, b| a.symbol.cmp(&b.symbol));
-    interface.globals.sort_by(|a, b| a.symbol.cmp(&b.symbol));
-    Ok(interface)
+    kernels.sort_by(|a, b| a.symbol.cmp(&b.symbol));
+    globals.sort_by(|a, b| a.symbol.cmp(&b.symbol));
+    Ok(description)
 }
 
 /// The kernels in the order of `ptx`, with what is known of them without DWARF.
@@ -56,24 +100,24 @@ fn by_size(ptx: &Ptx, text: &str) -> Interface {
     Interface { kernels: kernels.collect(), ..Interface::default() }
 }
 
-fn add_types(
-    interface: &mut Interface,
+fn with_types(
+    mut interface: Interface,
     ptx: &Ptx,
     unit: &Unit,
     files: &HashMap<u64, String>,
-) -> gimli::Result<()> {
+    types: &mut Types,
+) -> gimli::Result<Interface> {
     let entries = unit.outermost(&[gimli::DW_TAG_subprogram, gimli::DW_TAG_variable])?;
     let defined: HashMap<_, _> = entries.iter().filter_map(|it| Some((it.symbol?, it))).collect();
     let location =
         |entry: &Entry| Some(Location { file: files.get(&entry.file?)?.clone(), line: entry.line });
-    let mut types = Types::new(unit);
 
     for (kernel, compiled) in interface.kernels.iter_mut().zip(ptx.kernels()) {
         let Some(entry) = defined.get(compiled.name()) else { continue };
         kernel.location = location(entry);
         add_names(kernel, entry.name);
         let declared = unit.children(entry, |tag| tag == gimli::DW_TAG_formal_parameter)?;
-        add_param_types(&mut kernel.params, compiled.params(), &declared, &mut types)?;
+        add_param_types(&mut kernel.params, compiled.params(), &declared, types)?;
     }
 
     for variable in ptx.variables() {
@@ -94,8 +138,7 @@ fn add_types(
             is_managed: variable.space() == Space::Managed,
         });
     }
-    interface.records = types.into_records();
-    Ok(())
+    Ok(interface)
 }
 
 /// `own` is the kernel's name in DWARF.

@@ -3,6 +3,8 @@
 //! A build script is not optimised, and most entries are functions' bodies or the standard library's
 //! declarations. So an entry is decoded only when something refers to it.
 
+use std::collections::HashMap;
+
 use gimli::{
     Abbreviation, Abbreviations, AttributeValue, DebugAbbrev, DebugInfo, DebugLine, DebugLineStr,
     DebugStr, DebugStrOffsets, DebugStrOffsetsBase, DwAte, DwCc, DwTag, EndianSlice, EntriesRaw,
@@ -13,6 +15,9 @@ type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 
 /// Where an entry is in its unit. Entries refer to each other by it.
 pub(super) type Offset = UnitOffset<usize>;
+
+/// The sizes of structs and the offsets of members, by their entries.
+pub(super) type Measures = HashMap<Offset, u64>;
 
 /// The contents of the `.debug_` sections. nvcc's device code has only the first two.
 #[derive(Default)]
@@ -59,6 +64,8 @@ pub(super) struct Unit<'a> {
     abbreviations: Abbreviations,
     strings_base: DebugStrOffsetsBase<usize>,
     lines: Option<LineProgramHeader<Bytes<'a>>>,
+    /// These replace what the entries say.
+    pub corrections: Measures,
 }
 
 impl<'a> Unit<'a> {
@@ -81,7 +88,8 @@ impl<'a> Unit<'a> {
             }
             _ => None,
         };
-        Ok(Some(Self { sections, header, abbreviations, strings_base, lines }))
+        let corrections = Measures::new();
+        Ok(Some(Self { sections, header, abbreviations, strings_base, lines, corrections }))
     }
 
     /// The entries with one of `tags` at the top level and in namespaces.
@@ -187,6 +195,11 @@ impl<'a> Unit<'a> {
                 gimli::DW_AT_decl_line => entry.line = number() as u32,
                 _ => {}
             }
+        }
+        match self.corrections.get(&offset) {
+            Some(place) if entry.tag == gimli::DW_TAG_member => entry.number = *place,
+            Some(size) => entry.size = *size,
+            None => {}
         }
         entry.first_child = abbreviation.has_children().then(|| reader.next_offset());
         Ok(entry)

@@ -18,7 +18,7 @@ pub(crate) fn merge(parts: Vec<Interface>) -> Result<Interface, String> {
     let mut globals = BTreeMap::<String, Global>::new();
     let mut records = Records::new();
     for part in parts {
-        let mut import = Import { into: &mut records, from: &part.records, keys: HashMap::new() };
+        let mut import = Import::new(&mut records, &part.records);
         for mut kernel in part.kernels {
             kernel.params.iter_mut().for_each(|param| import.ty(&mut param.ty));
             match kernels.entry(kernel.symbol.clone()) {
@@ -41,12 +41,11 @@ pub(crate) fn merge(parts: Vec<Interface>) -> Result<Interface, String> {
 }
 
 /// The functions of all of a library's objects.
-#[cfg_attr(not(test), allow(dead_code))]
 pub(crate) fn merge_host(parts: Vec<HostInterface>) -> Result<HostInterface, String> {
     let mut functions = BTreeMap::<String, Function>::new();
     let mut records = Records::new();
     for part in parts {
-        let mut import = Import { into: &mut records, from: &part.records, keys: HashMap::new() };
+        let mut import = Import::new(&mut records, &part.records);
         for mut function in part.functions {
             types_mut(&mut function.signature).into_iter().for_each(|ty| import.ty(ty));
             let known =
@@ -133,7 +132,7 @@ fn conflict(
 }
 
 /// Whether the two are one type. A struct that only one side looked into is then filled in.
-fn refine(known: &mut Type, new: &Type) -> bool {
+pub(super) fn refine(known: &mut Type, new: &Type) -> bool {
     match (known, new) {
         (known @ Type::Void, Type::Record(_)) => {
             known.clone_from(new);
@@ -150,14 +149,18 @@ fn refine(known: &mut Type, new: &Type) -> bool {
 }
 
 /// Moves one part's records into the whole, where another type may have taken their names.
-struct Import<'a> {
+pub(super) struct Import<'a> {
     into: &'a mut Records,
     from: &'a Records,
     keys: HashMap<String, String>,
 }
 
-impl Import<'_> {
-    fn ty(&mut self, ty: &mut Type) {
+impl<'a> Import<'a> {
+    pub fn new(into: &'a mut Records, from: &'a Records) -> Self {
+        Self { into, from, keys: HashMap::new() }
+    }
+
+    pub fn ty(&mut self, ty: &mut Type) {
         match ty {
             Type::Pointer { to: inner, .. } | Type::Array { of: inner, .. } => self.ty(inner),
             Type::Record(key) => *key = self.record(key),

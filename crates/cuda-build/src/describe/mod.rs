@@ -2,21 +2,28 @@
 //!
 //! `device` reads a debug compile's PTX, and `host` an object file. Both find DWARF there: `dwarf`
 //! decodes its entries, and `types` interprets them. `merge` joins the results of several compiles.
+//! `layouts` corrects DWARF where the code differs. `questions` and `answers` get the constants and
+//! types that a build script asks for.
 
+mod answers;
 mod device;
 mod dwarf;
 mod host;
 #[cfg(all(test, target_os = "linux"))]
 mod host_tests;
 mod instances;
+mod layouts;
 mod merge;
 mod names;
+mod questions;
 mod sections;
 #[cfg(test)]
 mod tests;
 mod types;
 
-pub(crate) use device::read;
+pub(crate) use answers::{Reply, agree};
+pub(crate) use device::{Description, Subject, read};
 pub(crate) use host::{host_debug_flags, read_host};
 pub(crate) use instances::instantiation;
 pub(crate) use merge::{merge, merge_host};
+pub(crate) use questions::{HELPERS, ask, question_file};

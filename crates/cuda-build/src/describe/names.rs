@@ -75,9 +75,26 @@ pub(super) fn unqualified(name: Option<&str>) -> Option<&str> {
     }
     // Inside a template, whose arguments are not worth parsing: look from the end.
     let name = name.strip_suffix('E')?;
+    // An unnamed type ends in `Ut_`, `Ut0_` and so on.
+    if name
+        .strip_suffix('_')
+        .is_some_and(|it| it.trim_end_matches(char::is_numeric).ends_with("Ut"))
+    {
+        return None;
+    }
     (0..name.len())
         .find_map(|start| segment(name.get(start..)?).filter(|s| s.1.is_empty()))
         .map(|s| s.0)
+}
+
+/// nvcc writes a base class as a member called `__b_4Base`.
+pub(super) fn is_base(member: &str) -> bool {
+    member.starts_with("__b_")
+}
+
+/// nvcc writes some padding as members.
+pub(super) fn is_padding(member: &str) -> bool {
+    member.starts_with("__nv_no_debug_dummy")
 }
 
 /// `W<int,W<char> >` as people write it: `W<int, W<char>>`.

@@ -3,7 +3,11 @@
 use cuda_embed_manifest::{Interface, Type, json};
 use serde_json::json;
 
-use super::{instantiation, merge, names, read};
+use super::{Subject, instantiation, merge, names};
+
+fn read(ptx: &str) -> Result<Interface, String> {
+    super::read(Subject::Declarations, "", ptx, "").map(|description| description.interface)
+}
 
 fn part(symbol: &str, ty: &str, records: serde_json::Value) -> Interface {
     let kernel = json!({"symbol": symbol, "archs": [], "params": [{"ty": ty, "cpp": ty}]});

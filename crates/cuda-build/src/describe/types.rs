@@ -18,12 +18,18 @@ pub(super) struct Types<'u, 'a> {
     known: HashMap<Offset, (Type, u64)>,
     spellings: HashMap<Offset, String>,
     records: BTreeMap<String, Record>,
+    /// The entries of `records`.
+    pub record_entries: Vec<Offset>,
 }
 
 impl<'u, 'a> Types<'u, 'a> {
     pub fn new(unit: &'u Unit<'a>) -> Self {
-        let (entries, known, spellings, records) = Default::default();
-        Self { unit, entries, known, spellings, records }
+        let (entries, known, spellings, records, record_entries) = Default::default();
+        Self { unit, entries, known, spellings, records, record_entries }
+    }
+
+    pub fn record_mut(&mut self, key: &str) -> Option<&mut Record> {
+        self.records.get_mut(key)
     }
 
     pub fn into_records(self) -> BTreeMap<String, Record> {
@@ -175,6 +181,7 @@ impl<'u, 'a> Types<'u, 'a> {
         let (key, size, align) = (names::free_key(name, &self.records), entry.size, entry.align);
         self.records.insert(key.clone(), Record { size, align, body: Body::Opaque });
         self.known.insert(entry.offset, (Type::Record(key.clone()), size));
+        self.record_entries.push(entry.offset);
         let body = match entry.tag {
             gimli::DW_TAG_enumeration_type => Body::Enum(self.enumerators(entry)?),
             gimli::DW_TAG_union_type => self.fields(entry, name)?.map_or(Body::Opaque, Body::Union),
@@ -205,21 +212,40 @@ impl<'u, 'a> Types<'u, 'a> {
         }
         let mut fields = Vec::new();
         for member in members {
-            // nvcc writes a base class as a member called `__b_4Base`.
-            let name = member.name.filter(|name| !name.starts_with("__b_")).unwrap_or_default();
+            let name = member.name.filter(|name| !names::is_base(name)).unwrap_or_default();
             let unnamed = format!("{owner}_{}", if name.is_empty() { "unnamed" } else { name });
             let (ty, size) = self.describe(member.ty, &unnamed)?;
             // gcc and clang leave the definition of some classes to another file.
             if ty == Type::Void {
                 return Ok(None);
             }
-            // A flexible array takes no room, and nvcc writes some padding as members.
-            if size > 0 && !name.starts_with("__nv_no_debug_dummy") {
+            // A flexible array takes no room.
+            if size > 0 && !names::is_padding(name) {
                 fields.push(Field { name: name.to_owned(), offset: member.number, ty });
             }
         }
         fields.sort_by_key(|field| field.offset);
+        if entry.tag != gimli::DW_TAG_union_type {
+            self.open_overlapped(&mut fields);
+        }
         Ok(Some(fields))
+    }
+
+    /// Under `[[no_unique_address]]` a member may have the next in its padding. Rust then needs its
+    /// members written out, like those of a base class, so it loses its name.
+    fn open_overlapped(&self, fields: &mut [Field]) {
+        let mut next = u64::MAX;
+        for field in fields.iter_mut().rev().filter(|field| !self.holds_nothing(&field.ty)) {
+            if next - field.offset < field.ty.size(&self.records) {
+                field.name.clear();
+            }
+            next = field.offset;
+        }
+    }
+
+    fn holds_nothing(&self, ty: &Type) -> bool {
+        matches!(ty, Type::Record(key) if matches!(&self.records[key].body, Body::Struct(fields)
+            if fields.iter().all(|field| self.holds_nothing(&field.ty))))
     }
 
     /// The type as C++ spells it, with its typedefs.

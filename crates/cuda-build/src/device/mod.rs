@@ -2,7 +2,7 @@
 //!
 //! A [`Compilation`] holds one product's settings and nvcc's answers about them. `preprocess` turns
 //! each source into text, `steps` turns nvcc's commands into steps on that text, and `code`, `link`
-//! and `types` chain those steps. `freshness` finds a finished product again.
+//! and `types` chain those steps, as `questions` does for constants. `freshness` finds a finished product again.
 
 mod arguments;
 mod code;
@@ -15,6 +15,7 @@ mod module;
 pub(crate) mod preprocess;
 mod ptx;
 mod purpose;
+mod questions;
 mod recipes;
 pub(crate) mod report;
 mod session;

@@ -10,7 +10,7 @@ use super::code::Images;
 use super::freshness::Recordable;
 use super::preprocess::Units;
 use crate::base::error::{Result, bail, list};
-use crate::exec::{Blob, join};
+use crate::exec::{Blob, join, try_join};
 
 pub(crate) struct CompiledModule {
     pub fatbin: Vec<u8>,
@@ -36,11 +36,14 @@ pub(crate) async fn compile_module(module: &Compilation<'_>) -> Result<CompiledM
             false => module.unlinked_images(&units).await,
         }
     };
-    let descriptions = module.describe(&units, &module.targets.described);
+    let descriptions =
+        try_join(module.describe(&units, &module.targets.described), module.ask_questions());
     let (images, (descriptions, listings)) =
         join(images, join(descriptions, module.keep_listings(&units))).await;
-    let (images, descriptions, ()) = (images?, descriptions?, listings?);
-    let interface = module.interface(&units, &images, descriptions).await?;
+    let (images, (descriptions, replies), ()) = (images?, descriptions?, listings?);
+    let mut interface = module.interface(&units, &images, descriptions).await?;
+    (interface.constants, interface.exports) =
+        module.agreed_answers(&replies, &mut interface.records)?;
     report_what_is_left_out(module, &units, &images)?;
     let parts = images.packed.values().map(Blob::read).collect::<Result<Vec<_>>>()?;
     match cuda_fatbin::join(&Vec::from_iter(parts.iter().map(Vec::as_slice))) {

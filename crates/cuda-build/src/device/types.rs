@@ -9,8 +9,8 @@ use super::code::Images;
 use super::preprocess::{Unit, Units};
 use super::{Compilation, Mode, Purpose, Stage, ptx, report};
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::describe;
-use crate::exec::{Failure, FunctionInput, Step, try_join_all};
+use crate::describe::{self, Description, Subject};
+use crate::exec::{Blob, Failure, FunctionInput, Step, try_join_all};
 
 /// What each source declares, for each architecture that was described.
 pub(super) type Descriptions = BTreeMap<Arch, Vec<Interface>>;
@@ -57,8 +57,43 @@ impl Compilation<'_> {
             }
             result => self.conclude(&purpose, result)?.first()?,
         };
-        let step = Step::function("describe", read_types, [debug_ptx], Vec::new());
-        self.run(step, &purpose.at(Stage::Bookkeeping)).await?.first()?.parse().map(Some)
+        self.read_types(Subject::Declarations, [unit.described.clone(), debug_ptx], &purpose)
+            .await
+            .map(Some)
+    }
+
+    /// Reads a debug compile. Layouts that are in doubt are measured in code, and it is read again.
+    pub(super) async fn read_types(
+        &self,
+        subject: Subject,
+        source_and_ptx: [Blob; 2],
+        purpose: &Purpose,
+    ) -> Result<Interface> {
+        let read = async |probe_ptx: Option<Blob>| {
+            let step = read_step(subject, source_and_ptx.clone().into_iter().chain(probe_ptx));
+            self.run(step, &purpose.at(Stage::Bookkeeping)).await?.first()?.parse::<Description>()
+        };
+        let mut description = read(None).await?;
+        if !description.probe.is_empty() {
+            description = read(self.compile_probe(&description.probe, purpose).await?).await?;
+        }
+        description.warnings.into_iter().for_each(|warning| self.warn(warning));
+        Ok(description.interface)
+    }
+
+    /// `None` if it does not compile, which leaves the layouts unconfirmed.
+    async fn compile_probe(&self, probe: &str, purpose: &Purpose) -> Result<Option<Blob>> {
+        let mut command = self.front_end_command(Mode::Types, purpose.archs[0])?;
+        // The optimiser turns each measure into one number.
+        command.args.retain(|arg| !["--debug_mode", "-g", "-O0"].contains(&arg.as_str()));
+        let text = probe.replace("__global__", &self.host.attribute("global"));
+        let text = self.session.workspace().scratch.store(text.as_bytes())?;
+        let step = self.front_end_step(command, purpose.source.unwrap_or_default(), &text)?;
+        let purpose = Purpose { weight: 0, lines: None, ..purpose.clone() };
+        match self.attempt(step, &purpose).await {
+            Err(Failure::Refused(_)) => Ok(None),
+            result => self.conclude(&purpose, result)?.first().map(Some),
+        }
     }
 
     pub(super) fn warn_undescribable(&self, purpose: &Purpose, log: &str) {
@@ -104,9 +139,26 @@ impl Compilation<'_> {
     }
 }
 
-fn read_types(input: &FunctionInput) -> Result<Vec<Vec<u8>>> {
-    let interface = describe::read(&ptx::without_step_dir(&input.text(0))).map_err(Error::new)?;
-    Ok(vec![json::compact(&interface).into()])
+/// Its inputs are the source, its debug PTX and then, if there is one, the probe's PTX.
+fn read_step(subject: Subject, inputs: impl IntoIterator<Item = Blob>) -> Step {
+    fn read(subject: Subject, input: &FunctionInput) -> Result<Vec<Vec<u8>>> {
+        let probe_ptx = if input.files.len() > 2 { input.text(2) } else { "".into() };
+        let read = describe::read(
+            subject,
+            &input.text(0),
+            &ptx::without_step_dir(&input.text(1)),
+            &probe_ptx,
+        );
+        Ok(vec![json::compact(&read.map_err(Error::new)?).into()])
+    }
+    match subject {
+        Subject::Declarations => {
+            Step::function("describe", |it| read(Subject::Declarations, it), inputs, Vec::new())
+        }
+        Subject::Answers => {
+            Step::function("read answers", |it| read(Subject::Answers, it), inputs, Vec::new())
+        }
+    }
 }
 
 /// A built architecture with a kernel that the described ones lack, or have with other sizes.

@@ -38,10 +38,13 @@ pub(crate) async fn compile_library(library: &Compilation<'_>) -> Result<Compile
         Ok((object, interface))
     };
     let sources = (0..library.spec.sources.len()).map(compile);
-    let (compiled, ()) = try_join(try_join_all(sources), library.keep_listings(&units)).await?;
+    let extras = try_join(library.ask_questions(), library.keep_listings(&units));
+    let (compiled, (replies, ())) = try_join(try_join_all(sources), extras).await?;
     let (mut objects, interfaces): (Vec<_>, Vec<_>) = compiled.into_iter().unzip();
-    let interface = describe::merge_host(interfaces)
+    let mut interface = describe::merge_host(interfaces)
         .map_err(|why| Error::new(why).within(library.spec.title()).or_kind(ErrorKind::Compile))?;
+    (interface.constants, interface.exports) =
+        library.agreed_answers(&replies, &mut interface.records)?;
     if library.spec.linked && !units.is_empty() {
         objects.push(library.device_link_object(&units, &objects).await?);
     }

@@ -19,7 +19,7 @@ use crate::device::preprocess::inline_source;
 use crate::device::{CompiledModule, targets_of};
 use crate::spec::arch_list::ArchList;
 use crate::spec::builders::Compression;
-use crate::spec::{Source, SourceKind, Spec};
+use crate::spec::{Question, Source, SourceKind, Spec};
 
 const FORMAT: u32 = 1;
 /// Set by `cargo cuda-embed prebuild` to the folder of the package whose modules to write.
@@ -271,7 +271,11 @@ impl Folder<'_> {
             ("compression", compression.iter().map(|name| name.to_string()).collect()),
         ];
         let set = settings.into_iter().filter(|(_, value)| !value.is_empty());
-        set.map(|(name, value)| (name.to_owned(), value)).collect()
+        let mut set = BTreeMap::from_iter(set.map(|(name, value)| (name.to_owned(), value)));
+        for (name, value) in spec.questions.iter().map(Question::setting) {
+            set.entry(name.to_owned()).or_default().push(value);
+        }
+        set
     }
 }
 

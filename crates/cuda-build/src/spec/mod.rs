@@ -8,6 +8,7 @@ pub(crate) mod flags;
 pub(crate) mod headers;
 pub(crate) mod inline;
 mod patterns;
+mod questions;
 mod request;
 mod sources;
 
@@ -22,6 +23,7 @@ use self::budgets::Budgets;
 use self::builders::{Build, Compression, Cudart, Library, Options};
 use self::flags::{Flags, Product};
 use self::headers::PinnedHeaders;
+pub(crate) use self::questions::Question;
 use self::request::Request;
 pub(crate) use self::sources::{Source, SourceKind};
 use crate::base::env;
@@ -36,6 +38,7 @@ pub(crate) struct Spec {
     pub name: String,
     pub sources: Vec<Source>,
     pub instances: Vec<String>,
+    pub questions: Vec<Question>,
     /// `None` is the default list.
     pub author_archs: Option<ArchList>,
     /// The environment's choice, if it applies to this product.
@@ -149,6 +152,7 @@ fn spec(
         headers,
         force_includes,
         defines,
+        questions,
         flags: _,
         arch_flags: _,
         std: _,
@@ -188,6 +192,7 @@ fn spec(
         name: request.name().to_owned(),
         sources,
         instances: request.module().map(|module| module.instances.clone()).unwrap_or_default(),
+        questions: questions::checked(&questions)?,
         author_archs: archs.map(|list| ArchList::parse(&list, "`.archs`")).transpose()?,
         chosen_archs,
         min_arch: min_arch.map(|arch| arch_list::one(&arch, "`.min_arch`")).transpose()?,

@@ -29,6 +29,16 @@ pub(crate) struct HostCompiler {
     pub maps_macro_prefixes: bool,
 }
 
+impl HostCompiler {
+    /// What it expands one of CUDA's words to, such as `__device__` for `device`.
+    pub fn attribute(&self, name: &str) -> String {
+        match self.is_msvc {
+            true => format!("__declspec(__{name}__)"),
+            false => format!("__attribute__(({name}))"),
+        }
+    }
+}
+
 /// The command less its macros, folders and forced headers.
 pub(crate) fn without_preprocessor_flags(mut command: Command) -> Command {
     let mut is_value = false;

@@ -17,6 +17,8 @@ macro_rules! option {
             "headers" => to.headers(headers(value)),
             "force_include" => to.force_include(value),
             "define" => to.define(first, second),
+            "constant" => to.constant(first, second),
+            "export_type" => to.export_type(value),
             "flag" => to.flag(value),
             "flag_for" => to.flag_for(first, second),
             "std" => to.std(value),

@@ -1,5 +1,6 @@
 //! Preprocessing: the only work that reads the user's files. All later steps see just its text.
 
+mod expansion;
 pub(crate) mod inline_source;
 mod markers;
 mod preprocessor;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 use cuda_fatbin::Arch;
 
+pub(crate) use self::expansion::Expansion;
 pub(crate) use self::markers::LineMap;
 pub(crate) use self::preprocessor::{HostText, Preprocessed, Preprocessor};
 pub(crate) use self::unit::Unit;

@@ -42,7 +42,7 @@ impl<T> Preprocessed<T> {
 pub(crate) struct Preprocessor {
     /// It lacks only the source.
     command: Command,
-    package: Arc<Package>,
+    pub(super) package: Arc<Package>,
     pub(super) host: Arc<HostCompiler>,
     toolkit: Vec<PathBuf>,
     /// The folders that flags and variables add to the search for headers.
@@ -161,7 +161,7 @@ impl Preprocessor {
         Ok(done.with(text))
     }
 
-    fn run<const N: usize>(
+    pub(super) fn run<const N: usize>(
         &self,
         last_args: [String; N],
         workspace: &Workspace,

@@ -8,6 +8,7 @@ use super::{LineMap, Preprocessed, Preprocessor};
 use crate::base::error::Error;
 use crate::describe;
 use crate::exec::{Blob, Cancel, Failure, Workspace};
+use crate::toolkit::HostCompiler;
 
 /// One source, preprocessed for one architecture.
 pub(crate) struct Unit {
@@ -83,8 +84,7 @@ impl UnitRequest {
         let described = match instances.is_empty() && !own.contains("grid_constant") {
             true => compact.clone(),
             false => store(
-                for_types(&text.text, &instantiation.for_types, preprocessor.host.is_msvc)
-                    .as_bytes(),
+                for_types(&text.text, &instantiation.for_types, &preprocessor.host).as_bytes(),
             )?,
         };
         let unit = Unit {
@@ -115,14 +115,10 @@ impl UnitRequest {
     }
 }
 
-fn for_types(compact: &[u8], instances: &str, is_msvc: bool) -> String {
-    let attribute = |name: &str| match is_msvc {
-        true => format!("__declspec(__{name}__)"),
-        false => format!("__attribute__(({name}))"),
-    };
+fn for_types(compact: &[u8], instances: &str, host: &HostCompiler) -> String {
     // DWARF leaves out a `__grid_constant__` parameter that the kernel does not use.
-    String::from_utf8_lossy(compact).replace(&attribute("grid_constant"), "")
-        + &instances.replace("__device__", &attribute("device"))
+    String::from_utf8_lossy(compact).replace(&host.attribute("grid_constant"), "")
+        + &instances.replace("__device__", &host.attribute("device"))
 }
 
 /// Whether the text has `<<<`, and then `>>>(` in the same statement.
@@ -134,7 +130,7 @@ fn has_launch(text: &str) -> bool {
 }
 
 /// Whether blank lines or line numbers could reach the code: through a raw string, or a builtin.
-fn depends_on_layout(own_text: &str) -> bool {
+pub(super) fn depends_on_layout(own_text: &str) -> bool {
     let in_a_word = |c: char| c.is_ascii_uppercase() && !"LU".contains(c);
     own_text.match_indices("R\"").any(|(at, _)| !own_text[..at].ends_with(in_a_word))
         || ["__builtin_LINE", "source_location"].iter().any(|word| own_text.contains(word))

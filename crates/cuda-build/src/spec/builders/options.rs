@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::Budget;
+use crate::spec::Question;
 use crate::spec::headers::Headers;
 
 /// How the code in a fatbin is compressed.
@@ -31,6 +32,7 @@ pub(crate) struct Options {
     pub headers: Vec<Headers>,
     pub force_includes: Vec<PathBuf>,
     pub defines: Vec<(String, String)>,
+    pub questions: Vec<Question>,
     pub flags: Vec<String>,
     pub arch_flags: Vec<(String, String)>,
     pub std: Option<String>,
@@ -59,6 +61,7 @@ impl Options {
             headers: [build.headers, module.headers].concat(),
             force_includes: [build.force_includes, module.force_includes].concat(),
             defines: [build.defines, module.defines].concat(),
+            questions: [build.questions, module.questions].concat(),
             flags: [build.flags, module.flags].concat(),
             arch_flags: [build.arch_flags, module.arch_flags].concat(),
             std: module.std.or(build.std),
@@ -136,6 +139,23 @@ macro_rules! shared_options {
         /// Defines a macro with no value. As with `-DNAME`, it expands to 1.
         pub fn define_flag(self, name: impl AsRef<str>) -> Self {
             self.define(name, 1)
+        }
+
+        /// Has `bind!` write a `const` called `name`, with the type and value of a C++ macro or
+        /// constant expression. The expression is read at the end of each source that declares its
+        /// names. A value that differs between sources or targets fails the build.
+        pub fn constant(mut self, name: impl AsRef<str>, expression: impl AsRef<str>) -> Self {
+            let (name, expression) = (name.as_ref().to_owned(), expression.as_ref().to_owned());
+            self.options.questions.push($crate::spec::Question::Constant { name, expression });
+            self
+        }
+
+        /// Has `bind!` write a C++ struct, union, enum or typedef, such as `"img::Params"`, even if
+        /// no signature names it.
+        pub fn export_type(mut self, name: impl AsRef<str>) -> Self {
+            let name = name.as_ref().to_owned();
+            self.options.questions.push($crate::spec::Question::Type { name });
+            self
         }
 
         /// Adds an nvcc flag.
