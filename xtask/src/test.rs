@@ -97,6 +97,9 @@ impl Test {
             );
         }
         run(&mut test(&["--workspace"]))?;
+        let jit_link = fetch::wheels("nvjitlink-13.0", &["nvidia-nvjitlink==13.0.88"])?;
+        run(test(&["--workspace", "--tests", "--", "--ignored", "nvidias_own_linker"])
+            .env("NVJITLINK_LIBRARY", jit_link.join("nvidia/cu13/lib/libnvJitLink.so.13")))?;
         if Command::new("micromamba").arg("--version").output().is_err() {
             println!(
                 "skipped: the tests of sccache and of NVIDIA's libcuda, which need micromamba on PATH"
@@ -106,7 +109,7 @@ impl Test {
         let servers: PathBuf = fetch::conda("sccache", &["sccache", "redis-server"])?;
         let libcuda: PathBuf = fetch::conda("libcuda", &["cuda-compat"])?;
         let mut with_conda: Command =
-            test(&["--workspace", "--tests", "--", "--ignored", "sccache::", "nvidias_own"]);
+            test(&["--workspace", "--tests", "--", "--ignored", "sccache::", "nvidias_own_driver"]);
         run(with_conda
             .env("SCCACHE_TEST_BIN", servers.join("bin"))
             .env("REAL_LIBCUDA_DIR", libcuda.join("cuda-compat")))

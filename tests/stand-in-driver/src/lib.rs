@@ -20,8 +20,10 @@
 
 mod control;
 mod gpu;
+pub mod jit_link;
 mod machine;
 pub mod protocol;
+mod toolkit;
 
 pub use control::*;
 pub use gpu::{Gpu, Specs};

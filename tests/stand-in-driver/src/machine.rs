@@ -59,8 +59,9 @@ impl Run {
 impl Machine {
     /// These GPUs, which may be none, under a driver for CUDA 99.0, which loads any toolkit's code.
     pub fn new(gpus: &[Gpu]) -> Self {
-        let (gpus, log) = (gpus.to_vec(), PathBuf::new());
-        let config = Config { gpus, version: 99000, stub: false, eager: false, linker: None, log };
+        let (gpus, log, toolkits) = (gpus.to_vec(), PathBuf::new(), crate::toolkit::folders());
+        let config =
+            Config { gpus, version: 99000, stub: false, eager: false, toolkits, linker: None, log };
         Self { config, files: Files::StandIn, environment: Vec::new() }
     }
 

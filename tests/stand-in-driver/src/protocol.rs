@@ -20,6 +20,8 @@ pub struct Config {
     pub stub: bool,
     /// Report an unfit image at `cuLibraryLoadData`, and not at its first use.
     pub eager: bool,
+    /// Folders with NVIDIA's ptxas and nvlink. A later one serves for PTX that is too new.
+    pub toolkits: Vec<PathBuf>,
     /// NVIDIA's nvJitLink library, to do the linking.
     pub linker: Option<PathBuf>,
     /// Where each [`Call`] is appended as one line.

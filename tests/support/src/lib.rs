@@ -1,6 +1,7 @@
 //! Throwaway user crates, for tests that need the real Cargo.
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::OnceLock;
@@ -28,6 +29,13 @@ pub fn cli() -> &'static Path {
             .ok();
         target_dir().join(format!("debug/cargo-cuda-embed{}", std::env::consts::EXE_SUFFIX))
     })
+}
+
+/// Says that the running test, or a part of it, cannot run on this machine.
+pub fn skip(why: &str) {
+    let line = format!("skipped {}: {why}\n", std::thread::current().name().unwrap_or("a test"));
+    // The test harness hides what `eprintln!` prints, but not this.
+    std::io::stderr().write_all(line.as_bytes()).expect("a writable standard error");
 }
 
 /// Writes a file, and the folders above it.

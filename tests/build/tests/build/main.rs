@@ -19,6 +19,7 @@ mod layouts;
 mod libraries;
 mod linking;
 mod machines;
+mod manual;
 mod messages;
 mod options;
 mod prebuilt;

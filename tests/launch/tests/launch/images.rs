@@ -82,7 +82,11 @@ fn ptx_that_does_not_compile_has_the_jits_log_in_its_error() {
         Machine::new(&[Gpu::A100]).eager(eager).test(|| {
             let module = Module::from_bytes(PTX.replace('}', "")).unwrap();
             let result = unsafe { module.kernel("k").unwrap().launch(&stream(0), one(), args![]) };
-            assert_error(result, ErrorKind::Jit, &["compute_75", "A100", "log:\nptxas fatal"]);
+            assert_error(
+                result,
+                ErrorKind::Jit,
+                &["compute_75", "A100", "log:\nptxas", "syntax error"],
+            );
         });
     }
 }

@@ -12,9 +12,8 @@ const TRIPLE: &str = include_str!("../../../gpu-suite/kernels/plugin-triple.ptx"
 #[test]
 fn the_linker_gives_a_module_that_outlives_its_state() {
     on(Gpu::H100, |stream| {
-        let cubin = Module::from_file(sample("attrs-13.5-sm90-rdc.cubin")).unwrap();
         let linker = Linker::new(stream.context()).add(CALLER).add(TRIPLE.as_bytes());
-        let module = linker.add(cubin).link().unwrap();
+        let module = linker.add(Module::from_bytes(PTX).unwrap()).link().unwrap();
         assert_eq!((count_calls("cuLinkAddData_v2"), live().link_states), (3, 0));
         unsafe { module.kernel("apply").unwrap().launch(&stream, one(), args![64u64]) }.unwrap();
         assert_eq!(last_launch().kernel, "apply");

@@ -116,9 +116,7 @@ fn libcuda_so_1_alone_is_enough() {
 #[test]
 #[ignore = "needs NVIDIA's libcuda.so.1 in the folder that REAL_LIBCUDA_DIR names"]
 fn nvidias_own_driver_without_a_gpu_says_that_there_is_none() {
-    let folder = std::env::var_os("REAL_LIBCUDA_DIR").expect("REAL_LIBCUDA_DIR is not set");
-    let library = PathBuf::from(folder).join("libcuda.so.1").canonicalize().unwrap();
-    Machine::with_library(library).env("CUDA_VISIBLE_DEVICES", "").test(|| {
+    Machine::with_library(real_libcuda()).env("CUDA_VISIBLE_DEVICES", "").test(|| {
         assert_eq!(device_count(), 0);
         let error = assert_error(context(0), ErrorKind::NoDevice, &["no GPU"]);
         assert_eq!(error.driver_code(), Some(100));

@@ -18,6 +18,7 @@ mod modules;
 mod options;
 mod ordering;
 mod shapes;
+mod stand_in;
 mod timing;
 mod variables;
 
@@ -53,6 +54,12 @@ fn one() -> Launch {
 /// A file that a known toolkit built.
 fn sample(name: &str) -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), "../../crates/cuda-fatbin/tests/samples", name].iter().collect()
+}
+
+/// NVIDIA's own driver, which `cargo xtask test` fetches.
+fn real_libcuda() -> PathBuf {
+    let folder = std::env::var_os("REAL_LIBCUDA_DIR").expect("REAL_LIBCUDA_DIR is not set");
+    PathBuf::from(folder).join("libcuda.so.1").canonicalize().unwrap()
 }
 
 /// The names of the driver calls since the last look.

@@ -27,12 +27,14 @@ codes! {
     INVALID_CONTEXT = 201,
     NO_BINARY_FOR_GPU = 209,
     INVALID_PTX = 218,
+    JIT_COMPILER_NOT_FOUND = 221,
     UNSUPPORTED_PTX_VERSION = 222,
     JIT_COMPILATION_DISABLED = 223,
     INVALID_HANDLE = 400,
     ILLEGAL_STATE = 401,
     NOT_FOUND = 500,
     ILLEGAL_ADDRESS = 700,
+    LAUNCH_OUT_OF_RESOURCES = 701,
     COOPERATIVE_LAUNCH_TOO_LARGE = 720,
     NOT_SUPPORTED = 801,
     STREAM_CAPTURE_UNSUPPORTED = 900,
@@ -47,4 +49,12 @@ codes! {
 /// `Ok` if `condition` holds, else `code`.
 pub fn require(condition: bool, code: u32) -> Result<(), u32> {
     if condition { Ok(()) } else { Err(code) }
+}
+
+/// A code, and what the compiler or linker would log.
+pub type Refusal = (u32, String);
+
+/// A refusal with no log.
+pub fn silent(code: u32) -> Refusal {
+    (code, String::new())
 }

@@ -5,7 +5,7 @@ use std::slice;
 use stand_in_driver::KernelLaunch;
 
 use crate::code::*;
-use crate::library::{MAX_DYNAMIC_SHARED, NON_PORTABLE_CLUSTERS};
+use crate::library::{MAX_DYNAMIC_SHARED, NON_PORTABLE_CLUSTERS, threads_in_registers};
 use crate::state::{Handle, State};
 
 #[repr(C)]
@@ -36,7 +36,6 @@ fn within(dims: [u32; 3], limit: [u32; 3]) -> bool {
 }
 
 impl State {
-    /// Registers are left out of the count.
     fn blocks_per_multiprocessor(
         &mut self,
         function: Handle,
@@ -47,8 +46,10 @@ impl State {
         if dynamic > self.attribute(function, MAX_DYNAMIC_SHARED)? {
             return Ok(0);
         }
-        let shared = self.function(function)?.static_shared() + dynamic;
-        let by_threads = specs.threads_per_multiprocessor / threads.next_multiple_of(32);
+        let info = &self.function(function)?.info;
+        let shared = info.static_shared_bytes + dynamic;
+        let resident = specs.threads_per_multiprocessor.min(threads_in_registers(info));
+        let by_threads = resident / threads.next_multiple_of(32);
         Ok(by_threads.min(specs.shared_bytes / shared.max(1)).min(32))
     }
 
@@ -62,8 +63,9 @@ impl State {
         const GROUP: u32 = 16;
         let specs = self.specs(self.current()?);
         require(specs.capability >= 90, NOT_SUPPORTED)?;
-        let fixed = self.function(function)?.info.cluster();
         let most = if self.attribute(function, NON_PORTABLE_CLUSTERS)? == 1 { 16 } else { 8 };
+        let info = &self.function(function)?.info;
+        let (fixed, most) = (info.cluster, info.max_cluster.map_or(most, |it| most.min(it.into())));
         let fits = (1..=most).contains(&volume(cluster)) && fixed.is_none_or(|it| it == cluster);
         require(fits, INVALID_CLUSTER_SIZE)?;
         let threads = volume(launch.block) as u32;
@@ -101,24 +103,25 @@ impl State {
         let is_kernel = self.kernels.contains_key(&function);
         let function = if is_kernel { self.function_of(function)? } else { function };
         let info = &self.function(function)?.info;
-        if let Some((block, cluster)) = info.block_size().zip(info.cluster()) {
-            // The grid of a kernel with `__block_size__` counts clusters.
+        if let Some(block) = info.required_block {
             require(launch.block == block || launch.block == [1; 3], INVALID_VALUE)?;
             launch.block = block;
+        }
+        if let Some(cluster) = info.cluster.filter(|_| info.grid_counts_clusters) {
             launch.grid = [0, 1, 2].map(|axis| launch.grid[axis].saturating_mul(cluster[axis]));
         }
         self.check_limits(function, &launch)?;
 
         launch.device = self.contexts[&self.current()?].device;
         let function = self.function(function)?;
-        launch.kernel = function.info.name().to_owned();
+        launch.kernel = function.info.name.clone();
         launch.target = function.target.to_string();
-        require(function.info.params().is_empty() || !parameters.is_null(), INVALID_VALUE)?;
-        for (index, parameter) in function.info.params().iter().enumerate() {
-            let bytes = slice::from_raw_parts(parameters.add(index).read(), parameter.size() as _);
-            launch.args.push(bytes.to_vec());
+        let sizes = &function.info.parameter_sizes;
+        require(sizes.is_empty() || !parameters.is_null(), INVALID_VALUE)?;
+        for (index, &size) in sizes.iter().enumerate() {
+            launch.args.push(slice::from_raw_parts(parameters.add(index).read(), size).to_vec());
         }
-        if launch.dependent && function.target.arch().number() < 90 {
+        if launch.dependent && function.target.number < 90 {
             return Err(self.violation("code for a target before 90 cannot wait, and would race"));
         }
         self.microseconds = self.microseconds.wrapping_add(volume(launch.grid));
@@ -131,13 +134,17 @@ impl State {
         let (height, threads) = (specs.max_grid_height, volume(launch.block));
         require(within(launch.grid, [i32::MAX as u32, height, height]), INVALID_VALUE)?;
         require(within(launch.block, [1024, 1024, 64]), INVALID_VALUE)?;
-        require(threads <= self.attribute(function, 0)?.into(), INVALID_VALUE)?;
+        let info = &self.function(function)?.info;
+        require(threads <= info.max_threads.unwrap_or(1024).into(), INVALID_VALUE)?;
+        require(threads <= threads_in_registers(info).into(), LAUNCH_OUT_OF_RESOURCES)?;
+        let has_cluster = launch.cluster.or(info.cluster).is_some();
+        require(has_cluster || !info.needs_cluster, INVALID_CLUSTER_SIZE)?;
         require(
             launch.shared_bytes <= self.attribute(function, MAX_DYNAMIC_SHARED)?,
             INVALID_VALUE,
         )?;
 
-        let resident = match launch.cluster.or(self.function(function)?.info.cluster()) {
+        let resident = match launch.cluster.or(self.function(function)?.info.cluster) {
             Some(cluster) => {
                 let clusters = self.resident_clusters(function, launch, cluster)?;
                 let is_whole = (0..3).all(|axis| launch.grid[axis].is_multiple_of(cluster[axis]));
@@ -178,7 +185,7 @@ exports! {
 
     fn cuOccupancyMaxActiveClusters(clusters: *mut u32, function: Handle, config: *const Config) |state| {
         let launch = state.read_config(config)?;
-        let cluster = launch.cluster.or(state.function(function)?.info.cluster());
+        let cluster = launch.cluster.or(state.function(function)?.info.cluster);
         let count = state.resident_clusters(function, &launch, cluster.ok_or(INVALID_CLUSTER_SIZE)?)?;
         clusters.write(count);
         Ok(())

@@ -27,11 +27,12 @@ macro_rules! exports {
 mod code;
 mod device;
 mod image;
+mod jit_log;
 mod launch;
 mod library;
 mod linker;
 mod memory;
-mod real_linker;
 mod state;
 mod stream;
 mod texture;
+mod tools;

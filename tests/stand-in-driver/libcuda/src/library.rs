@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char};
 use std::sync::Arc;
 
-use cuda_fatbin::{Space, Target};
-
 use crate::code::*;
-use crate::image::{self, Code, Log, Refusal};
+use crate::image::{self, Code, Target};
+use crate::jit_log::Log;
 use crate::state::{Handle, State};
 
 pub const MAX_DYNAMIC_SHARED: u32 = 8;
@@ -35,29 +34,15 @@ pub struct Function {
     pub context: Handle,
     kernel: Handle,
     pub target: Target,
-    pub info: cuda_fatbin::Kernel,
+    pub info: image::Kernel,
     settings: BTreeMap<u32, u32>,
-}
-
-impl Function {
-    /// A cubin for sm_90 or later counts 1024 bytes that the driver leaves out.
-    pub fn static_shared(&self) -> u32 {
-        let reserved = if self.target.arch().number() >= 90 { 1024 } else { 0 };
-        (self.info.shared_bytes().unwrap_or(0) as u32).saturating_sub(reserved)
-    }
 }
 
 impl State {
     unsafe fn load(&mut self, start: *const u8, owner: Option<Handle>) -> Result<Library, u32> {
         let image = self.read_image(start)?;
-        let choose = |gpu| match image::choose(&image, gpu, self.config.version)? {
-            Code { is_relocatable: true, .. } => Err((INVALID_IMAGE, String::new())),
-            code => Ok(Arc::new(code)),
-        };
-        Ok(Library {
-            owner,
-            code: self.gpus.iter().map(|gpu| choose(gpu.specs().capability)).collect(),
-        })
+        let code = self.gpus.iter().map(|gpu| self.code_for(&image, gpu.specs().capability));
+        Ok(Library { owner, code: code.map(|code| code.map(Arc::new)).collect() })
     }
 
     fn add(&mut self, library: Library) -> Handle {
@@ -92,8 +77,8 @@ impl State {
         let name = CStr::from_ptr(name).to_string_lossy().into_owned();
         let code = &self.library(library)?.code;
         any_loads(code)?;
-        let mut kernels = code.iter().flatten().flat_map(|code| &code.kernels);
-        require(kernels.any(|kernel| kernel.name() == name), NOT_FOUND)?;
+        let mut kernels = code.iter().flatten().flat_map(|code| &code.cubin.kernels);
+        require(kernels.any(|kernel| kernel.name == name), NOT_FOUND)?;
         let known = self.kernels.iter().find(|(_, it)| it.library == library && it.name == name);
         Ok(known.map(|(&handle, _)| handle).unwrap_or_else(|| {
             let handle = self.new_handle();
@@ -111,9 +96,8 @@ impl State {
     ) -> Result<(u64, usize), u32> {
         let (code, context) = (self.code(library)?, self.current()?);
         let name = CStr::from_ptr(name).to_string_lossy().into_owned();
-        let mut of_kind =
-            code.variables.iter().filter(|it| (it.space() == Space::Managed) == managed);
-        let size = of_kind.find(|it| it.name() == name).ok_or(NOT_FOUND)?.size() as usize;
+        let mut of_kind = code.cubin.variables.iter().filter(|it| it.is_managed == managed);
+        let size = of_kind.find(|it| it.name == name).ok_or(NOT_FOUND)?.size;
         let key = Some((library, name));
         let known = (self.allocations.iter())
             .find(|(_, it)| (managed || it.context == context) && it.variable == key);
@@ -136,7 +120,7 @@ impl State {
         };
         let (library, name) = (*library, name.clone());
         let code = self.code(library)?;
-        let info = code.kernels.iter().find(|it| it.name() == name).ok_or(NOT_FOUND)?.clone();
+        let info = code.cubin.kernels.iter().find(|it| it.name == name).ok_or(NOT_FOUND)?.clone();
         if self.config.version < LOADS_IN_CAPTURE {
             self.forbid_in_capture()?;
         }
@@ -160,16 +144,16 @@ impl State {
         let set = (function.settings.get(&attribute))
             .or(self.kernels[&function.kernel].settings.get(&(device, attribute)));
         Ok(match attribute {
-            0 => info.max_threads().unwrap_or(1024),
-            1 => function.static_shared(),
+            0 => info.max_threads.unwrap_or(1024).min(threads_in_registers(info).min(1024)),
+            1 => info.static_shared_bytes,
             2 => 0, // constant memory
-            3 => info.stack_bytes().unwrap_or(0),
-            4 => info.registers().unwrap_or(32),
-            5 => function.target.arch().number(),
-            6 if function.target.is_virtual() => self.specs(function.context).capability,
-            6 => function.target.arch().number(),
-            MAX_DYNAMIC_SHARED => set.copied().unwrap_or(48 * 1024 - function.static_shared()),
-            11..=13 => info.cluster().map_or(0, |dims| dims[attribute as usize - 11]),
+            3 => info.stack_bytes,
+            4 => info.registers,
+            5 => function.target.number,
+            6 if function.target.is_ptx => self.specs(function.context).capability,
+            6 => function.target.number,
+            MAX_DYNAMIC_SHARED => set.copied().unwrap_or(48 * 1024 - info.static_shared_bytes),
+            11..=13 => info.cluster.map_or(0, |dims| dims[attribute as usize - 11]),
             NON_PORTABLE_CLUSTERS => set.copied().unwrap_or(0),
             _ => return Err(INVALID_VALUE),
         })
@@ -178,12 +162,21 @@ impl State {
     fn check_setting(&mut self, function: Handle, attribute: u32, value: u32) -> Result<(), u32> {
         let specs = self.specs(self.current()?);
         let limit = match attribute {
-            MAX_DYNAMIC_SHARED => specs.shared_bytes - self.function(function)?.static_shared(),
+            MAX_DYNAMIC_SHARED => {
+                specs.shared_bytes - self.function(function)?.info.static_shared_bytes
+            }
             NON_PORTABLE_CLUSTERS if specs.capability >= 90 => 1,
             _ => return Err(INVALID_VALUE),
         };
         require(value <= limit, INVALID_VALUE)
     }
+}
+
+/// How many of the kernel's threads a multiprocessor's registers hold. Each of its four parts has
+/// 16,384, and gives them to a warp in steps of 256.
+pub fn threads_in_registers(kernel: &image::Kernel) -> u32 {
+    let of_warp = (32 * kernel.registers.max(1)).next_multiple_of(256);
+    16384 / of_warp * 4 * 32
 }
 
 fn any_loads(code: &[Result<Arc<Code>, Refusal>]) -> Result<(), u32> {

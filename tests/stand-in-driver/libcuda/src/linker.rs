@@ -1,29 +1,22 @@
-//! The JIT linker. Unless the machine has NVIDIA's nvJitLink it compiles nothing: it checks the
-//! `.extern` functions of PTX inputs against the others, and gives back the first input that has a
-//! kernel. It refuses a cubin that is already linked, which nvJitLink skips without a word.
+//! The driver's linker. NVIDIA's code does the work: nvJitLink if the machine names it, and
+//! otherwise ptxas and nvlink.
 
-use std::ffi::{CStr, CString, c_char};
+use std::ffi::{CStr, c_char};
 use std::slice;
 
+use stand_in_driver::jit_link::{self, Input, Kind};
+
 use crate::code::*;
-use crate::image::{self, Log};
-use crate::real_linker;
+use crate::image::{self, Cubin};
+use crate::jit_log::Log;
 use crate::state::{Handle, State};
+use crate::tools;
 
 pub struct LinkState {
     log: Log,
     inputs: Vec<Input>,
-    output: Option<Vec<u8>>,
+    output: Vec<u8>,
 }
-
-pub struct Input {
-    pub name: CString,
-    /// A `CUjitInputType`.
-    pub kind: u32,
-    pub bytes: Vec<u8>,
-}
-
-const PTX: u32 = 1;
 
 impl State {
     fn link_state(&mut self, handle: Handle) -> Result<&mut LinkState, u32> {
@@ -32,39 +25,34 @@ impl State {
         }
         Ok(self.link_states.get_mut(&handle).unwrap())
     }
-}
 
-/// The functions on lines that start with `linkage`, as in `.extern .func (.param .b32 r) name(`.
-fn functions<'t>(text: &'t str, linkage: &'t str) -> impl Iterator<Item = &'t str> {
-    text.lines().filter_map(move |line| {
-        let rest = line.strip_prefix(linkage)?.trim_start().strip_prefix(".func")?.trim_start();
-        let rest = if rest.starts_with('(') { rest.split_once(')')?.1 } else { rest };
-        rest.split('(').next().map(str::trim)
-    })
-}
-
-/// Fails with the linker's log if a PTX input calls a function that no PTX input defines. Other
-/// inputs are not read, so with one of them any function may exist.
-fn check_references(inputs: &[Input]) -> Result<(), String> {
-    if inputs.iter().any(|input| input.kind != PTX) {
-        return Ok(());
-    }
-    let texts: Vec<_> = inputs.iter().map(|input| String::from_utf8_lossy(&input.bytes)).collect();
-    let defined: Vec<_> = texts.iter().flat_map(|text| functions(text, ".visible")).collect();
-    for (input, text) in inputs.iter().zip(&texts) {
-        if let Some(missing) = functions(text, ".extern").find(|it| !defined.contains(it)) {
-            let name = input.name.to_string_lossy();
-            return Err(format!("error   : Undefined reference to '{missing}' in '{name}'"));
+    /// The unlinked machine code that `image` has for `gpu`.
+    fn relocatable_cubin(&self, image: &[u8], gpu: u32) -> Result<Vec<u8>, Refusal> {
+        let (target, code) = image::choose(image, gpu, self.config.version)?;
+        if target.is_ptx {
+            return tools::assemble(&self.config, &code, target, gpu, &["--compile-only"]);
         }
+        let is_relocatable = Cubin::read(&code).is_some_and(|cubin| cubin.is_relocatable);
+        if is_relocatable { Ok(code) } else { Err(silent(INVALID_IMAGE)) }
     }
-    Ok(())
+
+    fn link(&self, inputs: &[Input], gpu: u32) -> Result<Vec<u8>, Refusal> {
+        if let Some(library) = &self.config.linker {
+            return jit_link::link(library, &format!("sm_{gpu}"), inputs)
+                .map_err(|log| (UNKNOWN, log));
+        }
+        let names: Vec<_> = inputs.iter().map(|input| format!("{}.cubin", input.name)).collect();
+        let cubins: Vec<_> =
+            names.iter().zip(inputs).map(|(name, it)| (&**name, &*it.bytes)).collect();
+        tools::link(&self.config, gpu, &cubins)
+    }
 }
 
 exports! {
     fn cuLinkCreate_v2(count: u32, options: *const u32, values: *mut usize, link: *mut Handle) |state| {
         state.current()?;
         let (handle, log) = (state.new_handle(), Log::find(count, options, values));
-        state.link_states.insert(handle, LinkState { log, inputs: Vec::new(), output: None });
+        state.link_states.insert(handle, LinkState { log, inputs: Vec::new(), output: Vec::new() });
         link.write(handle);
         Ok(())
     }
@@ -74,34 +62,29 @@ exports! {
         _count: u32, _options: *const u32, _values: *mut usize,
     ) |state| {
         let bytes = slice::from_raw_parts(data, len);
-        match (bytes.first(), kind) {
-            (Some(0x7F), 0) | (Some(0x50), 2) => {}
-            (_, PTX) if bytes.ends_with(&[0]) => {}
+        let kind = match (kind, bytes.first()) {
+            (0, Some(0x7F)) => Kind::Cubin,
+            (1, _) if bytes.ends_with(&[0]) => Kind::Ptx,
+            (2, Some(0x50)) => Kind::Fatbin,
             _ => return Err(state.violation("the input is not of its type, or PTX lacks its NUL")),
-        }
-        let (gpu, version) = (state.specs(state.current()?).capability, state.config.version);
-        let has_real_linker = state.config.linker.is_some();
-        let link = state.link_state(link)?;
-        if !has_real_linker {
-            let code = image::choose(bytes, gpu, version).map_err(|it| link.log.report(it))?;
-            require(!code.is_linked, INVALID_IMAGE)?;
-            if !code.kernels.is_empty() {
-                link.output.get_or_insert_with(|| bytes.to_vec());
-            }
-        }
-        link.inputs.push(Input { name: CStr::from_ptr(name).into(), kind, bytes: bytes.to_vec() });
+        };
+        let (gpu, log) = (state.specs(state.current()?).capability, state.link_state(link)?.log);
+        let name = CStr::from_ptr(name).to_string_lossy().into_owned();
+        let input = if state.config.linker.is_some() {
+            Input { name, kind, bytes: bytes.to_vec() }
+        } else {
+            let bytes = state.relocatable_cubin(bytes, gpu).map_err(|refusal| log.report(refusal))?;
+            Input { name, kind: Kind::Cubin, bytes }
+        };
+        state.link_state(link)?.inputs.push(input);
         Ok(())
     }
 
     fn cuLinkComplete(link: Handle, image: *mut *const u8, len: *mut usize) |state| {
-        let (gpu, linker) = (state.specs(state.current()?).capability, state.config.linker.clone());
-        let link = state.link_state(link)?;
-        let linked = match linker {
-            Some(path) => real_linker::link(&path, gpu, &link.inputs).map(|it| link.output = Some(it)),
-            None => check_references(&link.inputs),
-        };
-        linked.map_err(|text| link.log.report((UNKNOWN, text)))?;
-        let output = link.output.as_ref().ok_or(INVALID_VALUE)?;
+        let (gpu, log) = (state.specs(state.current()?).capability, state.link_state(link)?.log);
+        let linked = state.link(&state.link_states[&link].inputs, gpu);
+        let output = &mut state.link_state(link)?.output;
+        *output = linked.map_err(|refusal| log.report(refusal))?;
         image.write(output.as_ptr());
         len.write(output.len());
         Ok(())
@@ -109,8 +92,7 @@ exports! {
 
     fn cuLinkDestroy(link: Handle) |state| {
         // Whoever reads the output after this finds no image.
-        let output = state.link_state(link)?.output.take().unwrap_or_default();
-        output.leak().fill(0);
+        std::mem::take(&mut state.link_state(link)?.output).leak().fill(0);
         state.link_states.remove(&link);
         Ok(())
     }
