@@ -6,11 +6,17 @@ fn main() {
     // The bundle gets the default targets. Two keep a test run quick, and still serve every GPU.
     let is_bundle = std::env::var("PROFILE").is_ok_and(|profile| profile == "release");
     let build = if is_bundle { Build::new() } else { Build::new().archs("75+PTX 90+PTX") };
+    // Dynamic parallelism has no PTX fallback.
+    let nested = Module::new("nested").file("kernels/nested.cu").rdc(true);
     let built = build
         .module(Module::new("basics").file("kernels/basics.cu"))
         .module(Module::new("options").file("kernels/options.cu"))
         .module(Module::new("linked").files(["kernels/caller.cu", "kernels/callee.cu"]))
         .module(Module::new("turing").file("kernels/turing.cu").archs("75"))
+        .module(Module::new("shapes").file("kernels/shapes.cu"))
+        .module(Module::new("hopper").file("kernels/hopper.cu").archs("90a"))
+        .module(nested.archs(if is_bundle { "75 80 90 100 120" } else { "90" }))
+        .module(Module::new("candle").file("../../examples/candle-op/kernels/ops.cu"))
         .compile();
     // The bundle's `<<<>>>` benchmark is built with the same compiler and targets.
     if let Some(nvcc) = built.nvcc() {

@@ -6,15 +6,35 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use clap::Args;
 use serde_json::Value;
+use test_support::without_settings;
 
+use crate::fetch;
 use crate::shell::{self, cargo, root, target_dir};
+use crate::test::Toolkit;
 
 const SUITE: &str = "gpu-suite";
 const MAX_BYTES: u64 = 50 << 20;
 
-pub fn run() -> Result<()> {
+#[derive(Args)]
+pub struct GpuBundle {
+    /// The nvcc to build with. Code from 13.0 needs driver 580, and code from 12.9 driver 525
+    #[arg(long, value_enum, default_value_t = Toolkit::Pinned)]
+    toolkit: Toolkit,
+}
+
+impl GpuBundle {
+    pub fn run(self) -> Result<()> {
+        pack(&self.toolkit.nvcc(&fetch::toolkit()?)?)
+    }
+}
+
+fn pack(nvcc: &Path) -> Result<()> {
     let mut build = cargo();
+    // Neither this machine's toolkit nor its settings may change what a stranger runs.
+    without_settings(&mut build).env("CUDA_EMBED_NVCC", nvcc);
+    build.env_remove("NVCC_PREPEND_FLAGS").env_remove("NVCC_APPEND_FLAGS");
     build.args(["build", "--release", "--message-format=json-render-diagnostics", "-p", SUITE]);
     for example in examples()? {
         build.args(["-p", &example]);
@@ -36,6 +56,9 @@ pub fn run() -> Result<()> {
         bytes += fs::copy(program, place.join(name))?;
     }
     bytes += build_chevrons(&messages, &sources, &folder)?;
+
+    let versions = shell::read(Command::new(nvcc).arg("--version"))?;
+    fs::write(folder.join("toolkit.txt"), versions)?;
 
     let mib = bytes as f64 / f64::from(1 << 20);
     ensure!(bytes <= MAX_BYTES, "the bundle has {mib:.1} MiB; the limit is {}", MAX_BYTES >> 20);
@@ -61,7 +84,7 @@ fn build_chevrons(messages: &[Value], sources: &Path, folder: &Path) -> Result<u
     let variable = |name: &str| {
         let mut set = messages.iter().filter_map(|message| message["env"].as_array()).flatten();
         let value = set.find(|pair| pair[0] == name).and_then(|pair| pair[1].as_str());
-        value.context("the suite was built without nvcc; unset CUDA_EMBED_CHECK_ONLY")
+        value.context("the suite's build script named no nvcc")
     };
     let (nvcc, program) = (PathBuf::from(variable("GPU_SUITE_NVCC")?), folder.join("chevrons"));
     let mut command = Command::new(&nvcc);

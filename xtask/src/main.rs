@@ -51,7 +51,7 @@ enum Task {
     /// Lists the architectures for which an nvcc makes the same PTX of candle's kernels
     FrontEnds(front_ends::FrontEnds),
     /// Makes a folder that runs the GPU suite on a machine with a driver and no cargo
-    GpuBundle,
+    GpuBundle(gpu_bundle::GpuBundle),
     /// Type-checks the published crates with the oldest dependencies that they allow
     MinimalVersions,
     /// Builds a new project from the packaged crates and from a git URL
@@ -82,7 +82,7 @@ fn main() -> ExitCode {
         Task::Demo => demo::run(),
         Task::Faults(task) => task.run(),
         Task::FrontEnds(task) => task.run(),
-        Task::GpuBundle => gpu_bundle::run(),
+        Task::GpuBundle(task) => task.run(),
         Task::MinimalVersions => minimal_versions::run(),
         Task::Package => package::run(),
         Task::Platforms => platforms::run(),

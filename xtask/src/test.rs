@@ -36,7 +36,7 @@ pub struct Test {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Toolkit {
+pub enum Toolkit {
     /// What `cargo cuda-embed toolkit install` installs
     #[value(name = "13.0")]
     Pinned,
@@ -51,7 +51,7 @@ enum Toolkit {
 }
 
 impl Toolkit {
-    fn nvcc(self, pinned: &Path) -> Result<PathBuf> {
+    pub fn nvcc(self, pinned: &Path) -> Result<PathBuf> {
         let from_conda = |release: &str| {
             let packages = format!(
                 "cuda-version={release} cuda-nvcc-tools cuda-nvcc-impl cuda-cudart-dev \

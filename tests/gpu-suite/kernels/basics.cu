@@ -30,3 +30,15 @@ __device__ float WEIGHT_SUM;
 extern "C" __global__ void sum_weights() {
     WEIGHT_SUM = WEIGHTS[0] + WEIGHTS[1] + WEIGHTS[2] + WEIGHTS[3];
 }
+
+__managed__ unsigned VISITS;
+
+extern "C" __global__ void count_visits() { atomicAdd(&VISITS, 1); }
+
+extern "C" __global__ void paint(cudaSurfaceObject_t to) {
+    surf2Dwrite(float(1 + 8 * threadIdx.y + threadIdx.x), to, 4 * threadIdx.x, threadIdx.y);
+}
+
+extern "C" __global__ void look(cudaTextureObject_t from, float* out) {
+    out[8 * threadIdx.y + threadIdx.x] = tex2D<float>(from, threadIdx.x + 0.5f, threadIdx.y + 0.5f);
+}

@@ -38,7 +38,7 @@ extern "C" __global__ void consume(unsigned* values) {
 
 #if __CUDA_ARCH__ >= 900
 // Each block reads the shared memory of the next one in its cluster.
-extern "C" __global__ void rotate_cluster(unsigned* out) {
+__device__ void rotate(unsigned* out) {
     __shared__ unsigned own;
     cg::cluster_group cluster = cg::this_cluster();
     if (threadIdx.x == 0) own = blockIdx.x + 1;
@@ -47,6 +47,9 @@ extern "C" __global__ void rotate_cluster(unsigned* out) {
     if (threadIdx.x == 0) out[blockIdx.x] = *cluster.map_shared_rank(&own, next);
     cluster.sync();
 }
+
+extern "C" __global__ void rotate_cluster(unsigned* out) { rotate(out); }
+extern "C" __global__ void __cluster_dims__(2) rotate_pair(unsigned* out) { rotate(out); }
 
 // Copies the 8 x 8 tile at column `x` and row `y` with the tensor memory accelerator.
 extern "C" __global__ void copy_tile(int x, const __grid_constant__ CUtensorMap map, int y,

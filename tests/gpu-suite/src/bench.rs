@@ -3,9 +3,9 @@
 use std::process::Command;
 use std::time::Instant;
 
-use cuda_embed_runtime::Launch;
+use cuda_embed_runtime::{DeviceAddr, Launch};
 use cuda_fatbin::{Decoder, Image};
-use cudarc::driver::{CudaFunction, CudaSlice, CudaStream, LaunchConfig, PushKernelArg};
+use cudarc::driver::{CudaFunction, CudaSlice, CudaStream, LaunchConfig, PushKernelArg, result};
 use cudarc::nvrtc::Ptx;
 
 use crate::case::{Outcome, Stop, capability, expect, stream};
@@ -43,6 +43,19 @@ impl Buffers {
         Ok(())
     }
 
+    /// Times `cuLaunchKernel` alone, with arguments that are laid out once.
+    fn time_bare_call(&mut self, stream: &CudaStream, function: &CudaFunction) -> Outcome<f64> {
+        let (mut n, mut a) = (N, 1f32);
+        let (mut x, mut y) = (DeviceAddr::of(&self.x, stream), DeviceAddr::of(&self.y, stream));
+        let mut args =
+            [(&raw mut n).cast(), (&raw mut a).cast(), (&raw mut x).cast(), (&raw mut y).cast()];
+        let (function, handle) = (function.cu_function(), stream.cu_stream());
+        // SAFETY: as above.
+        nanoseconds(stream, || unsafe {
+            Ok(result::launch_kernel(function, (1, 1, 1), (N, 1, 1), 0, handle, &mut args)?)
+        })
+    }
+
     /// A time counts only if the kernels ran.
     fn check(&self, launches: usize) -> Outcome {
         expect(&self.y.stream().clone_dtoh(&self.y)?, [launches as f32; N as usize])
@@ -55,15 +68,20 @@ pub fn run() -> Outcome {
     let function =
         context.load_module(Ptx::from_binary(BASICS.bytes().to_vec()))?.load_function("saxpy")?;
     let mut buffers = Buffers::new(&stream)?;
-    let (mut embedded, mut builder) = (f64::MAX, f64::MAX);
+    let [mut embedded, mut builder, mut bare] = [f64::MAX; 3];
     for _ in 0..ROUNDS {
         embedded = embedded.min(nanoseconds(&stream, || buffers.launch_embedded(&stream))?);
         builder = builder.min(nanoseconds(&stream, || buffers.launch_builder(&stream, &function))?);
+        bare = bare.min(buffers.time_bare_call(&stream, &function)?);
     }
-    buffers.check(2 * ROUNDS * LAUNCHES)?;
+    buffers.check(3 * ROUNDS * LAUNCHES)?;
     println!("{}, sm_{}", context.name()?, capability(&stream)?);
     println!("Host time of one launch, best of {ROUNDS} rounds of {LAUNCHES}:");
     println!("  cuda-embed        {embedded:7.0} ns");
+    println!(
+        "  bare driver call  {bare:7.0} ns (cuda-embed takes {:.2} times that)",
+        embedded / bare
+    );
     println!("  cudarc's builder  {builder:7.0} ns");
     let chevrons = std::env::current_exe()?.with_file_name("chevrons");
     match chevrons.exists() {

@@ -45,9 +45,15 @@ pub enum Stop {
     Error(String),
 }
 
-impl<E: std::error::Error> From<E> for Stop {
+impl<E: std::error::Error + 'static> From<E> for Stop {
     fn from(error: E) -> Self {
-        Self::Error(error.to_string())
+        match (&error as &dyn std::error::Error).downcast_ref().map(Error::kind) {
+            // A driver can be new enough for the machine code and too old for the PTX.
+            Some(ErrorKind::DriverTooOld) => {
+                Self::Skipped(format!("needs a newer driver: {error}"))
+            }
+            _ => Self::Error(error.to_string()),
+        }
     }
 }
 

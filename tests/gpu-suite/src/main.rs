@@ -6,7 +6,9 @@
 mod bench;
 mod case;
 mod cases;
+mod child;
 mod runner;
+mod sanitizer;
 
 use std::process::ExitCode;
 
@@ -17,6 +19,7 @@ fn main() -> ExitCode {
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         [] => runner::run_all(""),
         ["--case", name] => runner::run_here(name),
+        ["--probe"] => runner::with_gpu(sanitizer::probe),
         ["--bench"] => runner::with_gpu(bench::run),
         ["--first-result", way] => runner::with_gpu(|| bench::first_result(way)),
         [filter] if !filter.starts_with('-') => runner::run_all(filter),

@@ -1,22 +1,31 @@
 //! Runs each case in a process of its own, since a fault outlives its kernel.
 
-use std::io::{Read, Seek};
-use std::path::PathBuf;
-use std::process::{Command, ExitCode};
-use std::time::{Duration, Instant};
-use std::{env, io, thread};
+use std::path::Path;
+use std::process::ExitCode;
+
+use cuda_embed_runtime::testing::is_gpu_required;
+use cuda_embed_runtime::{ErrorKind, context, device_count};
 
 use crate::case::{Case, Outcome, Stop};
-use crate::cases;
+use crate::cuda_modules::BASICS;
+use crate::{cases, child, sanitizer};
 
 /// The exit status by which test runners know a skip.
 const SKIPPED: u8 = 77;
-const PATIENCE: Duration = Duration::from_secs(90);
 
 /// Why there is no GPU, if there is none. It opens no context where there is one.
 fn no_gpu() -> Option<String> {
-    let has_none = cuda_embed_runtime::device_count() == 0;
-    has_none.then(|| cuda_embed_runtime::context(0).err()).flatten().map(|error| error.to_string())
+    (device_count() == 0).then(|| context(0).err()).flatten().map(|error| error.to_string())
+}
+
+/// Why this machine can run nothing that this program holds, if that is so.
+fn unfit_machine() -> Option<String> {
+    no_gpu().or_else(|| {
+        let error = context(0).and_then(|gpu| BASICS.preload(&gpu)).err()?;
+        (error.kind() == ErrorKind::DriverTooOld).then(|| {
+            format!("{error} `cargo xtask gpu-bundle --toolkit 12.9` serves drivers from r525.")
+        })
+    })
 }
 
 pub fn with_gpu(run: impl FnOnce() -> Outcome) -> ExitCode {
@@ -43,33 +52,31 @@ pub fn run_all(filter: &str) -> ExitCode {
         eprintln!("no case has {filter:?} in its name");
         return ExitCode::from(2);
     }
-    if let Some(why) = no_gpu() {
+    if let Some(why) = unfit_machine() {
         println!("GPU suite: all {} cases skipped: {why}", chosen.len());
+        if is_gpu_required() {
+            println!("That is a failure, since CUDA_EMBED_REQUIRE_GPU is set.");
+            return ExitCode::FAILURE;
+        }
         return ExitCode::from(SKIPPED);
     }
     let mut all_well = run_pass("GPU suite", &chosen, None);
-    match sanitizer() {
-        Some(sanitizer) => {
+    let title = "GPU suite under compute-sanitizer";
+    match sanitizer::find() {
+        Ok(sanitizer) => {
             let quiet: Vec<_> = chosen.into_iter().filter(|case| !case.provokes_errors).collect();
-            all_well &= run_pass("GPU suite under compute-sanitizer", &quiet, Some(sanitizer));
+            all_well &= run_pass(title, &quiet, Some(&sanitizer));
         }
-        None => println!("GPU suite under compute-sanitizer: skipped: it is not on PATH"),
+        Err(why) => println!("{title}: not run: {why}"),
     }
     if all_well { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-fn sanitizer() -> Option<PathBuf> {
-    let name = format!("compute-sanitizer{}", env::consts::EXE_SUFFIX);
-    let folders = env::var_os("PATH")?;
-    env::split_paths(&folders).map(|folder| folder.join(&name)).find(|path| path.is_file())
-}
-
 /// Whether no case failed.
-fn run_pass(title: &str, cases: &[Case], sanitizer: Option<PathBuf>) -> bool {
+fn run_pass(title: &str, cases: &[Case], sanitizer: Option<&Path>) -> bool {
     let (mut passed, mut skipped, mut failed) = (0, 0, 0);
     for case in cases {
-        let (status, output) =
-            run_child(case, sanitizer.as_ref()).unwrap_or_else(|error| (None, error.to_string()));
+        let (status, output) = child::run(&["--case", case.name], case.environment, sanitizer);
         let (count, verdict) = match status {
             Some(0) => (&mut passed, "passed".to_owned()),
             Some(code) if code == SKIPPED.into() => (&mut skipped, output),
@@ -80,33 +87,4 @@ fn run_pass(title: &str, cases: &[Case], sanitizer: Option<PathBuf>) -> bool {
     }
     println!("{title}: {passed} passed, {failed} failed, {skipped} skipped");
     failed == 0
-}
-
-/// The exit status, if it exited, and the output.
-fn run_child(case: &Case, sanitizer: Option<&PathBuf>) -> io::Result<(Option<i32>, String)> {
-    let this = env::current_exe()?;
-    let mut command = Command::new(sanitizer.unwrap_or(&this));
-    if sanitizer.is_some() {
-        command.args(["--error-exitcode", "1"]).arg(&this);
-    }
-    let mut log = tempfile::tempfile()?;
-    command.args(["--case", case.name]).envs(case.environment);
-    let mut child = command.stdout(log.try_clone()?).stderr(log.try_clone()?).spawn()?;
-    let started = Instant::now();
-    let status = loop {
-        if let Some(status) = child.try_wait()? {
-            break status;
-        }
-        if started.elapsed() > PATIENCE {
-            child.kill()?;
-            child.wait()?;
-            return Ok((None, format!("no result after {} s", PATIENCE.as_secs())));
-        }
-        thread::sleep(Duration::from_millis(5));
-    };
-    let mut output = Vec::new();
-    log.rewind()?;
-    log.read_to_end(&mut output)?;
-    let output = String::from_utf8_lossy(&output).into_owned();
-    Ok((status.code(), if output.is_empty() { status.to_string() } else { output }))
 }

@@ -26,7 +26,7 @@ fn over_a_driver_that_runs_no_kernel_every_case_reaches_its_check_and_fails_it()
     for gpus in [&[Gpu::H100, Gpu::A100][..], &[Gpu::T4]] {
         let (status, text) = run(Machine::new(gpus), &[], "".as_ref());
         let verdicts: Vec<_> = text.lines().filter_map(|line| line.split_once(" ... ")).collect();
-        assert!(verdicts.len() >= 30, "{text}");
+        assert!(verdicts.len() >= 60, "{text}");
         for (case, verdict) in verdicts {
             let is_expected = verdict.starts_with("FAILED: wrong result")
                 || verdict.starts_with("skipped: needs");
@@ -44,16 +44,48 @@ fn no_time_is_reported_for_kernels_that_did_not_run() {
     }
 }
 
+#[test]
+fn a_skip_is_a_failure_where_a_gpu_is_required() {
+    let (status, text) =
+        run(Machine::new(&[]).env("CUDA_EMBED_REQUIRE_GPU", "1"), &[], "".as_ref());
+    assert!(status == Some(1) && text.contains("CUDA_EMBED_REQUIRE_GPU"), "{text}");
+}
+
+#[test]
+fn a_driver_that_is_too_old_is_named_once_with_the_cure() {
+    // The suite's PTX is newer than this driver, and an A100 has nothing else to run.
+    let (status, text) = run(Machine::new(&[Gpu::A100]).driver(12000), &[], "".as_ref());
+    assert_eq!((status, text.lines().count()), (Some(77), 1), "{text}");
+    assert!(text.contains("gpu-bundle --toolkit 12.9"), "{text}");
+}
+
+/// The output of one case, with a shell script as `compute-sanitizer`.
+#[cfg(unix)]
+fn under_sanitizer(script: &str) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let (text, program) = (folder.path().join("text"), folder.path().join("compute-sanitizer"));
+    std::fs::write(&text, format!("#!/bin/sh\n{script}\n")).unwrap();
+    // A child writes the program, since a file that this process had open could be "busy".
+    assert!(Command::new("install").args([text, program]).status().unwrap().success());
+    run(Machine::new(&[Gpu::H100]), &["saxpy_matches"], folder.path()).1
+}
+
 #[cfg(unix)]
 #[test]
 fn cases_run_again_under_a_compute_sanitizer_on_the_path() {
-    let folder = tempfile::tempdir().unwrap();
-
-    let script = folder.path().join("compute-sanitizer");
-    std::fs::write(&script, "#!/bin/sh\necho \"sanitizer $1 $2 $4 $5\"\nexit 1\n").unwrap();
-    std::fs::set_permissions(&script, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
-    let (_, text) = run(Machine::new(&[Gpu::H100]), &["saxpy_matches"], folder.path());
+    let text = under_sanitizer("echo \"sanitizer $1 $2 $4 $5\"; [ \"$4\" = --probe ]");
     let expected = "FAILED: sanitizer --error-exitcode 1 --case saxpy_matches_the_cpu\n\
                     GPU suite under compute-sanitizer: 0 passed, 1 failed";
     assert!(text.contains(expected), "{text}");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_sanitizer_that_refuses_the_device_is_reported_as_not_run() {
+    for status in [0, 1] {
+        let refusal = "========= Error: Device not supported.";
+        let text = under_sanitizer(&format!("echo '{refusal}'; exit {status}"));
+        let expected = format!("not run: it does not work on this machine:\n{refusal}\n");
+        assert!(text.ends_with(&expected), "{text}");
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cuda_embed_runtime::{DeviceAddr, Global, Launch, Null, cuda_global, cuda_kernel};
+use cuda_embed_runtime::{DeviceAddr, Launch, Null, cuda_kernel};
 use cudarc::driver::CudaStream;
 
 use crate::case::{Case, Outcome, capability, case, expect, stream};
@@ -18,7 +18,6 @@ pub const CASES: &[Case] = &[
     case!(views_and_addresses_point_into_their_buffer),
     case!(optional_buffers_may_be_null),
     case!(the_host_waits_before_it_reads_unified_memory),
-    case!(variables_are_written_and_read),
 ];
 
 #[cuda_kernel]
@@ -31,12 +30,6 @@ unsafe fn compiled_arch(out: &mut [u32]);
 unsafe fn add_bias(bias: Option<&[u32]>, values: &mut [u32], copy: Option<&mut [u32]>);
 #[cuda_kernel]
 unsafe fn mix_all(values: &mut [u32]);
-#[cuda_kernel]
-unsafe fn sum_weights();
-#[cuda_global]
-static WEIGHTS: Global<[f32; 4]>;
-#[cuda_global]
-static WEIGHT_SUM: Global<f32>;
 
 /// Small whole numbers, so that a fused multiply-add changes nothing.
 pub fn ramp(count: usize) -> Vec<f32> {
@@ -118,12 +111,4 @@ fn the_host_waits_before_it_reads_unified_memory() -> Outcome {
     // SAFETY: one value for each thread.
     unsafe { slow_copy(&stream, Launch::new(1, 32), &from, &mut to)? };
     expect(to.as_slice()?, ramp(32))
-}
-
-fn variables_are_written_and_read() -> Outcome {
-    let (stream, weights) = (stream()?, [1.0, 2.0, 4.0, 8.0]);
-    WEIGHTS.write(&stream, &weights)?;
-    // SAFETY: it touches only its variables.
-    unsafe { sum_weights(&stream, Launch::new(1, 1))? };
-    expect(&[WEIGHT_SUM.read(&stream)?], [weights.iter().sum()])
 }

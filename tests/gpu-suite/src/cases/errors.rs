@@ -3,7 +3,8 @@
 use cuda_embed_runtime::{DeviceAddr, Error, ErrorKind, Launch, cuda_kernel};
 
 use super::basics::check_saxpy;
-use super::options::{reverse, rotate_cluster, rotate_grid};
+use super::hardware::rotate_cluster;
+use super::options::{reverse, rotate_grid};
 use crate::case::{Case, Outcome, capability, case, expect_error, skip_unless, stream};
 
 pub const CASES: &[Case] = &[

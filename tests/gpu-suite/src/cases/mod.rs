@@ -3,9 +3,14 @@
 pub mod basics;
 mod dispatch;
 mod errors;
+mod hardware;
 mod images;
+mod interop;
 mod options;
+mod shapes;
+mod shared;
 mod types;
+mod variables;
 
 use crate::case::Case;
 
@@ -13,10 +18,15 @@ pub fn all() -> impl Iterator<Item = Case> {
     let topics = [
         basics::CASES,
         dispatch::CASES,
+        shapes::CASES,
         options::CASES,
+        hardware::CASES,
+        variables::CASES,
+        interop::CASES,
         images::CASES,
         errors::CASES,
         types::CASES,
+        shared::CASES,
     ];
     topics.into_iter().flatten().copied()
 }

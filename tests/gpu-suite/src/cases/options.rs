@@ -13,7 +13,6 @@ use crate::cuda_modules::{BASICS, OPTIONS};
 pub const CASES: &[Case] = &[
     case!(shared_memory_counts_the_static_share),
     case!(all_the_shared_memory_that_attributes_gives_can_be_used),
-    case!(blocks_of_a_cluster_share_memory),
     case!(a_cooperative_grid_of_full_occupancy_synchronizes),
     case!(a_dependent_launch_sees_the_kernel_ahead_of_it),
     case!(a_tensor_map_is_a_parameter),
@@ -24,8 +23,6 @@ pub const CASES: &[Case] = &[
 pub unsafe fn reverse(n: u32, values: &mut [u32]);
 #[cuda_kernel]
 pub unsafe fn rotate_grid(scratch: &mut [u32], out: &mut [u32]);
-#[cuda_kernel]
-pub unsafe fn rotate_cluster(out: &mut [u32]);
 #[cuda_kernel]
 unsafe fn produce(values: &mut [u32]);
 #[cuda_kernel]
@@ -50,15 +47,6 @@ fn all_the_shared_memory_that_attributes_gives_can_be_used() -> Outcome {
     let stream = stream()?;
     let attributes = OPTIONS.kernel("reverse")?.attributes(stream.context())?;
     check_reverse(&stream, attributes.max_dynamic_shared_bytes())
-}
-
-fn blocks_of_a_cluster_share_memory() -> Outcome {
-    let stream = stream()?;
-    skip_unless(capability(&stream)? >= 90, "sm_90")?;
-    let mut out = stream.alloc_zeros::<u32>(16)?;
-    // SAFETY: one value for each block.
-    unsafe { rotate_cluster(&stream, Launch::new(16, 32).cluster(4), &mut out)? };
-    expect(&stream.clone_dtoh(&out)?, (0..16).map(|block| block / 4 * 4 + (block + 1) % 4 + 1))
 }
 
 fn a_cooperative_grid_of_full_occupancy_synchronizes() -> Outcome {
