@@ -15,6 +15,8 @@ cuda_embed_runtime::embed!(pub);
 
 #[cuda_kernel]
 pub unsafe fn saxpy(n: u32, a: f32, x: &[f32], y: &mut [f32]);
+#[cuda_kernel(name = "scale_and_add<{T}>")]
+pub unsafe fn scale_and_add<T>(n: u32, a: T, x: &[T], y: &mut [T]);
 #[cuda_kernel]
 pub unsafe fn nothing();
 #[cuda_kernel]

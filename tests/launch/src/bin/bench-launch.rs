@@ -1,18 +1,20 @@
-//! Times a warm launch beside cudarc's `launch_builder`, over a driver that does nothing.
+//! Times a warm launch beside cudarc's `launch_builder` and the bare driver call, over a driver
+//! that does nothing.
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "the stand-in driver runs no kernel")]
 
+use std::ffi::c_void;
 use std::hint::black_box;
 use std::process::{Command, ExitCode};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
-use std::{env, thread};
+use std::{env, ptr, thread};
 
-use cuda_embed_runtime::{Launch, args, context};
-use cudarc::driver::{CudaFunction, CudaSlice, CudaStream, LaunchConfig, PushKernelArg};
+use cuda_embed_runtime::{DeviceAddr, Kernel, Launch, args, context};
+use cudarc::driver::{CudaFunction, CudaSlice, CudaStream, LaunchConfig, PushKernelArg, sys};
 use launch_tests::cuda_modules::MAIN;
-use launch_tests::{cudarc_function, saxpy, wide};
+use launch_tests::{cudarc_function, saxpy, scale_and_add, wide};
 use stand_in_driver::{Gpu, Machine, protocol};
 
 /// Many short rounds, so that the best one is undisturbed even on a busy machine.
@@ -28,12 +30,23 @@ struct Work {
     out: CudaSlice<f32>,
     saxpy: CudaFunction,
     wide: CudaFunction,
+    /// Looked up once, as the builder's function is.
+    by_name: Kernel<'static>,
+    launch_kernel: LaunchKernel,
+    /// Those of the first input and of `out`.
+    addresses: [u64; 2],
 }
+
+#[rustfmt::skip]
+type LaunchKernel = unsafe extern "system" fn(
+    sys::CUfunction, u32, u32, u32, u32, u32, u32, u32, sys::CUstream, *mut *mut c_void, *mut *mut c_void,
+) -> u32;
 
 type Way = fn(&mut Work, u32);
 
 struct Row {
     name: &'static str,
+    peer: &'static str,
     /// The GPU: 0 has only its default stream, and 1 has several, so cudarc tracks its buffers.
     gpu: usize,
     threads: usize,
@@ -42,24 +55,26 @@ struct Row {
 
 const SAXPY: [Way; 2] = [ours::<0>, builder::<0>];
 
+impl Row {
+    const fn builder(name: &'static str, ways: [Way; 2]) -> Self {
+        Self { name, peer: "cudarc's builder", gpu: 0, threads: 1, ways }
+    }
+
+    const fn bare(name: &'static str, ours: Way) -> Self {
+        Self { peer: "the bare call", ..Self::builder(name, [ours, bare]) }
+    }
+}
+
 const ROWS: &[Row] = &[
-    Row { name: "4 arguments", gpu: 0, threads: 1, ways: SAXPY },
-    Row { name: "9 arguments", gpu: 0, threads: 1, ways: [ours_wide, builder_wide] },
-    Row {
-        name: "4 arguments, shared memory",
-        gpu: 0,
-        threads: 1,
-        ways: [ours::<1024>, builder::<1024>],
-    },
-    Row { name: "4 arguments, tracked streams", gpu: 1, threads: 1, ways: SAXPY },
-    Row { name: "4 arguments, two threads", gpu: 0, threads: 2, ways: SAXPY },
-    Row { name: "4 arguments, two threads, tracked streams", gpu: 1, threads: 2, ways: SAXPY },
-    Row {
-        name: "4 arguments, `Kernel::launch`",
-        gpu: 0,
-        threads: 1,
-        ways: [ours_by_name, builder::<0>],
-    },
+    Row::builder("4 arguments", SAXPY),
+    Row::builder("9 arguments", [ours_wide, builder_wide]),
+    Row::builder("4 arguments, shared memory", [ours::<1024>, builder::<1024>]),
+    Row { gpu: 1, ..Row::builder("4 arguments, tracked streams", SAXPY) },
+    Row { threads: 2, ..Row::builder("4 arguments, two threads", SAXPY) },
+    Row { gpu: 1, threads: 2, ..Row::builder("4 arguments, two threads, tracked streams", SAXPY) },
+    Row::builder("4 arguments, `Kernel::launch`", [ours_by_name, builder::<0>]),
+    Row::bare("4 arguments", ours::<0>),
+    Row::bare("4 arguments, generic launcher", ours_generic),
 ];
 
 fn config(n: u32, shared_mem_bytes: u32) -> LaunchConfig {
@@ -85,11 +100,23 @@ fn builder_wide(Work { stream, inputs: [a, b, c], out, wide, .. }: &mut Work, n:
     unsafe { builder.launch(config(n, 0)) }.unwrap();
 }
 
-/// The look-up is left out, as the builder's is.
-fn ours_by_name(Work { stream, inputs: [x, ..], out, .. }: &mut Work, n: u32) {
-    static KERNEL: std::sync::LazyLock<cuda_embed_runtime::Kernel<'static>> =
-        std::sync::LazyLock::new(|| MAIN.kernel("saxpy").unwrap());
-    unsafe { KERNEL.launch(stream, Launch::for_elements(n), args![n, 2f32, &*x, out]) }.unwrap();
+fn ours_by_name(Work { stream, inputs: [x, ..], out, by_name, .. }: &mut Work, n: u32) {
+    unsafe { by_name.launch(stream, Launch::for_elements(n), args![n, 2f32, &*x, out]) }.unwrap();
+}
+
+fn ours_generic(Work { stream, inputs: [x, ..], out, .. }: &mut Work, n: u32) {
+    unsafe { scale_and_add(stream, Launch::for_elements(n), n, 2f32, x, out) }.unwrap();
+}
+
+/// `cuLaunchKernel` through a pointer, with no check of the context or of the buffers.
+fn bare(Work { stream, saxpy, launch_kernel, addresses: [x, y], .. }: &mut Work, mut n: u32) {
+    let (function, stream, blocks, mut a) =
+        (saxpy.cu_function(), stream.cu_stream(), n.div_ceil(256), 2f32);
+    let mut args =
+        [(&raw mut n).cast(), (&raw mut a).cast(), (&raw mut *x).cast(), (&raw mut *y).cast()];
+    let (args, extra) = (args.as_mut_ptr(), ptr::null_mut());
+    let code = unsafe { launch_kernel(function, blocks, 1, 1, 256, 1, 1, 0, stream, args, extra) };
+    assert_eq!(code, 0);
 }
 
 /// A barrier that spins: threads woken from sleep would start too far apart to overlap.
@@ -116,10 +143,14 @@ impl Work {
         let buffer = || stream.alloc_zeros(1).unwrap();
         let (inputs, out) = ([buffer(), buffer(), buffer()], buffer());
         let (saxpy, wide) = (cudarc_function(&context, "saxpy"), cudarc_function(&context, "wide"));
-        Self { stream, inputs, out, saxpy, wide }
+        let by_name = MAIN.kernel("saxpy").unwrap();
+        let launch_kernel = *unsafe { sys::culib().get("cuLaunchKernel") }.unwrap();
+        let addresses = [&inputs[0], &out].map(|it| DeviceAddr::of(it, &stream).get());
+        Self { stream, inputs, out, saxpy, wide, by_name, launch_kernel, addresses }
     }
 
     fn driver_calls(&mut self, way: Way) -> usize {
+        self.stream.context().bind_to_thread().unwrap();
         way(self, 1);
         stand_in_driver::take_calls();
         way(self, 1);
@@ -173,12 +204,12 @@ fn measure() {
     let rounds = PASSES * ROUNDS;
     println!("Time of one warm launch: best of {rounds} alternating rounds of {LAUNCHES}.\n");
     println!(
-        "| Launch | cuda-embed | cudarc's builder | Ratio | Driver calls |\n|---|--:|--:|--:|--:|"
+        "| Launch | Ours | Beside | Its time | Ratio | Driver calls |\n|---|--:|---|--:|--:|--:|"
     );
     for (row, [our_calls, their_calls], _, [ours, theirs]) in prepared {
-        let (name, ratio) = (row.name, ours / theirs);
+        let (name, peer, ratio) = (row.name, row.peer, ours / theirs);
         println!(
-            "| {name} | {ours:.1} ns | {theirs:.1} ns | {ratio:.2} | {our_calls} and {their_calls} |"
+            "| {name} | {ours:.1} ns | {peer} | {theirs:.1} ns | {ratio:.2} | {our_calls} and {their_calls} |"
         );
     }
 }

@@ -36,14 +36,15 @@ fn a_warm_launch_allocates_nothing_and_makes_no_more_driver_calls_than_the_build
             let (kernel, function) =
                 (MAIN.kernel("saxpy").unwrap(), cudarc_function(stream.context(), "saxpy"));
             for launch in launches() {
-                let mut both_ways = || {
+                let mut each_way = || {
+                    scale_and_add(&stream, launch, 1, 1f32, &x, &mut y).unwrap();
                     saxpy(&stream, launch, 1, 1.0, &x, &mut y).unwrap();
                     kernel.launch(&stream, launch, args![1u32, 1f32, &x, &mut y]).unwrap();
                 };
-                both_ways();
+                each_way();
                 take_calls();
-                let allocations = CountingAllocator::count(both_ways);
-                assert_eq!((allocations, take_calls().len()), (0, 2 * ours));
+                let allocations = CountingAllocator::count(each_way);
+                assert_eq!((allocations, take_calls().len()), (0, 3 * ours));
             }
             let allocations = CountingAllocator::count(|| {
                 let mut builder = stream.launch_builder(&function);
