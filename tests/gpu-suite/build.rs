@@ -12,6 +12,8 @@ fn main() {
         .module(Module::new("basics").file("kernels/basics.cu"))
         .module(Module::new("options").file("kernels/options.cu"))
         .module(Module::new("linked").files(["kernels/caller.cu", "kernels/callee.cu"]))
+        .module(Module::new("plugin_host").file("kernels/plugin-host.cu").relocatable(true))
+        .module(Module::new("plugin_user").file("kernels/plugin-user.cu").relocatable(true))
         .module(Module::new("turing").file("kernels/turing.cu").archs("75"))
         .module(Module::new("shapes").file("kernels/shapes.cu"))
         .module(Module::new("hopper").file("kernels/hopper.cu").archs("90a"))

@@ -53,6 +53,7 @@ __constant__ float COEFFS[4];
 __device__ bool FLAG;
 __managed__ int SHARED_COUNT;
 __device__ unsigned char TABLE[16 << 20];
+__device__ unsigned char LARGEST_ON_STACK[256 << 10];
 
 template <class T> __global__ void scale_and_add(unsigned n, T a, const T* x, T* y) {}
 template __global__ void scale_and_add<float>(unsigned, float, const float*, float*);

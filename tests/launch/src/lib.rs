@@ -55,6 +55,8 @@ pub static FLAG: Global<bool>;
 pub static SHARED_COUNT: Global<i32>;
 #[cuda_global]
 pub static TABLE: Global<[u8; 16 << 20]>;
+#[cuda_global]
+pub static LARGEST_ON_STACK: Global<[u8; 256 << 10]>;
 
 /// The same kernel for cudarc's `launch_builder`.
 pub fn cudarc_function(context: &Arc<CudaContext>, name: &str) -> CudaFunction {

@@ -57,9 +57,10 @@ pub fn link(library: &Path, arch: &str, inputs: &[Input]) -> Result<Vec<u8>, Str
         };
     }
     let (mut linker, arch) = (ptr::null_mut(), CString::new(format!("-arch={arch}")).unwrap());
-    let options = [arch.as_ptr()];
+    // With its cache nvJitLink calls the driver, which may be the stand-in that is calling it.
+    let options = [arch.as_ptr(), c"-no-cache".as_ptr()];
     let created = call!("nvJitLinkCreate",
-        &mut linker => *mut Linker, 1 => u32, options.as_ptr() => *const *const c_char);
+        &mut linker => *mut Linker, 2 => u32, options.as_ptr() => *const *const c_char);
     assert_eq!(created, 0, "nvJitLink does not take {arch:?}");
 
     alarm(TIME_LIMIT_SECONDS);

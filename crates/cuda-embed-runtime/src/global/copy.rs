@@ -10,8 +10,9 @@ use crate::driver::{Driver, Failure};
 use crate::error::{Error, ErrorKind};
 use crate::types::public::{AnyBits, DeviceType};
 
-/// The largest value that `read` returns on the stack. Rust gives a new thread twice as much.
-const STACK_LIMIT: usize = 1 << 20;
+/// The largest value that `read` returns on the stack. An unoptimised call holds up to five copies
+/// of it, and Rust gives a new thread 2 MiB.
+const STACK_LIMIT: usize = 256 << 10;
 
 impl<T: DeviceType> Global<T> {
     /// Sets the variable after the work queued on `stream`, and waits until that is done.
@@ -27,7 +28,7 @@ impl<T: DeviceType> Global<T> {
 
     /// The variable's value once the work queued on `stream` is done.
     ///
-    /// A `T` of more than 1 MiB could overflow the stack, so this does not compile for one. Use
+    /// A `T` of more than 256 KiB could overflow the stack, so this does not compile for one. Use
     /// [`Self::read_boxed`].
     ///
     /// ```compile_fail,E0080
@@ -71,7 +72,7 @@ impl<T: DeviceType> Global<T> {
         const {
             assert!(
                 size_of::<T>() <= STACK_LIMIT,
-                "`Global::read` would put more than 1 MiB on the stack; use `read_boxed` or `read_at`"
+                "`Global::read` would put more than 256 KiB on the stack; use `read_boxed` or `read_at`"
             );
         }
         // SAFETY: the caller's promise.

@@ -1,16 +1,20 @@
 //! Modules that are made at run time.
 
 use cuda_embed_runtime::{ErrorKind, Launch, Linker, Module, args, include_image};
+use cuda_fatbin::{Decoder, Image};
 
 use super::basics::ramp;
-use crate::case::{Case, Outcome, case, expect, expect_error, stream};
-use crate::cuda_modules::BASICS;
+use crate::case::{Case, Outcome, Stop, capability, case, expect, expect_error, stream};
+use crate::cuda_modules::{BASICS, PLUGIN_HOST, PLUGIN_USER};
 
 pub const CASES: &[Case] = &[
     case!(ptx_runs_from_bytes_and_from_a_static),
     case!(a_fatbin_runs_from_a_file),
     case!(a_fatbin_runs_from_a_wrapper),
     case!(the_linker_joins_two_pieces),
+    case!(the_linker_joins_two_relocatable_modules),
+    case!(the_linker_joins_a_fatbin_and_ptx),
+    case!(the_linker_joins_two_cubins),
     case!(a_link_error_has_the_log, provokes_errors: true),
     case!(a_jit_error_has_the_log, provokes_errors: true),
 ];
@@ -56,6 +60,31 @@ fn a_fatbin_runs_from_a_wrapper() -> Outcome {
 
 fn the_linker_joins_two_pieces() -> Outcome {
     check_answer(&Linker::new(stream()?.context()).add(CALLER).add(TRIPLE).link()?, "apply")
+}
+
+fn the_linker_joins_two_relocatable_modules() -> Outcome {
+    let linked = Linker::new(stream()?.context()).add(&PLUGIN_HOST).add(&PLUGIN_USER).link()?;
+    check_answer(&linked, "apply_plugin")
+}
+
+fn the_linker_joins_a_fatbin_and_ptx() -> Outcome {
+    let linked = Linker::new(stream()?.context()).add(&PLUGIN_HOST).add(TRIPLE).link()?;
+    check_answer(&linked, "apply_plugin")
+}
+
+/// The module's machine code for exactly this GPU, which is all that the linker promises to take.
+fn cubin_of(module: &Module, capability: u32) -> Outcome<Vec<u8>> {
+    let image = Image::parse(module.bytes())?;
+    let wanted = format!("sm_{capability}");
+    let entry = image.entries().iter().find(|entry| entry.target().to_string() == wanted);
+    let entry = entry.ok_or(Stop::Skipped(format!("needs a build for {wanted}")))?;
+    Ok(Decoder::new().decode(entry)?.to_vec())
+}
+
+fn the_linker_joins_two_cubins() -> Outcome {
+    let stream = stream()?;
+    let [host, user] = [&PLUGIN_HOST, &PLUGIN_USER].map(|it| cubin_of(it, capability(&stream)?));
+    check_answer(&Linker::new(stream.context()).add(host?).add(user?).link()?, "apply_plugin")
 }
 
 fn a_link_error_has_the_log() -> Outcome {

@@ -1,8 +1,8 @@
 //! The driver's linker.
 
 use cuda_embed_runtime::{Linker, Module, args};
-use launch_tests::cuda_modules::MAIN;
-use stand_in_driver::{last_launch, live};
+use launch_tests::cuda_modules::{LINKED, MAIN, PLUGIN_HOST, PLUGIN_USER};
+use stand_in_driver::{jit_link, last_launch, live};
 
 use crate::*;
 
@@ -47,5 +47,42 @@ fn code_that_is_already_linked_is_refused_with_the_cure() {
             let result = Linker::new(stream.context()).add(CALLER).add(linked).link();
             assert_error(result, ErrorKind::InvalidImage, &["input 2", ".relocatable(true)"]);
         }
+    });
+}
+
+/// Each module calls a function of the other, so both must have kept their device functions.
+fn link_relocatable_modules_on_each_gpu() {
+    // The H100 has machine code in the modules, and the others need their PTX.
+    for stream in (0..3).map(stream) {
+        let host = || Linker::new(stream.context()).add(&PLUGIN_HOST);
+        for linker in [host().add(&PLUGIN_USER), host().add(TRIPLE)] {
+            let module = linker.link().unwrap();
+            let kernel = module.kernel("apply_plugin").unwrap();
+            unsafe { kernel.launch(&stream, one(), args![64u64]) }.unwrap();
+            assert_eq!(last_launch().kernel, "apply_plugin");
+        }
+        assert_error(host().link(), ErrorKind::Jit, &["Undefined reference to 'plugin'"]);
+    }
+}
+
+const GPUS: [Gpu; 3] = [Gpu::H100, Gpu::A100, Gpu::B200];
+
+#[test]
+fn relocatable_modules_link_with_each_other_and_with_ptx() {
+    Machine::new(&GPUS).test(link_relocatable_modules_on_each_gpu);
+}
+
+#[test]
+#[ignore = "needs nvJitLink, in the file that NVJITLINK_LIBRARY names"]
+fn nvidias_own_linker_links_relocatable_modules() {
+    Machine::new(&GPUS).real_linker(jit_link::library()).test(link_relocatable_modules_on_each_gpu);
+}
+
+#[test]
+#[ignore = "needs nvJitLink, in the file that NVJITLINK_LIBRARY names"]
+fn nvidias_own_linker_finds_no_function_in_a_module_that_is_already_linked() {
+    Machine::new(&[Gpu::H100]).real_linker(jit_link::library()).test(|| {
+        let result = Linker::new(stream(0).context()).add(&PLUGIN_HOST).add(&LINKED).link();
+        assert_error(result, ErrorKind::Jit, &["'plugin'", ".relocatable(true)"]);
     });
 }

@@ -48,6 +48,19 @@ fn a_variable_larger_than_the_stack_is_read_into_the_heap() {
 }
 
 #[test]
+fn the_largest_variable_that_read_takes_fits_a_threads_default_stack() {
+    on(Gpu::A100, |stream| {
+        let last = move || {
+            LARGEST_ON_STACK.write_at(&stream, (256 << 10) - 1, &[7])?;
+            let value = LARGEST_ON_STACK.read(&stream)?;
+            Ok::<_, Error>(value[value.len() - 1])
+        };
+        let thread = std::thread::Builder::new().stack_size(2 << 20).spawn(last);
+        assert_eq!(thread.unwrap().join().unwrap().unwrap(), 7);
+    });
+}
+
+#[test]
 fn a_part_of_an_array_is_copied_and_the_rest_is_left() {
     on(Gpu::A100, |stream| {
         COEFFS.write(&stream, &[1.0, 2.0, 3.0, 4.0]).unwrap();
