@@ -19,6 +19,8 @@ fn main() {
         .module(Module::new("hopper").file("kernels/hopper.cu").archs("90a"))
         .module(nested.archs(if is_bundle { "75 80 90 100 120" } else { "90" }))
         .module(Module::new("candle").file("../../examples/candle-op/kernels/ops.cu"))
+        .module(Module::new("shards").file("kernels/shards.cu").incremental(true))
+        .module(Module::new("selected").file("kernels/shards.cu").only(["cubes"]))
         .compile();
     // The bundle's `<<<>>>` benchmark is built with the same compiler and targets.
     if let Some(nvcc) = built.nvcc() {

@@ -7,6 +7,7 @@ mod bench_launch;
 mod compare;
 mod corpus;
 mod demo;
+mod edit_test;
 mod fetch;
 mod front_ends;
 mod gpu_bundle;
@@ -46,6 +47,8 @@ enum Task {
     Corpus(corpus::Corpus),
     /// Builds the quick start, lists the targets in it, and runs it
     Demo,
+    /// Edits published kernels at random, and compares each incremental build with a cold one
+    EditTest(edit_test::EditTest),
     /// Builds libraries, shards and prebuilt folders under kills, races, damage and full disks
     Faults(test::Faults),
     /// Lists the architectures for which an nvcc makes the same PTX of candle's kernels
@@ -80,6 +83,7 @@ fn main() -> ExitCode {
         Task::CompareTuning(task) => task.run(),
         Task::Corpus(task) => task.run(),
         Task::Demo => demo::run(),
+        Task::EditTest(task) => task.run(),
         Task::Faults(task) => task.run(),
         Task::FrontEnds(task) => task.run(),
         Task::GpuBundle(task) => task.run(),

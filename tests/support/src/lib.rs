@@ -1,5 +1,7 @@
 //! Throwaway user crates, for tests that need the real Cargo.
 
+pub mod edits;
+
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -1,5 +1,6 @@
 //! Build times on candle's kernels, beside nvcc and cudaforge with the same number of jobs.
 
+mod edit_loop;
 pub mod measure;
 mod quick_start;
 mod same_code;
@@ -21,6 +22,9 @@ pub struct Bench {
     /// The parts to run; by default all
     #[arg(value_enum)]
     parts: Vec<Part>,
+    /// Only these of candle's files, such as `conv,reduce`
+    #[arg(long, value_delimiter = ',')]
+    files: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -29,6 +33,12 @@ enum Part {
     Nvcc,
     /// One target, beside cudaforge
     Cudaforge,
+    /// An edit, an incremental clean build and `CUDA_EMBED_ONLY`, for one target
+    Edit,
+    /// An edit, for four targets
+    EditFour,
+    /// Only the rows of `nvcc` for a new target
+    AddedTarget,
     /// Ten times the files
     Growth,
     /// The quick start's clean `cargo build`, nvcc aside
@@ -49,9 +59,12 @@ impl Bench {
         let dir: PathBuf = target_dir().join("bench");
         let _ = fs::remove_dir_all(&dir);
         let jobs: usize = std::thread::available_parallelism()?.into();
-        let lab = Lab { dir, bin: fetch::toolkit()?, jobs, sources: corpus::sources()? };
+        let mut sources = corpus::sources()?;
+        sources.retain(|source| self.files.is_empty() || self.files.contains(&stem(source)));
+        ensure!(!sources.is_empty(), "candle has none of {:?}", self.files);
+        let lab = Lab { dir, bin: fetch::toolkit()?, jobs, sources };
         println!(
-            "{jobs} jobs\n\n| Case | Ours | Beside | Ratio | Target | Ratio of CPU time |\n|---|--:|--:|--:|--:|--:|"
+            "{jobs} jobs\n\n| Case | Ours | Beside | Ratio | Target | CPU, ours | CPU, beside | Ratio of CPU time |\n|---|--:|--:|--:|--:|--:|--:|--:|"
         );
         let wanted = |part: Part| self.parts.is_empty() || self.parts.contains(&part);
         if wanted(Part::Nvcc) {
@@ -59,6 +72,15 @@ impl Bench {
         }
         if wanted(Part::Cudaforge) {
             lab.beside_cudaforge()?;
+        }
+        if wanted(Part::Edit) {
+            lab.edit_one_target()?;
+        }
+        if wanted(Part::EditFour) {
+            lab.edit_four_targets()?;
+        }
+        if self.parts.contains(&Part::AddedTarget) {
+            lab.added_target()?;
         }
         if wanted(Part::QuickStart) {
             quick_start::compare(&lab)?;
@@ -74,8 +96,8 @@ fn row(case: &str, ours: Time, peer: Time, target: f64) {
     let (ratio, cpu) = (ours.wall / peer.wall, ours.cpu / peer.cpu);
     let missed: &str = if ratio > target { " (missed)" } else { "" };
     println!(
-        "| {case} | {:.1} s | {:.1} s | {ratio:.3}{missed} | {target:.2} | {cpu:.3} |",
-        ours.wall, peer.wall
+        "| {case} | {:.1} s | {:.1} s | {ratio:.3}{missed} | {target:.2} | {:.1} s | {:.1} s | {cpu:.3} |",
+        ours.wall, peer.wall, ours.cpu, peer.cpu
     );
 }
 
@@ -107,8 +129,7 @@ impl Lab {
         Ok(measure::with_memory(&mut self.script(package, profile, cache, archs)?)?.0)
     }
 
-    fn beside_nvcc(&self) -> Result<()> {
-        let package: PathBuf = self.checkout("package")?;
+    fn nvcc_on_all(&self, package: &Path) -> Result<Time> {
         let real = ["80", "86", "89", "90", "100", "120"]
             .map(|n| format!("-gencode=arch=compute_{n},code=sm_{n}"));
         let nvcc = |source: &PathBuf| {
@@ -117,15 +138,27 @@ impl Lab {
                 .args(FLAGS)
                 .args(&real)
                 .arg("-gencode=arch=compute_120,code=compute_120");
-            nvcc.arg(format!("src/{}.cu", stem(source))).current_dir(&package);
+            nvcc.arg(format!("src/{}.cu", stem(source))).current_dir(package);
             nvcc
         };
         // The largest first, which is the best order for nvcc.
         let mut sources: Vec<PathBuf> = self.sources.clone();
         sources
             .sort_by_key(|path| std::cmp::Reverse(fs::metadata(path).map_or(0, |file| file.len())));
-        let peer: Time = measure::all(sources.iter().map(nvcc).collect(), self.jobs)?;
+        measure::all(sources.iter().map(nvcc).collect(), self.jobs)
+    }
 
+    fn add_targets(&self, package: &Path, cache: &str, peer: Time) -> Result<()> {
+        for (added, note) in [("87", "shares a front end"), ("103", "shares nothing")] {
+            let time = self.ours(package, "debug", cache, &format!("{added} {ARCHS}"))?;
+            row(&format!("one target added: sm_{added}, which {note}"), time, peer, 0.22);
+        }
+        Ok(())
+    }
+
+    fn beside_nvcc(&self) -> Result<()> {
+        let package = self.checkout("package")?;
+        let peer = self.nvcc_on_all(&package)?;
         row(
             "clean, six targets and PTX",
             self.ours(&package, "debug", "cache", ARCHS)?,
@@ -157,18 +190,15 @@ impl Lab {
                 0.05,
             );
         }
-        for (added, note) in [("87", "shares a front end"), ("103", "shares nothing")] {
-            let time: Time = self.ours(&package, "debug", "cache", &format!("{added} {ARCHS}"))?;
-            row(&format!("one target added: sm_{added}, which {note}"), time, peer, 0.25);
-        }
+        self.add_targets(&package, "cache", peer)?;
         let unchanged: Time = self.ours(&package, "debug", "cache", &format!("103 {ARCHS}"))?;
         println!("| nothing changed | {:.1} s | | | | |", unchanged.wall);
         eprintln!("the machine code of all {compared} kernel builds equals nvcc's");
         Ok(())
     }
 
-    fn beside_cudaforge(&self) -> Result<()> {
-        let package: PathBuf = self.checkout("one-target")?;
+    /// A clean build of the PTX for sm_89.
+    fn cudaforge(&self, package: &Path) -> Result<Time> {
         let manifest = "[package]\nname = \"forge\"\nedition = \"2024\"\n[dependencies]\ncudaforge = \"=0.1.6\"\n[workspace]\n";
         let main = format!(
             "fn main() {{ cudaforge::KernelBuilder::new().source_dir(\"src\").args({FLAGS:?}).build_ptx().unwrap(); }}"
@@ -183,11 +213,16 @@ impl Lab {
 
         let mut forge = Command::new(built.join("debug/forge"));
         forge
-            .current_dir(&package)
+            .current_dir(package)
             .env("OUT_DIR", package.join("ptx"))
             .env("NVCC", self.bin.join("nvcc"));
         forge.env("CUDA_COMPUTE_CAP", "89").env("CUDAFORGE_THREADS", self.jobs.to_string());
-        let forge: Time = measure::all(vec![forge], 1)?;
+        measure::all(vec![forge], 1)
+    }
+
+    fn beside_cudaforge(&self) -> Result<()> {
+        let package = self.checkout("one-target")?;
+        let forge = self.cudaforge(&package)?;
         let mut ptx = Vec::from_iter(
             self.sources.iter().map(|source| package.join(format!("ptx/{}.ptx", stem(source)))),
         );

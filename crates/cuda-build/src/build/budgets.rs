@@ -73,7 +73,7 @@ impl Pipeline<'_> {
 
 /// Whether no variable can have left out a kernel that a budget is meant for.
 fn has_all_kernels(spec: &Spec) -> bool {
-    spec.chosen_archs.is_none()
+    spec.chosen_archs.is_none() && spec.selection.chosen.is_none()
 }
 
 fn no_match(limits: &Limits, place: &str) -> String {

@@ -3,6 +3,7 @@
 mod budgets;
 mod built;
 mod compiling;
+mod partial;
 mod pipeline;
 
 pub use self::built::Built;

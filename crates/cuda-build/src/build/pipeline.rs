@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use cuda_embed_manifest::{Code, Interface, Library, Module};
+use cuda_embed_manifest::{Code, Library, Module};
 
-use super::Built;
 use super::budgets::Measured;
+use super::{Built, partial};
 use crate::base::env;
 use crate::base::error::{Cannot, Error, Result, bail};
 use crate::base::package::Package;
 use crate::base::watch::Watch;
 use crate::device::report::without_repeats;
-use crate::device::targets_of;
+use crate::device::{CompiledModule, targets_of};
 use crate::exec::Store;
 use crate::output::prebuilt::{Folder, Prebuilt, WRITE_VARIABLE};
 use crate::output::{self, manifest, reruns, sources, timings};
@@ -88,6 +88,7 @@ impl Pipeline<'_> {
             }
             (None, _) => pipeline.compile_all(&specs)?,
         };
+        pipeline.report_partial_build(&specs, &modules)?;
         pipeline.compile_libraries_beside_prebuilt()?;
         manifest::publish(package, modules, std::mem::take(&mut pipeline.libraries))?;
         // After the manifest, so that `cargo cuda-embed kernels` can show what is over a budget.
@@ -104,7 +105,7 @@ impl Pipeline<'_> {
         let products =
             self.compile(&Vec::from_iter(specs), find::search(&self.package.dir)?, is_draft()?)?;
         let compiled = specs.iter().zip(products.into_iter().map(|product| product.contents));
-        compiled.map(|(spec, module)| self.module(spec, &module.fatbin, module.interface)).collect()
+        compiled.map(|(spec, module)| self.module(spec, module)).collect()
     }
 
     fn compile_libraries_beside_prebuilt(&mut self) -> Result<()> {
@@ -117,9 +118,14 @@ impl Pipeline<'_> {
         self.compile(&[], nvcc, is_draft()?).map(drop)
     }
 
-    fn module(&mut self, spec: &Spec, fatbin: &[u8], interface: Interface) -> Result<Module> {
-        self.built.targets.extend(targets_of(fatbin));
-        Ok(manifest::module(spec, manifest::fatbin(self.package, spec, fatbin)?, Some(interface)))
+    fn module(&mut self, spec: &Spec, compiled: CompiledModule) -> Result<Module> {
+        let CompiledModule { fatbin, places, interface } = compiled;
+        self.built.targets.extend(targets_of(&fatbin));
+        let code = match places {
+            Some(places) => manifest::shards(self.package, spec, &fatbin, &places)?,
+            None => manifest::fatbin(self.package, spec, &fatbin)?,
+        };
+        Ok(manifest::module(spec, code, Some(interface)))
     }
 
     fn read_prebuilt(&mut self, spec: &Spec, folder: &Folder) -> Result<Prebuilt, String> {
@@ -199,14 +205,15 @@ impl Pipeline<'_> {
         for (spec, found) in specs.iter().zip(found) {
             let fresh =
                 to_compile.iter().find(|each| each.name == spec.name).and_then(|_| compiled.next());
-            let (fatbin, interface) = match fresh {
-                Some(one) => (one.contents.fatbin, one.contents.interface),
+            let module = match fresh {
+                Some(one) => one.contents,
                 None => {
                     timings::add_prebuilt(self.package, spec);
-                    found.map(|one| (one.fatbin, one.interface)).map_err(Error::new)?
+                    let Prebuilt { fatbin, interface, .. } = found.map_err(Error::new)?;
+                    CompiledModule { fatbin, places: None, interface }
                 }
             };
-            modules.push(self.module(spec, &fatbin, interface)?);
+            modules.push(self.module(spec, module)?);
         }
         Ok(modules)
     }
@@ -217,6 +224,7 @@ impl Pipeline<'_> {
             bail!("there is no module to prebuild: {}", never_prebuilt(library));
         }
         self.warnings.extend(self.waiting_libraries.iter().map(never_prebuilt));
+        let specs = &partial::for_prebuilding(specs, is_draft()?)?;
         if let Some(list) = specs.iter().find_map(|spec| spec.chosen_archs.as_ref()) {
             self.warnings.push(format!(
                 "prebuilding for {list}, as {} says; builds without that setting will not use the folder",
@@ -238,7 +246,7 @@ impl Pipeline<'_> {
                 // `cargo cuda-embed prebuild` reads this from Cargo's JSON messages.
                 println!("cargo::rustc-env={WRITE_VARIABLE}_WROTE={}", folder.dir.display());
             }
-            modules.push(self.module(spec, &one.contents.fatbin, one.contents.interface)?);
+            modules.push(self.module(spec, one.contents)?);
         }
         Ok(modules)
     }

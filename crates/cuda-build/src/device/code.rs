@@ -7,9 +7,8 @@ use cuda_fatbin::{Arch, Target};
 use super::preprocess::{Unit, Units};
 use super::ptx::{self, KernelList};
 use super::{Compilation, Mode, Purpose, Stage};
-use crate::base::error::Result;
+use crate::base::error::{Result, bail};
 use crate::exec::{Blob, Failure, Output, Step, try_join_all};
-use crate::toolkit::front_ends;
 
 /// What the front end made of one source for one architecture.
 #[derive(Clone)]
@@ -41,6 +40,17 @@ impl Images {
     pub fn add_kernels(&mut self, arch: Arch, list: KernelList) {
         self.kernels.entry(arch).or_default().extend(list.kernels);
         self.launches_kernels |= list.launches_kernels;
+    }
+
+    /// All targets in one fatbin.
+    pub fn fatbin(&self) -> Result<Vec<u8>> {
+        let parts = self.packed.values().map(Blob::read).collect::<Result<Vec<_>>>()?;
+        match cuda_fatbin::join(&Vec::from_iter(parts.iter().map(Vec::as_slice))) {
+            Ok(fatbin) => Ok(fatbin),
+            Err(error) => {
+                bail!(Toolkit: "fatbinary wrote a file that cuda-build cannot read ({error}); update cuda-build")
+            }
+        }
     }
 
     pub fn joined(parts: impl IntoIterator<Item = Self>) -> Self {
@@ -102,34 +112,9 @@ impl Compilation<'_> {
             };
             try_join_all(group.iter().map(|arch| compile(*arch))).await
         };
-        let groups = self.front_end_groups(units, source, archs)?;
+        let groups = self.front_end_groups(units, source, archs).await?;
         let compiled = try_join_all(groups.into_iter().map(compile_group)).await?;
         Ok(compiled.into_iter().flatten().collect())
-    }
-
-    /// Splits `archs` into groups for which cicc would make the same PTX but for its `.target`.
-    fn front_end_groups(
-        &self,
-        units: &Units,
-        source: usize,
-        archs: &BTreeSet<Arch>,
-    ) -> Result<Vec<Vec<Arch>>> {
-        let mut groups: Vec<(_, Vec<Arch>)> = Vec::new();
-        for &arch in archs {
-            let unit = &units[&(source, arch)];
-            let mut command = self.front_end_command(self.recipes.source_mode(), arch)?;
-            command.remove_value("-arch");
-            let input = (unit.shipped().digest, command.args);
-            let is_alike =
-                |first: Arch| front_ends::are_alike(&self.session.toolkit.version, [first, arch]);
-            let shared =
-                groups.iter_mut().find(|(known, group)| *known == input && is_alike(group[0]));
-            match shared.filter(|_| !unit.reflects_on_target) {
-                Some((_, group)) => group.push(arch),
-                None => groups.push((input, vec![arch])),
-            }
-        }
-        Ok(groups.into_iter().map(|(_, group)| group).collect())
     }
 
     pub fn front_end_purpose(&self, unit: &Unit, source: usize, archs: Vec<Arch>) -> Purpose {

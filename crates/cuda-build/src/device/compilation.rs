@@ -76,7 +76,8 @@ impl<'a> Compilation<'a> {
         let mut plans = Vec::from_iter(
             targets.all_archs().into_iter().map(|arch| (recipes.source_mode(), arch)),
         );
-        plans.extend(spec.linked.then_some((Mode::Link, targets.any())));
+        let runs_nvlink = spec.linked || spec.selection.uses_lto();
+        plans.extend(runs_nvlink.then_some((Mode::Link, targets.any())));
         // What a wrapper script adds to nvcc's arguments shows only in these commands.
         for (mode, arch) in plans {
             for (tool, command) in recipes.plan(mode, arch)?.commands() {

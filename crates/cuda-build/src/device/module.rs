@@ -9,49 +9,56 @@ use super::Compilation;
 use super::code::Images;
 use super::freshness::Recordable;
 use super::preprocess::Units;
-use crate::base::error::{Result, bail, list};
-use crate::exec::{Blob, join, try_join};
+use crate::base::error::{Error, Result, bail, list};
+use crate::exec::{join, try_join};
 
 pub(crate) struct CompiledModule {
     pub fatbin: Vec<u8>,
+    /// For an incremental or partial build, whose `fatbin` may be several: where each kernel is.
+    pub places: Option<Vec<u8>>,
     pub interface: Interface,
 }
 
 impl Recordable for CompiledModule {
     fn to_files(&self) -> Vec<Vec<u8>> {
-        vec![self.fatbin.clone(), json::compact(&self.interface).into()]
+        let always = [self.fatbin.clone(), json::compact(&self.interface).into()];
+        always.into_iter().chain(self.places.clone()).collect()
     }
 
     fn from_files(files: Vec<Vec<u8>>) -> Option<Self> {
-        let [fatbin, interface] = files.try_into().ok()?;
-        Some(Self { fatbin, interface: json::parse(str::from_utf8(&interface).ok()?).ok()? })
+        let mut files = files.into_iter();
+        let (fatbin, interface, places) = (files.next()?, files.next()?, files.next());
+        Some(Self {
+            fatbin,
+            places,
+            interface: json::parse(str::from_utf8(&interface).ok()?).ok()?,
+        })
     }
 }
 
 pub(crate) async fn compile_module(module: &Compilation<'_>) -> Result<CompiledModule> {
     let units = module.preprocess_all(&module.targets.all_archs()).await?;
     let images = async {
-        match module.spec.linked {
-            true => module.linked_images(&units).await,
-            false => module.unlinked_images(&units).await,
-        }
+        Ok::<_, Error>(match module.sharded_images(&units).await? {
+            Some((images, layout)) => (images, Some(layout)),
+            None if module.spec.linked => (module.linked_images(&units).await?, None),
+            None => (module.unlinked_images(&units).await?, None),
+        })
     };
     let descriptions =
         try_join(module.describe(&units, &module.targets.described), module.ask_questions());
     let (images, (descriptions, listings)) =
         join(images, join(descriptions, module.keep_listings(&units))).await;
-    let (images, (descriptions, replies), ()) = (images?, descriptions?, listings?);
+    let ((images, layout), (descriptions, replies), ()) = (images?, descriptions?, listings?);
     let mut interface = module.interface(&units, &images, descriptions).await?;
     (interface.constants, interface.exports) =
         module.agreed_answers(&replies, &mut interface.records)?;
+    module.restrict(&mut interface)?;
     report_what_is_left_out(module, &units, &images)?;
-    let parts = images.packed.values().map(Blob::read).collect::<Result<Vec<_>>>()?;
-    match cuda_fatbin::join(&Vec::from_iter(parts.iter().map(Vec::as_slice))) {
-        Ok(fatbin) => Ok(CompiledModule { fatbin, interface }),
-        Err(error) => {
-            bail!(Toolkit: "fatbinary wrote a file that cuda-build cannot read ({error}); update cuda-build")
-        }
-    }
+    Ok(match layout {
+        Some(layout) => module.laid_out(layout, interface),
+        None => CompiledModule { fatbin: images.fatbin()?, places: None, interface },
+    })
 }
 
 fn report_what_is_left_out(module: &Compilation, units: &Units, images: &Images) -> Result<()> {

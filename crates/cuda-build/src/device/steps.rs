@@ -39,13 +39,23 @@ impl Compilation<'_> {
     }
 
     /// Runs a command of cicc's on `text`. The step's first output is the PTX or IR.
-    pub fn front_end_step(&self, mut command: Command, source: usize, text: &Blob) -> Result<Step> {
+    pub fn front_end_step(&self, command: Command, source: usize, text: &Blob) -> Result<Step> {
+        self.front_end_step_with_id(command, self.module_id(source), text)
+    }
+
+    pub(super) fn front_end_step_with_id(
+        &self,
+        mut command: Command,
+        module_id: String,
+        text: &Blob,
+    ) -> Result<Step> {
         self.use_own_module_id(&mut command);
         let (input, output) = (command.preprocessed_input()?, output_of(&command)?);
-        // sccache does not take a compile to IR.
-        let (libdevice, is_wrappable) = (command.libdevice(), !command.has("-lto"));
+        // sccache does not know these options.
+        let is_wrappable = !command.has("-lto") && !command.has("--device-syntax-only");
+        let libdevice = command.libdevice();
         let step = self.tool_step(command).input(input, text).output(output);
-        let step = step.text_input(MODULE_ID_FILE, self.module_id(source));
+        let step = step.text_input(MODULE_ID_FILE, module_id);
         let step = libdevice.iter().fold(step, |step, path| step.implicit_input(self.track(path)));
         Ok(if is_wrappable { step.wrappable() } else { step })
     }
@@ -82,21 +92,34 @@ impl Compilation<'_> {
         Ok(self.tool_step(command).input(input, ptx).output(output).wrappable())
     }
 
-    /// `inspect` and NVIDIA's tools name an image after this.
-    pub fn set_identifier(&self, fatbinary: &mut Command) {
+    pub fn marks(&self) -> Marks {
         let draft = self.session.draft && self.session.toolkit.has_option("--Ofast-compile");
-        let identifier = Marks { draft, relocatable: self.spec.relocatable, ..Marks::default() }
-            .identifier(&self.spec.file_stem());
+        Marks { draft, relocatable: self.spec.relocatable, ..Marks::default() }
+    }
+
+    /// `inspect` and NVIDIA's tools name an image after this.
+    pub fn set_identifier(&self, fatbinary: &mut Command, marks: Marks) {
+        let identifier = marks.identifier(&self.spec.file_stem());
         fatbinary.args.retain(|arg| !arg.starts_with("--ident="));
         fatbinary.args.insert(0, format!("--ident={identifier}"));
     }
 
     /// A fatbin of one image. Each is packed alone, so that it is compressed only once.
     pub fn pack_step(&self, mode: Mode, target: Target, image: &Blob) -> Result<Step> {
+        self.marked_pack_step(mode, target, image, self.marks())
+    }
+
+    pub(super) fn marked_pack_step(
+        &self,
+        mode: Mode,
+        target: Target,
+        image: &Blob,
+        marks: Marks,
+    ) -> Result<Step> {
         let mut command = self.recipes.command(mode, target.arch(), Tool::Fatbinary)?;
         let is_wanted = |file: &str| file.ends_with(".ptx") == target.is_virtual();
         command.args.retain(|arg| image_file(arg).is_none_or(is_wanted));
-        self.set_identifier(&mut command);
+        self.set_identifier(&mut command, marks);
         let input = command.expect("image", command.args.iter().find_map(|arg| image_file(arg)))?;
         let output = output_of(&command)?;
         Ok(self.tool_step(command).input(input, image).output(output))

@@ -151,6 +151,16 @@ impl Step {
         self.with(Input::Fact(fact.into()))
     }
 
+    /// Keys the files given so far by `fingerprint`, which must cover all in them that matters here.
+    pub fn with_blobs_known_by(mut self, fingerprint: Digest) -> Self {
+        for input in &mut self.inputs {
+            if let Input::Blob { blob, .. } = input {
+                blob.digest = fingerprint;
+            }
+        }
+        self
+    }
+
     pub fn output(mut self, name: impl Into<String>) -> Self {
         self.outputs.push(name.into());
         self

@@ -93,19 +93,4 @@ impl Compilation<'_> {
         }
         Ok(side)
     }
-
-    /// cicc as `nvcc -c` runs it, for the purpose's first architecture.
-    async fn front_end_with_stub(
-        &self,
-        mode: Mode,
-        unit: &Unit,
-        purpose: &Purpose,
-    ) -> Result<FrontEndOutput> {
-        let command = self.recipes.command(mode, purpose.archs[0], Tool::Cicc)?;
-        let stub = command.expect_value(STUB)?;
-        let step = self.front_end_step(command, unit.source, unit.shipped())?.output(stub);
-        let output = self.run(step, purpose).await?;
-        let code = self.with_portable_paths(mode, unit, output.first()?, purpose).await?;
-        Ok(FrontEndOutput { code, stub: output.files.get(1).cloned() })
-    }
 }

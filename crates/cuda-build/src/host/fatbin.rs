@@ -25,7 +25,7 @@ impl Compilation<'_> {
     ) -> Result<(String, Blob)> {
         let mut command = self.recipes.command(mode, self.targets.any(), Tool::Fatbinary)?;
         command.args.retain(|arg| image_file(arg).is_none());
-        self.set_identifier(&mut command);
+        self.set_identifier(&mut command, self.marks());
         let mut inputs = Vec::new();
         for Image { mode, target, contents } in images {
             let own = self.recipes.command(*mode, target.arch(), Tool::Fatbinary)?;

@@ -53,6 +53,21 @@ pub(crate) fn fatbin(package: &Package, spec: &Spec, bytes: &[u8]) -> Result<Cod
     Ok(Code::Fatbin { file, len: bytes.len() as u64 })
 }
 
+/// Writes a module's shards and their table. rustc notices new bytes under the old names.
+pub(crate) fn shards(
+    package: &Package,
+    spec: &Spec,
+    fatbins: &[u8],
+    places: &[u8],
+) -> Result<Code> {
+    let write = |extension: &str, bytes: &[u8]| {
+        let file = format!("{}.{extension}", spec.file_stem());
+        let path = package.work_dir().join(&file);
+        fs::write(&path, bytes).cannot("write", &path).map(|()| file)
+    };
+    Ok(Code::Shards { file: write("fatbin", fatbins)?, places: write("places", places)? })
+}
+
 pub(crate) fn module(spec: &Spec, code: Code, mut interface: Option<Interface>) -> Module {
     for location in interface.iter_mut().flat_map(Interface::locations_mut) {
         inline_source::restore_location(spec, location);
@@ -81,8 +96,7 @@ pub(crate) fn publish(
 fn remove_unused_fatbins(dir: &Path, modules: &[Module]) {
     for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
         let name: String = entry.file_name().to_string_lossy().into_owned();
-        let names_it =
-            |module: &Module| matches!(&module.code, Code::Fatbin { file, .. } if *file == name);
+        let names_it = |module: &Module| matches!(&module.code, Code::Fatbin { file, .. } | Code::Shards { file, .. } if *file == name);
         if name.ends_with(".fatbin") && !modules.iter().any(names_it) {
             let _ = fs::remove_file(entry.path());
         }

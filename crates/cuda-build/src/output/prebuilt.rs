@@ -246,6 +246,7 @@ impl Folder<'_> {
             (TARGETS, archs.iter().map(|list| list.to_string()).collect()),
             ("min_arch", spec.min_arch.iter().map(Arch::to_string).collect()),
             ("instantiate", spec.instances.clone()),
+            ("only", Vec::from_iter(spec.selection.only.as_ref().map(|only| format!("{only:?}")))),
             ("include", portable(&spec.includes)),
             ("headers", spec.headers.iter().map(|headers| headers.setting()).collect()),
             ("force_include", portable(&spec.force_includes)),

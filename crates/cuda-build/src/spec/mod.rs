@@ -10,6 +10,7 @@ pub(crate) mod inline;
 mod patterns;
 mod questions;
 mod request;
+pub(crate) mod selection;
 mod sources;
 
 use std::collections::BTreeMap;
@@ -25,6 +26,7 @@ use self::flags::{Flags, Product};
 use self::headers::PinnedHeaders;
 pub(crate) use self::questions::Question;
 use self::request::Request;
+use self::selection::Selection;
 pub(crate) use self::sources::{Source, SourceKind};
 use crate::base::env;
 use crate::base::error::{Result, bail};
@@ -56,6 +58,7 @@ pub(crate) struct Spec {
     pub lto: bool,
     pub line_info: bool,
     pub device_debug: bool,
+    pub selection: Selection,
     pub compression: Compression,
     pub host_compiler: Option<PathBuf>,
     pub budgets: Budgets,
@@ -112,7 +115,9 @@ pub(crate) fn resolve(build: &Build, package: &Package, watch: &mut Watch) -> Re
         spec(request, build.options.with(request.options()), chosen, package, watch)
             .map_err(|error| error.within(format!("{} `{}`", request.noun(), request.name())))
     });
-    specs.collect()
+    let mut specs = specs.collect::<Result<Vec<_>>>()?;
+    selection::apply_variables(&mut specs, package)?;
+    Ok(specs)
 }
 
 fn chosen_archs(every_module_has_its_own: bool, build: &Build) -> Result<Option<ArchList>> {
@@ -161,6 +166,7 @@ fn spec(
         lto,
         line_info,
         device_debug,
+        incremental,
         compression,
         host_compiler,
         budgets,
@@ -206,6 +212,11 @@ fn spec(
         lto,
         line_info: line_info == Some(true),
         device_debug,
+        selection: Selection {
+            only: request.module().and_then(|module| module.only.clone()),
+            chosen: None,
+            incremental: incremental == Some(true),
+        },
         compression: compression.unwrap_or_default(),
         host_compiler,
         budgets: Budgets::new(&shared_budgets, &budgets)?,

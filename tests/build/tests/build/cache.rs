@@ -19,12 +19,39 @@ fn only_the_work_that_an_edit_needs_is_done() {
     assert_eq!(package.compilers_run(), [0, 0, 0]);
 
     package.write("a.cu", format!("// A comment.\n\n{KERNEL}"));
+    settle();
     let module = package.build("archs=80,86 module=m file=a.cu");
     assert_eq!(package.compilers_run(), [2, 0, 0]);
     assert_eq!(module.interface.kernels[0].location.as_ref().unwrap().line, 3);
 
     package.build("archs=80,86,89 module=m file=a.cu");
-    assert_eq!(package.compilers_run()[1..], [0, 1]);
+    assert_eq!(package.compilers_run(), [1, 0, 1]);
+
+    package.write("a.cu", format!("{KERNEL}int host() {{ return 1; }}"));
+    package.build("archs=80,86,89 module=m file=a.cu");
+    assert_eq!(package.compilers_run()[2], 0, "host code needs no ptxas");
+}
+
+#[test]
+fn a_new_target_reaches_a_source_that_reads_the_list_of_targets() {
+    for (list, define) in [("__CUDA_ARCH_LIST__", ""), ("LIST", "define=LIST=__CUDA_ARCH_LIST__")] {
+        let source = format!("__device__ int archs[] = {{{list}}};");
+        let package = Package::new(&[("a.cu", &source)]);
+        settle();
+        for (archs, variable) in [("80+PTX", "archs[4]"), ("80+PTX,86", "archs[8]")] {
+            package.run(&format!("archs={archs} {define} module=m file=a.cu")).ok();
+            assert!(package.module().text("compute_80").contains(variable), "{list} {archs}");
+        }
+    }
+}
+
+#[test]
+fn a_warning_of_the_preprocessor_outlives_a_change_of_targets() {
+    let package = Package::new(&[("a.cu", "#if __CUDA_ARCH__ == 800\n#warning old GPU\n#endif")]);
+    settle();
+    for archs in ["80", "80,86"] {
+        package.run(&format!("archs={archs} module=m file=a.cu")).ok().says(&["old GPU"]);
+    }
 }
 
 #[test]

@@ -75,3 +75,33 @@ fn shared_front_ends_give_nvccs_own_cubins() {
         );
     }
 }
+
+#[test]
+fn an_unknown_release_shares_the_same_front_ends_by_its_probe() {
+    let mut package = Package::simple();
+    let log = package.outside("runs");
+    let note =
+        format!("grep -qs 'Shows how cicc' *.ii || echo \"${{1##*/}}\" >> '{}'", log.display());
+    let wrapper = package.shell_script("wrap", &format!("{note}\nexec \"$@\""));
+    let real = nvcc().display();
+    let future = package.shell_script(
+        "nvcc",
+        &format!(
+            "[ \"$1\" != --version ] && exec '{real}' \"$@\"\n'{real}' --version | sed 's/, V/, V9/'"
+        ),
+    );
+    package.set("CUDA_EMBED_WRAPPER", wrapper);
+    // Every measured release compiles sm_100, sm_103 and sm_120 in two ways.
+    let known = Ran::of(Command::new(nvcc()).arg("--list-gpu-code")).ok().text;
+    let archs = ["80", "89", "100", "103", "120"].into_iter().filter(|arch| known.contains(arch));
+    let calls = format!("archs={} module=m file=a.cu", Vec::from_iter(archs).join(","));
+    let front_ends = |env: &[(&str, &str)]| {
+        std::fs::write(&log, "").unwrap();
+        let ran = package.run_with(env, &calls).ok();
+        assert_eq!(ran.text.contains("Some(\"91"), !env.is_empty(), "{}", ran.text);
+        (std::fs::read_to_string(&log).unwrap().matches("cicc").count(), package.module())
+    };
+    let (measured, probed) = (front_ends(&[]), front_ends(&[("CUDA_EMBED_NVCC", &future)]));
+    assert_eq!(probed.0, measured.0);
+    assert!(probed.1 == measured.1);
+}

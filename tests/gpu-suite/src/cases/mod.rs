@@ -5,6 +5,7 @@ mod dispatch;
 mod errors;
 mod hardware;
 mod images;
+mod incremental;
 mod interop;
 mod options;
 mod shapes;
@@ -24,6 +25,7 @@ pub fn all() -> impl Iterator<Item = Case> {
         variables::CASES,
         interop::CASES,
         images::CASES,
+        incremental::CASES,
         errors::CASES,
         types::CASES,
         shared::CASES,

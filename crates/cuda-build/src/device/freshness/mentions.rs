@@ -11,6 +11,8 @@ use crate::exec::Files;
 /// What makes the text depend on something that only the preprocessor can check.
 const VOLATILE_WORDS: [&str; 4] = ["__DATE__", "__TIME__", "__TIMESTAMP__", "#embed"];
 
+pub(super) const ARCH_LIST_MACRO: &str = "__CUDA_ARCH_LIST__";
+
 /// The headers that a file names, whether or not the preprocessor got to those lines.
 #[derive(Default, Debug)]
 pub(super) struct Mentions {
@@ -18,6 +20,7 @@ pub(super) struct Mentions {
     pub angled: BTreeSet<String>,
     /// It has `#include MACRO`.
     pub computes_include: bool,
+    pub reads_arch_list: bool,
     /// The words by which its text can change though no file does.
     pub volatile: Option<&'static str>,
 }
@@ -38,7 +41,8 @@ impl Mentions {
     }
 
     fn in_text(text: &str) -> Self {
-        let mut mentions = Self::default();
+        let mut mentions =
+            Self { reads_arch_list: text.contains(ARCH_LIST_MACRO), ..Self::default() };
         // The second finds wrappers such as CCCL's `_CCCL_HAS_INCLUDE`.
         for (at, word) in text.match_indices("include").chain(text.match_indices("HAS_INCLUDE")) {
             let (before, after) = (&text[..at], &text[at + word.len()..]);

@@ -4,6 +4,7 @@ mod header_search;
 mod mentions;
 mod miss;
 mod record;
+mod text_record;
 
 use std::collections::BTreeSet;
 
@@ -11,6 +12,7 @@ use cuda_embed_manifest::json_object;
 
 pub(crate) use self::miss::Miss;
 pub(crate) use self::record::{Product, Recordable};
+pub(crate) use self::text_record::TextRecord;
 
 /// The files that a product's text came from, by their labels.
 #[derive(Clone, Default)]

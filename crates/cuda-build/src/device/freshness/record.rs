@@ -33,7 +33,7 @@ pub(crate) struct Product<T> {
 }
 
 #[derive(Clone)]
-struct Record {
+pub(super) struct Record {
     /// The hash of each dependency, by its label.
     files: BTreeMap<String, Option<String>>,
     search: HeaderSearch,
@@ -48,7 +48,7 @@ json_object!(Record: files, search, search_state, dependencies, warnings, [figur
 impl Record {
     /// Also says whether the record can be kept. It cannot if a file changed after `start`, when
     /// preprocessing began, since we could not tell which version was compiled.
-    fn new(
+    pub fn new(
         dependencies: Dependencies,
         mut warnings: Vec<String>,
         figures: Vec<KernelFigures>,
@@ -83,7 +83,7 @@ impl Record {
     }
 
     /// `None` if the record still holds.
-    fn miss(&self, package: &Package, files: &Files) -> Option<Miss> {
+    pub fn miss(&self, package: &Package, files: &Files) -> Option<Miss> {
         let changed =
             self.files.iter().filter(|(label, old)| files.hex(&package.locate(label)) != **old);
         let changed = BTreeSet::from_iter(changed.map(|(label, _)| label.clone()));

@@ -40,7 +40,7 @@ impl Preprocessor {
         fs::write(&file, lines).cannot("write", &file)?;
         let include = if self.host.is_msvc { "-FI" } else { "-include" };
         let args = [include.to_owned(), slashed(&self.package.locate(label)), slashed(&file)];
-        let mut done = self.run(args, workspace, cancel)?;
+        let mut done = self.run(self.command_with(args), workspace, cancel)?;
         workspace.scratch.remove(&dir);
         done.dependencies.own.retain(|label| !label.contains(STEP_DIR));
         // The compile of the source itself gives the same warnings.

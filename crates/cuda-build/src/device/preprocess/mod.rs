@@ -88,7 +88,7 @@ impl Compilation<'_> {
             command,
             self.session.package.clone(),
             self.host.clone(),
-            &self.spec.headers,
+            &self.spec,
             source,
         );
         let work =

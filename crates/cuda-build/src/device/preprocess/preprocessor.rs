@@ -10,9 +10,9 @@ use super::markers::{self, Compact};
 use crate::base::env;
 use crate::base::error::{Cannot, Result, bail};
 use crate::base::package::{Package, slashed};
-use crate::device::freshness::Dependencies;
+use crate::device::freshness::{Dependencies, TextRecord};
 use crate::exec::{Blob, Cancel, Command, Failure, Invocation, STEP_DIR, Workspace};
-use crate::spec::headers::PinnedHeaders;
+use crate::spec::Spec;
 use crate::toolkit::HostCompiler;
 
 const TOOLKIT_LABEL: &str = "$CUDA";
@@ -49,6 +49,7 @@ pub(crate) struct Preprocessor {
     named_dirs: Vec<PathBuf>,
     /// The folders of the user's files that lie outside the package, outermost first.
     outside_dirs: BTreeSet<PathBuf>,
+    flag_files: Vec<PathBuf>,
 }
 
 impl Preprocessor {
@@ -56,11 +57,12 @@ impl Preprocessor {
         mut command: Command,
         package: Arc<Package>,
         host: Arc<HostCompiler>,
-        headers: &[PinnedHeaders],
+        spec: &Spec,
         source: Option<&str>,
     ) -> Self {
-        let fetched =
-            Vec::from_iter(headers.iter().map(|it| (package.locate(&it.root), it.shown_root())));
+        let fetched = Vec::from_iter(
+            spec.headers.iter().map(|it| (package.locate(&it.root), it.shown_root())),
+        );
         let toolkit = command.toolkit_spellings();
         let from_variables = ["CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH"].map(env::text);
         let listed = from_variables.iter().flatten().flat_map(std::env::split_paths);
@@ -93,7 +95,8 @@ impl Preprocessor {
                 .args
                 .extend(package.prefixes().into_iter().chain(fetched).chain(roots).map(flag));
         }
-        Self { command, package, host, toolkit, named_dirs, outside_dirs }
+        let flag_files = Vec::from_iter(spec.flags.files.iter().cloned());
+        Self { command, package, host, toolkit, named_dirs, outside_dirs, flag_files }
     }
 
     /// The raw and the compact text of the user's file `label`.
@@ -103,8 +106,19 @@ impl Preprocessor {
         workspace: &Workspace,
         cancel: &Cancel,
     ) -> Result<Preprocessed<(Vec<u8>, Compact)>, Failure> {
-        let mut done = self.run([self.package.argument(label)], workspace, cancel)?;
+        let command = self.command_with([self.package.argument(label)]);
+        let record =
+            TextRecord::new(&command, &self.flag_files, &self.host, &self.package, workspace);
+        let recorded = record.get();
+        let is_new = recorded.is_none();
+        let mut done = match recorded {
+            Some((raw, log)) => self.read(command, raw, Ok(log))?,
+            None => self.run(command, workspace, cancel)?,
+        };
         done.dependencies.own.insert(label.to_owned());
+        if is_new {
+            record.put(&done.result.0, &done.log, &done.dependencies);
+        }
         Ok(done)
     }
 
@@ -131,11 +145,8 @@ impl Preprocessor {
             // gcc may name a link by its target, whose path differs on every run.
             fs::copy(&blob.path, dir.join(name)).cannot("write to", &dir)?;
         }
-        let mut done = self.run(
-            [format!("-I{}", slashed(&dir)), slashed(&dir.join(main))],
-            workspace,
-            cancel,
-        )?;
+        let command = self.command_with([format!("-I{}", slashed(&dir)), slashed(&dir.join(main))]);
+        let mut done = self.run(command, workspace, cancel)?;
         workspace.scratch.remove(&dir);
         // The markers of the first preprocessing are still in the text, under their shown names.
         done.dependencies
@@ -161,14 +172,18 @@ impl Preprocessor {
         Ok(done.with(text))
     }
 
-    pub(super) fn run<const N: usize>(
+    pub(super) fn command_with<const N: usize>(&self, last_args: [String; N]) -> Command {
+        let mut command = self.command.clone();
+        command.args.extend(last_args);
+        command
+    }
+
+    pub(super) fn run(
         &self,
-        last_args: [String; N],
+        command: Command,
         workspace: &Workspace,
         cancel: &Cancel,
     ) -> Result<Preprocessed<(Vec<u8>, Compact)>, Failure> {
-        let mut command = self.command.clone();
-        command.args.extend(last_args);
         let dir = workspace.scratch.new_dir()?;
         let output = dir.join("unit.ii");
         let (cwd, stdout) = (&self.package.dir, Some(&*output));
@@ -183,16 +198,27 @@ impl Preprocessor {
         if let Err(failure @ (Failure::Broken(_) | Failure::Cancelled)) = log {
             return Err(failure);
         }
-        let mut raw = fs::read(&output).cannot("read", &output)?;
+        let raw = fs::read(&output).cannot("read", &output)?;
         workspace.scratch.remove(&dir);
-        let mut text = self.compact(&raw);
-        if !self.outside_dirs.is_empty() && text.own_text.contains(markers::ASSERT_PLACE) {
-            raw = markers::with_assert_files(&raw, |name| self.name_outside(name));
-            text = self.compact(&raw);
+        let done = self.read(command, raw, log)?;
+        let (raw, text) = &done.result;
+        if self.outside_dirs.is_empty() || !text.own_text.contains(markers::ASSERT_PLACE) {
+            return Ok(done);
         }
+        let raw = markers::with_assert_files(raw, |name| self.name_outside(name));
+        self.read(done.command, raw, Ok(done.log))
+    }
+
+    fn read(
+        &self,
+        command: Command,
+        raw: Vec<u8>,
+        log: Result<String, Failure>,
+    ) -> Result<Preprocessed<(Vec<u8>, Compact)>, Failure> {
+        let text = self.compact(&raw);
         // A wrong encoding explains the compiler's errors, so it is reported in their place.
         for file in text.files.iter().filter(|file| !file.is_foreign) {
-            check_encoding(&cwd.join(&file.spelled), &file.shown)?;
+            check_encoding(&self.package.dir.join(&file.spelled), &file.shown)?;
         }
         Ok(Preprocessed {
             dependencies: self.dependencies(&text),

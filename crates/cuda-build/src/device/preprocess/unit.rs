@@ -1,5 +1,6 @@
 //! The forms of one source's text that the device compiler is given.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use cuda_fatbin::Arch;
@@ -24,6 +25,8 @@ pub(crate) struct Unit {
     pub exact: Option<Blob>,
     /// With absolute paths too, for a listing that quotes the sources.
     pub quotable: Option<Blob>,
+    /// The names in its line markers that are not the toolkit's or the system's.
+    pub own_files: BTreeSet<String>,
     /// The size of the user's part, which predicts the time to compile it.
     pub weight: u64,
     /// The source itself, and not just a header, launches a kernel.
@@ -87,6 +90,7 @@ impl UnitRequest {
                 for_types(&text.text, &instantiation.for_types, &preprocessor.host).as_bytes(),
             )?,
         };
+        let own_files = text.files.iter().filter(|file| !file.is_foreign);
         let unit = Unit {
             source: self.source,
             arch: self.arch,
@@ -94,6 +98,7 @@ impl UnitRequest {
             described,
             exact,
             quotable: self.is_listed.then(quotable).transpose()?,
+            own_files: own_files.map(|file| file.shown.clone()).collect(),
             weight: own.len() as u64,
             has_chevrons: has_launch(&text.source_text),
             reflects_on_target: own.contains("__nvvm_reflect"),

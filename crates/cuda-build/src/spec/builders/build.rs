@@ -62,5 +62,11 @@ impl Build {
         self
     }
 
+    /// [`Module::incremental`] for every module.
+    pub fn incremental(mut self, on: bool) -> Self {
+        self.options.incremental = Some(on);
+        self
+    }
+
     shared_options!();
 }

@@ -13,6 +13,7 @@ pub struct Module {
     pub(crate) name: String,
     pub(crate) sources: Vec<SourceRequest>,
     pub(crate) instances: Vec<String>,
+    pub(crate) only: Option<Vec<String>>,
     pub(crate) relocatable: bool,
     pub(crate) options: Options,
 }
@@ -24,6 +25,7 @@ impl Module {
             name: name.as_ref().to_owned(),
             sources: Vec::new(),
             instances: Vec::new(),
+            only: None,
             relocatable: false,
             options: Options::default(),
         }
@@ -40,6 +42,21 @@ impl Module {
     /// Compiles an instance of a template kernel, such as `"img::fill<float, 4>"`.
     pub fn instantiate(mut self, instance: impl AsRef<str>) -> Self {
         self.instances.push(instance.as_ref().to_owned());
+        self
+    }
+
+    /// Compiles only the kernels that match these patterns, such as `"mul_mat_q4*"`, through LTO.
+    /// The others do not exist for Rust. A pattern that matches nothing is an error.
+    pub fn only(mut self, patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let patterns = patterns.into_iter().map(|pattern| pattern.as_ref().to_owned());
+        self.only.get_or_insert_default().extend(patterns);
+        self
+    }
+
+    /// After an edit, compiles only the kernels that it reaches. The code is that of nvcc's LTO
+    /// build, which differs a little from the default. `CUDA_EMBED_INCREMENTAL=1` does the same.
+    pub fn incremental(mut self, on: bool) -> Self {
+        self.options.incremental = Some(on);
         self
     }
 
