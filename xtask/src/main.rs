@@ -18,6 +18,7 @@ mod ports;
 mod released;
 mod shell;
 mod test;
+mod windows;
 
 use std::process::ExitCode;
 
@@ -69,6 +70,8 @@ enum Task {
     Test(test::Test),
     /// Installs the CUDA toolkit for this user, and prints the folder of its programs
     Toolkit,
+    /// Builds and tests under Wine, with the Windows releases of Cargo and nvcc
+    Windows(windows::Windows),
 }
 
 fn main() -> ExitCode {
@@ -94,6 +97,7 @@ fn main() -> ExitCode {
         Task::Released => released::run(),
         Task::Test(task) => task.run(),
         Task::Toolkit => fetch::toolkit().map(|bin| println!("{}", bin.display())),
+        Task::Windows(task) => task.run(),
     };
     if let Err(error) = &outcome {
         eprintln!("error: {error:#}");

@@ -2,12 +2,28 @@
 
 /// Splits a command line into words, without expanding anything.
 pub(crate) fn split_words(line: &str) -> Option<Vec<String>> {
-    if cfg!(windows) {
-        // A backslash separates folders there, unless it stands before a quote.
-        shlex::split(&line.replace('\\', r"\\").replace(r#"\\""#, r#"\""#))
-    } else {
-        shlex::split(line)
+    if cfg!(windows) { split_windows_words(line) } else { shlex::split(line) }
+}
+
+/// Splits as a Windows program splits its own command line. `None` if a quote is left open.
+pub(crate) fn split_windows_words(line: &str) -> Option<Vec<String>> {
+    let (mut words, mut word) = (Vec::new(), None::<String>);
+    let (mut is_quoted, mut backslashes) = (false, 0);
+    for c in line.chars() {
+        if c == '"' {
+            // Backslashes are plain but before a quote, where each escapes what follows it.
+            let word = word.get_or_insert_default();
+            word.truncate(word.len() - backslashes + backslashes / 2);
+            if backslashes % 2 == 1 { word.push(c) } else { is_quoted = !is_quoted }
+        } else if c.is_ascii_whitespace() && !is_quoted {
+            words.extend(word.take());
+        } else {
+            word.get_or_insert_default().push(c);
+        }
+        backslashes = if c == '\\' { backslashes + 1 } else { 0 };
     }
+    words.extend(word);
+    (!is_quoted).then_some(words)
 }
 
 /// The text of a C string, given what stands between its quotes.

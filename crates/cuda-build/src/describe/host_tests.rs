@@ -1,6 +1,7 @@
 //! Host functions, read from the objects of real compilers.
 
 use std::fs;
+use std::io::Write;
 use std::process::Command;
 
 use cuda_embed_manifest::{Body, Function, HostInterface};
@@ -36,7 +37,8 @@ fn compiled(compiler: &str, flags: &[&str], name: &str, source: &str) -> Option<
     let mut command = Command::new(compiler);
     command.args(flags).args(["-w", "-c", &format!("src/{name}"), "-o", "out.o"]);
     let Ok(status) = command.current_dir(&dir).status() else {
-        eprintln!("skipped: there is no {compiler}");
+        // The test harness would hide what `eprintln!` prints.
+        writeln!(std::io::stderr(), "skipped: there is no {compiler}").unwrap();
         return None;
     };
     assert!(status.success());

@@ -3,7 +3,7 @@
 use cuda_fatbin::{Arch, Target};
 
 use crate::base::error::{Result, bail};
-use crate::base::package::Package;
+use crate::base::package::{Package, slashed};
 use crate::spec::Spec;
 use crate::spec::builders::Compression;
 use crate::toolkit::{Toolkit, gencode};
@@ -94,14 +94,11 @@ pub(super) fn for_preprocessor(spec: &Spec, package: &Package, is_msvc: bool) ->
     let mut last =
         Vec::from_iter(spec.defines.iter().map(|(name, value)| format!("-D{name}={value}")));
     for header in &spec.force_includes {
-        last.extend([
-            if is_msvc { "-FI" } else { "-include" }.to_owned(),
-            package.argument(header),
-        ]);
-    }
-    if is_msvc {
-        // CCCL needs the conforming preprocessor and a true `__cplusplus`.
-        last.extend(["-Zc:preprocessor", "-Zc:__cplusplus", "-utf-8"].map(String::from));
+        last.extend(match is_msvc {
+            // cl.exe would look for a relative name beside the source.
+            true => ["-FI".to_owned(), slashed(&package.locate(header))],
+            false => ["-include".to_owned(), package.argument(header)],
+        });
     }
     [first, last]
 }

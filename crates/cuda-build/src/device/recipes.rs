@@ -83,6 +83,12 @@ impl<'a> Recipes<'a> {
         for arg in command.args.iter_mut().filter(|arg| arg.starts_with(ARCH_LIST)) {
             *arg = format!("{ARCH_LIST}{}", self.arch_list);
         }
+        if is_msvc(&command) {
+            // CCCL needs the conforming preprocessor and a true `__cplusplus`.
+            command
+                .args
+                .extend(["-Zc:preprocessor", "-Zc:__cplusplus", "-utf-8"].map(String::from));
+        }
         // The last flag wins, so the defaults go first and the user's own last.
         command.args.splice(0..0, self.host.flags.iter().cloned());
         command
@@ -95,10 +101,14 @@ impl<'a> Recipes<'a> {
     pub fn preprocess_command(&self, mode: Mode, arch: Arch, tool: Tool) -> Result<Command> {
         let mut command = self.host_command(mode, arch, tool)?;
         command.replace("-c", "-E");
-        let is_msvc = command.tool().eq_ignore_ascii_case("cl");
-        let [first, last] = arguments::for_preprocessor(&self.spec, &self.session.package, is_msvc);
+        let [first, last] =
+            arguments::for_preprocessor(&self.spec, &self.session.package, is_msvc(&command));
         command.args.splice(0..0, first);
         command.args.extend(last);
         Ok(command)
     }
+}
+
+fn is_msvc(command: &Command) -> bool {
+    command.tool().eq_ignore_ascii_case("cl")
 }

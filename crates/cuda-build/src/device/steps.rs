@@ -11,6 +11,11 @@ use crate::exec::{Blob, Command, Step};
 use crate::toolkit::Tool;
 
 pub(crate) const MODULE_ID_FILE: &str = "unit.module_id";
+/// How nvcc names the library behind dynamic parallelism to nvlink.
+const DEVICE_RUNTIME: &str = if cfg!(windows) { "cudadevrt.lib" } else { "-lcudadevrt" };
+/// Where nvlink looks for the optimiser, given `-nvvmpath=nvvm`.
+const OPTIMISER: &str =
+    if cfg!(windows) { "nvvm/bin/nvvm64_40_0.dll" } else { "nvvm/lib64/libnvvm.so" };
 
 /// The file that a tool writes.
 pub(crate) fn output_of(command: &Command) -> Result<String> {
@@ -137,7 +142,10 @@ impl Compilation<'_> {
         let mut command = self.recipes.command(Mode::Link, arch, Tool::Nvlink)?;
         command.remove_value("--host-ccbin");
         command.remove_value("-o");
-        let is_dropped = |arg: &str| arg == OBJECT || arg == "-lcudadevrt" || arg.starts_with("-L");
+        let is_dropped = |arg: &str| {
+            [OBJECT, DEVICE_RUNTIME].contains(&arg)
+                || ["-L", "/LIBPATH:"].iter().any(|start| arg.starts_with(start))
+        };
         command.args.retain(|arg| !is_dropped(arg));
         if self.spec.library.is_none() {
             command.args.retain(|arg| !arg.starts_with("-cpu-arch"));
@@ -155,7 +163,7 @@ impl Compilation<'_> {
     ) -> Result<Step> {
         let runtime = self.recipes.command(Mode::Link, arch, Tool::Nvlink)?.device_runtime();
         command.args.extend((0..parts.len()).map(|source| part_name(source, extension)));
-        command.args.extend(runtime.iter().flat_map(|_| ["-L.", "-lcudadevrt"].map(String::from)));
+        command.args.extend(runtime.iter().flat_map(|_| ["-L.", DEVICE_RUNTIME].map(String::from)));
         command.args.extend(["-o", "linked.cubin"].map(String::from));
         let mut step = with_parts(self.tool_step(command), parts, extension).output("linked.cubin");
         if let Some((library, name)) =
@@ -182,19 +190,9 @@ impl Compilation<'_> {
         let front_end = self.recipes.command(Mode::Ir, arch, Tool::Cicc)?;
         let flush = front_end.args.iter().rfind(|arg| arg.starts_with("-ftz="));
         let flush = front_end.expect("-ftz", flush.map(String::as_str))?;
-        let dir = match front_end.libdevice() {
-            Some(libdevice) if cfg!(windows) => {
-                libdevice.ancestors().nth(2).map(|dir| dir.display().to_string())
-            }
-            _ => None,
-        };
         // nvlink ignores the IR's own floating-point options (flushing, division, square roots and
         // fusing) unless it is given one for NVVM. It refuses a second copy of most, but not of this.
-        Ok([
-            "-dlto".to_owned(),
-            format!("-nvvmpath={}", dir.as_deref().unwrap_or("nvvm")),
-            format!("-Xnvvm={flush}"),
-        ])
+        Ok(["-dlto".to_owned(), "-nvvmpath=nvvm".to_owned(), format!("-Xnvvm={flush}")])
     }
 
     /// Gives nvlink the optimiser, which the wheels keep where it does not look.
@@ -208,12 +206,8 @@ impl Compilation<'_> {
             );
         };
         let (libnvvm, libdevice) = (self.track(&libnvvm), self.track(&libdevice));
-        Ok(match cfg!(windows) {
-            true => step.implicit_input(libnvvm).implicit_input(libdevice),
-            false => step
-                .linked_input("nvvm/lib64/libnvvm.so", libnvvm)
-                .linked_input("nvvm/libdevice/libdevice.10.bc", libdevice),
-        })
+        let step = step.linked_input(OPTIMISER, libnvvm);
+        Ok(step.linked_input("nvvm/libdevice/libdevice.10.bc", libdevice))
     }
 }
 

@@ -127,6 +127,7 @@ pub(crate) fn link(from: &Path, to: &Path) -> io::Result<()> {
     fs::create_dir_all(to.parent().unwrap_or(to))?;
     #[cfg(unix)]
     return std::os::unix::fs::symlink(from, to);
+    // A symbolic link needs a privilege on Windows, and a hard one cannot lead to another drive.
     #[cfg(not(unix))]
-    return fs::copy(from, to).map(drop);
+    return fs::hard_link(from, to).or_else(|_| fs::copy(from, to).map(drop));
 }

@@ -9,6 +9,7 @@ use shared_child::SharedChild;
 
 use super::Command;
 use super::scratch::check_space;
+use crate::base::code_page;
 use crate::base::env::lock;
 use crate::base::error::{Cannot, Error, ErrorKind, Result};
 
@@ -76,7 +77,7 @@ impl Invocation<'_> {
         // The tools do not all notice a failed write, and a cut-off result must never be cached.
         check_space(temp_dir)?;
         let said = fs::read(&log_path).cannot("read", &log_path)?;
-        let said = String::from_utf8_lossy(&said).into_owned();
+        let said = code_page::decode(&said);
         match status.code() {
             Some(0) => Ok(said),
             _ if cancel.is_cancelled() => Err(Failure::Cancelled),

@@ -102,7 +102,8 @@ impl Compilation<'_> {
 
     fn tidied(&self, mut command: Command, mode: Mode) -> Command {
         if mode == Mode::C {
-            command.args.retain(|arg| !(arg.starts_with("-std=") && arg.contains("++")));
+            let is_standard = |arg: &str| arg.starts_with("-std=") || arg.starts_with("/std:");
+            command.args.retain(|arg| !(is_standard(arg) && arg.contains("++")));
         }
         if command.has("-E") && !self.host.is_msvc && !self.host.is_clang {
             // With `-g`, gcc would write the package's absolute path into the text.

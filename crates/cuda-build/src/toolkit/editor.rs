@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use cuda_fatbin::{Arch, Target};
 
-use super::{HostChoice, Tool, Toolkit, find, gencode};
+use super::{HostChoice, Platform, Tool, Toolkit, find, gencode};
 use crate::base::error::{Error, Result};
 
 /// The toolkit that a package's build would use.
@@ -32,7 +32,11 @@ impl EditorToolkit {
     /// For nvcc's `flags`, as a build recorded them.
     pub fn preprocessing(&self, arch: Arch, flags: &[String]) -> Result<Preprocessing> {
         let start = ["-c".to_owned(), gencode(Target::sm(arch)), "unit.cu".to_owned()];
-        let plan = self.0.plan(&[&start, flags].concat(), &HostChoice::default(), "a source")?;
+        let host = match cfg!(windows) {
+            true => self.0.choose_host(None, Platform::BuildMachine, Path::new("."))?,
+            false => HostChoice::default(),
+        };
+        let plan = self.0.plan(&[&start, flags].concat(), &host, "a source")?;
         let command = plan.command(Tool::DevicePreprocessor)?;
         let toolkit = command.toolkit_spellings().pop();
         let toolkit =

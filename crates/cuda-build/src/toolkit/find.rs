@@ -138,7 +138,7 @@ fn newest_first(pattern: &str) -> Vec<PathBuf> {
 /// followed. A link to anything else, such as ccache, must keep its name.
 fn beside_profile(nvcc: PathBuf) -> PathBuf {
     let has_profile = |path: &Path| path.with_file_name("nvcc.profile").is_file();
-    match nvcc.canonicalize() {
+    match dunce::canonicalize(&nvcc) {
         Ok(real) if !has_profile(&nvcc) && has_profile(&real) => real,
         _ => nvcc,
     }

@@ -8,8 +8,13 @@ use crate::base::env;
 use crate::base::error::{Result, bail};
 use crate::exec::{Command, Files};
 
-pub(crate) const HOST_COMPILER_CURE: &str = "Install a C++ compiler that this nvcc supports, and \
-    name it with `.host_compiler(\"g++-12\")` in build.rs or with NVCC_CCBIN";
+pub(crate) const HOST_COMPILER_CURE: &str = if cfg!(windows) {
+    "Install the C++ build tools of a Visual Studio that this nvcc supports. To choose among \
+     several, build from its developer prompt or set VCToolsVersion"
+} else {
+    "Install a C++ compiler that this nvcc supports, and name it with \
+     `.host_compiler(\"g++-12\")` in build.rs or with NVCC_CCBIN"
+};
 
 /// The flags that matter only to the preprocessor. Each takes a value, joined or as the next word.
 const PREPROCESSOR_FLAGS: [&str; 9] =
@@ -27,6 +32,7 @@ pub(crate) struct HostCompiler {
     /// The folders that it searches for headers by itself.
     pub system_dirs: Vec<PathBuf>,
     pub maps_macro_prefixes: bool,
+    msvc_library_dirs: Vec<PathBuf>,
 }
 
 impl HostCompiler {
@@ -63,15 +69,23 @@ impl Toolkit {
         let mut identity = Key::new("host");
         identity.add_value(&(files.track(&program), questions::environment()));
         if preprocess.tool().eq_ignore_ascii_case("cl") {
-            let include =
-                preprocess.variable("INCLUDE").map(str::to_owned).or(env::text("INCLUDE"));
-            let system_dirs = std::env::split_paths(&include.unwrap_or_default()).collect();
-            let identity = identity.hex();
+            let folders = |name: &str| {
+                let list = preprocess.variable(name).map(str::to_owned).or(env::text(name));
+                let dirs = Vec::from_iter(std::env::split_paths(&list.unwrap_or_default()));
+                Vec::from_iter(dirs.into_iter().filter(|dir| dir.is_absolute()))
+            };
+            let alone = Command { args: Vec::new(), ..preprocess.clone() };
+            let banner = self.questions.ask(&alone, cwd)?.text;
+            let is_version = |word: &&str| word.split('.').count() > 2;
+            let version = banner.split_whitespace().find(is_version).unwrap_or_default();
+            identity.add_value(&(version, folders("INCLUDE")));
             return Ok(HostCompiler {
                 program,
                 is_msvc: true,
-                identity,
-                system_dirs,
+                identity: identity.hex(),
+                version: format!("(version {version})"),
+                system_dirs: folders("INCLUDE"),
+                msvc_library_dirs: folders("LIB"),
                 ..HostCompiler::default()
             });
         }
@@ -113,21 +127,21 @@ impl Toolkit {
             version: format!("({})", version.split(" (").next().unwrap_or_default().trim()),
             system_dirs: listed.map(|line| line.trim().into()).collect(),
             maps_macro_prefixes,
+            msvc_library_dirs: Vec::new(),
         })
     }
 
     /// The folders in which the host compiler's linker looks for libraries.
     pub fn system_library_dirs(&self, host: &HostCompiler) -> Result<Vec<PathBuf>> {
-        let listed = if host.is_msvc {
-            env::text("LIB").unwrap_or_default()
-        } else {
-            let args = vec!["-print-search-dirs".to_owned()];
-            let command = Command { program: host.program.clone(), args, env: Vec::new() };
-            let answer = self.questions.ask(&command, &self.questions.scratch)?;
-            let listed = answer.text.lines().find_map(|line| line.strip_prefix("libraries: ="));
-            listed.unwrap_or_default().to_owned()
-        };
+        if host.is_msvc {
+            return Ok(host.msvc_library_dirs.clone());
+        }
+        let args = vec!["-print-search-dirs".to_owned()];
+        let command = Command { program: host.program.clone(), args, env: Vec::new() };
+        let answer = self.questions.ask(&command, &self.questions.scratch)?;
+        let listed = answer.text.lines().find_map(|line| line.strip_prefix("libraries: ="));
+        let listed = listed.unwrap_or_default();
         // The linker itself adds this one.
-        Ok(std::env::split_paths(&listed).chain([PathBuf::from("/usr/local/lib")]).collect())
+        Ok(std::env::split_paths(listed).chain([PathBuf::from("/usr/local/lib")]).collect())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{HOST_COMPILER_CURE, Toolkit};
+use super::{HOST_COMPILER_CURE, Toolkit, msvc};
 use crate::base::env;
 use crate::base::error::{Result, bail};
 use crate::exec::Command;
@@ -55,6 +55,8 @@ pub(crate) struct HostChoice {
     pub is_insisted: bool,
     /// What `cc` would pass for Cargo's target, such as `-fPIC` and `CXXFLAGS`.
     pub flags: Vec<String>,
+    /// What it needs in its environment. Only Microsoft's compiler needs anything.
+    pub env: Vec<(String, String)>,
 }
 
 impl Toolkit {
@@ -64,16 +66,32 @@ impl Toolkit {
         platform: Platform,
         base: &Path,
     ) -> Result<HostChoice> {
+        let triple = platform.triple();
+        let is_in_reach =
+            if cfg!(windows) { triple.ends_with("msvc") } else { !triple.contains("windows") };
+        if platform == Platform::CargoTarget && !is_in_reach {
+            bail!(
+                Toolkit: "nvcc on {} cannot build a `Library` for {triple}: host code for Windows \
+                 needs Windows and a `-msvc` target, and that for Linux needs Linux. A `Module` \
+                 builds for any target",
+                std::env::consts::OS
+            );
+        }
         let compiler = match (named, env::path("NVCC_CCBIN")) {
             (Some(name), _) => Some(find(name, "`.host_compiler` or a -ccbin flag", base)?),
             (None, Some(name)) => Some(find(&name, "NVCC_CCBIN", base)?),
+            (None, None) if cfg!(windows) => None,
             (None, None) => self.choice_of_cc(platform, base)?,
+        };
+        let (compiler, env) = match cfg!(windows) {
+            true => msvc::find(compiler, &triple, base).map(|(cl, env)| (Some(cl), env))?,
+            false => (compiler, Vec::new()),
         };
         let flags = match platform {
             Platform::BuildMachine => Vec::new(),
             Platform::CargoTarget => self.flags_of_cc(compiler.as_deref())?,
         };
-        Ok(HostChoice { compiler, is_insisted: named.is_some(), flags })
+        Ok(HostChoice { compiler, is_insisted: named.is_some(), flags, env })
     }
 
     /// The bare compiler: `cc` takes a launcher such as sccache and any flags off `CXX`.
@@ -107,9 +125,6 @@ impl Toolkit {
             };
             self.questions.ask(&command, &self.questions.scratch)
         };
-        if triple.ends_with("msvc") {
-            return Ok(None);
-        }
         let name = compiler.file_name().unwrap_or_default().to_string_lossy();
         let version = ask("--version")?.text;
         if name.starts_with("zig") || version.contains("ziglang") {

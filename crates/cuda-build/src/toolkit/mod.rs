@@ -4,11 +4,13 @@
 //! nvcc is only a driver. We ask it for its plan (`--dryrun`) and run the tools of that plan
 //! ourselves, so that each can be cached and scheduled, and no shell sees a user's text.
 
+mod dry_run;
 pub(crate) mod editor;
 pub(crate) mod find;
 pub(crate) mod front_ends;
 mod host;
 mod host_choice;
+mod msvc;
 pub(crate) mod native;
 mod plan;
 mod questions;
@@ -20,11 +22,13 @@ use std::path::{Path, PathBuf};
 
 use cuda_fatbin::{Arch, Target};
 
+use self::dry_run::Shell;
 use self::find::Nvcc;
 pub(crate) use self::host::{HOST_COMPILER_CURE, HostCompiler, without_preprocessor_flags};
 pub(crate) use self::host_choice::{HostChoice, Platform};
 pub(crate) use self::plan::{Plan, Tool};
 use self::questions::{Answer, Questions};
+use crate::base::code_page;
 use crate::base::error::{Result, bail};
 
 pub(crate) struct Toolkit {
@@ -38,6 +42,13 @@ pub(crate) struct Toolkit {
 impl Toolkit {
     /// nvcc is asked its questions in `scratch`.
     pub fn open(nvcc: Nvcc, scratch: &Path) -> Result<Self> {
+        if !code_page::can_spell(&nvcc.path.to_string_lossy()) {
+            bail!(
+                Toolkit: "nvcc cannot run from {}, which has letters outside this system's code \
+                 page. Move the toolkit to a folder such as C:\\cuda, and set CUDA_EMBED_NVCC to it",
+                nvcc.path.display()
+            );
+        }
         let questions = Questions::new(scratch);
         questions.depend_on(&nvcc.path);
         let ask = |flag: &str| questions.ask(&nvcc.command([flag.to_owned()]), scratch);
@@ -73,7 +84,7 @@ impl Toolkit {
     pub fn plan(&self, args: &[String], host: &HostChoice, subject: &str) -> Result<Plan> {
         let answer = self.dry_run(args, host)?;
         if answer.success {
-            return Plan::parse(&answer.text)?.located(self);
+            return Plan::parse(&answer.text, Shell::OF_THIS_SYSTEM)?.located(self, &host.env);
         }
         let said =
             Vec::from_iter(answer.text.lines().filter(|line| !line.starts_with("#$"))).join("\n");
@@ -92,7 +103,11 @@ impl Toolkit {
                 ccbin.map(|path| ["-ccbin".to_owned(), path.to_string_lossy().into_owned()]);
             let dry = ["--dryrun", "--keep"].map(String::from);
             let args = args.iter().cloned().chain(dry).chain(ccbin.into_iter().flatten());
-            self.questions.ask(&self.nvcc.command(args), &self.questions.scratch)
+            let mut command = self.nvcc.command(args);
+            if cfg!(windows) {
+                msvc::adapt(&mut command, &host.env);
+            }
+            self.questions.ask(&command, &self.questions.scratch)
         };
         let answer = ask(host.compiler.as_ref())?;
         // Only nvcc can see the -ccbin of a wrapper script, and it calls ours a second one.

@@ -5,10 +5,10 @@ use std::env::consts::EXE_SUFFIX;
 use std::fmt;
 use std::path::Path;
 
+use super::dry_run::Shell;
 use super::{HOST_COMPILER_CURE, Toolkit};
 use crate::base::env;
 use crate::base::error::{Result, bail, list};
-use crate::base::text::split_words;
 use crate::exec::Command;
 
 const WHERE_FLAGS_ARE: &str = "look in build.rs, CUDA_EMBED_FLAGS, NVCC_PREPEND_FLAGS, \
@@ -88,7 +88,7 @@ impl Plan {
     }
 
     /// The programs are as nvcc printed them, with variables expanded.
-    pub(super) fn parse(output: &str) -> Result<Self> {
+    pub(super) fn parse(output: &str, shell: Shell) -> Result<Self> {
         let mut env: BTreeMap<String, String> = BTreeMap::new();
         let mut commands = Vec::new();
         for line in output.lines().filter_map(|line| line.strip_prefix("#$ ")) {
@@ -98,7 +98,7 @@ impl Plan {
                 env.insert(name.to_owned(), value.to_owned());
                 continue;
             }
-            let mut words = split_words(line).unwrap_or_default().into_iter();
+            let mut words = shell.words(line).unwrap_or_default().into_iter();
             let Some(mut program) = words.next() else {
                 bail!(Settings: "a flag has a quote that nvcc does not escape; cannot read its command:\n{line}");
             };
@@ -127,16 +127,23 @@ impl Plan {
         Ok(Self(commands))
     }
 
-    /// Finds each program as nvcc's shell would.
-    pub(super) fn located(mut self, toolkit: &Toolkit) -> Result<Self> {
+    /// Finds each program as nvcc's shell would. `host_env` is what nvcc was run with.
+    pub(super) fn located(
+        mut self,
+        toolkit: &Toolkit,
+        host_env: &[(String, String)],
+    ) -> Result<Self> {
         let questions = &toolkit.questions;
         for (tool, command) in &mut self.0 {
+            let inherited = host_env.iter().filter(|(name, _)| command.variable(name).is_none());
+            command.env.extend(Vec::from_iter(inherited.cloned()));
             if let Some(here) = command.variable("_HERE_").map(Path::new) {
                 // These are what a wrapper script leads to.
                 questions.depend_on(&here.join(format!("nvcc{EXE_SUFFIX}")));
                 questions.depend_on(&here.join("nvcc.profile"));
             }
-            if tool.is_host_compiler() && command.program.components().count() == 1 {
+            let is_bare_name = command.program.components().count() == 1;
+            if tool.is_host_compiler() && is_bare_name && host_env.is_empty() {
                 // PATH chooses the compiler, so Cargo must watch it.
                 env::text("PATH");
             }
@@ -171,7 +178,7 @@ mod tests {
     fn only_the_program_is_expanded() {
         let output = "nvcc warning : x\n#$ _SPACE_= \n#$ CICC_PATH=/a b/bin\n\
                       #$ \"$CICC_PATH/cicc\" -D \"S=\\\"$CICC_PATH/\\\"\" -o \"k.ptx\" \n#$ rm k.ii\n";
-        let [(Tool::Cicc, command)] = &Plan::parse(output).unwrap().0[..] else {
+        let [(Tool::Cicc, command)] = &Plan::parse(output, Shell::Posix).unwrap().0[..] else {
             panic!("not cicc alone")
         };
         assert_eq!(command.program, Path::new("/a b/bin/cicc"));
@@ -181,7 +188,9 @@ mod tests {
 
     #[test]
     fn an_unknown_command_is_shown() {
-        let error = Plan::parse("#$ ptxas a.ptx\n#$ tileiras a.tile -o a.cubin\n").err().unwrap();
+        let error = Plan::parse("#$ ptxas a.ptx\n#$ tileiras a.tile -o a.cubin\n", Shell::Posix)
+            .err()
+            .unwrap();
         assert!(
             error.to_string().contains("does not know:\n  tileiras a.tile -o a.cubin\n"),
             "{error}"

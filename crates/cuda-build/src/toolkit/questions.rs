@@ -5,12 +5,13 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{self, Stdio};
 
-use super::scripts;
-use crate::base::env;
+use super::{dry_run, scripts};
 use crate::base::error::{Cannot, Result};
+use crate::base::{code_page, env};
 use crate::exec::Command;
 
 /// What nvcc, its profile or the host compiler read from the environment.
@@ -83,12 +84,13 @@ impl Questions {
         process.args(args).envs(env.iter().cloned()).stdin(Stdio::null()).current_dir(cwd);
         // nvcc puts its temporary folder into a shell line, so that must be a plain word.
         let temp_dir = if cwd == self.scratch { Path::new(".") } else { &self.scratch };
-        process.env("TMPDIR", temp_dir).env("LC_ALL", "C");
+        process.envs(["TMPDIR", "TMP", "TEMP"].map(|name| (name, temp_dir))).env("LC_ALL", "C");
         // These are among the arguments already.
         process.env_remove("NVCC_PREPEND_FLAGS").env_remove("NVCC_APPEND_FLAGS");
         let output = process.output().cannot("run", program)?;
-        let mut text =
-            String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        let text = code_page::decode(&[output.stdout, output.stderr].concat());
+        // The next question may overwrite these files.
+        let mut text = dry_run::with_option_files(&text, |name| fs::read(cwd.join(name)).ok());
         if output.status.code().is_none() {
             text += &format!("{} was killed ({})", program.display(), output.status);
         }

@@ -14,7 +14,7 @@ const NVVM_LAYOUTS: [&str; 4] = ["nvvm/lib64", "nvvm/bin", "nvvm/bin/x64", "bin/
 impl Command {
     /// The toolkit's top folder as the commands spell it, and as GCC shortens it for `-isystem`.
     pub fn toolkit_spellings(&self) -> Vec<PathBuf> {
-        let real = self.toolkit_root().and_then(|root| root.canonicalize().ok());
+        let real = self.toolkit_root().and_then(|root| dunce::canonicalize(root).ok());
         self.toolkit_root().map(Path::to_owned).into_iter().chain(real).collect()
     }
 
@@ -59,7 +59,7 @@ impl Command {
             .into_iter()
             .flat_map(|root| LIBRARY_LAYOUTS.map(|dir| root.join(dir)));
         let mut dirs = Vec::new();
-        for dir in named.map(PathBuf::from).chain(usual).filter_map(|dir| dir.canonicalize().ok()) {
+        for dir in named.map(PathBuf::from).chain(usual).flat_map(dunce::canonicalize) {
             if !dirs.contains(&dir) {
                 dirs.push(dir);
             }

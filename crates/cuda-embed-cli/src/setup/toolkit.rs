@@ -162,7 +162,10 @@ pub fn fetch_disassembler() -> Result<PathBuf> {
 }
 
 fn pip_install<'a>(target: &Path, wheels: impl Iterator<Item = &'a str>) -> Result<()> {
-    let python = ["python3", "python", "py"].into_iter().find_map(|name| which::which(name).ok());
+    // On Windows `python3` is often only a link to Microsoft's store.
+    let names =
+        if cfg!(windows) { ["py", "python", "python3"] } else { ["python3", "python", "py"] };
+    let python = names.into_iter().find_map(|name| which::which(name).ok());
     let mut pip = Command::new(python.ok_or("Python is not on PATH; install Python 3 with pip")?);
     pip.args([
         "-m",

@@ -118,7 +118,7 @@ fn on_small_disk(package: &Package, dir: &Path, size: &str) -> Option<Ran> {
     let mut command = under(&launcher, &package.command(THREE));
     let ran = command.output().ok().map(Ran::from).filter(|ran| ran.text.contains("mounted"));
     ran.or_else(|| {
-        eprintln!("skipped: cannot mount a small file system here");
+        test_support::skip("cannot mount a small file system here");
         None
     })
 }

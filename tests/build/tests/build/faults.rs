@@ -307,7 +307,7 @@ fn a_build_under_any_fault_equals_a_cold_one_or_says_why_it_stopped() {
     for number in 0..rounds {
         let (fault, work) = MIX.get(number).copied().unwrap_or_else(|| rng.choice(MIX).unwrap());
         if !can_mount && [Fault::FullDisk, Fault::ReadOnly].contains(&fault) {
-            eprintln!("skipped: {fault:?}, since this user cannot mount a file system");
+            test_support::skip(&format!("{fault:?}, since this user cannot mount a file system"));
             continue;
         }
         // Each version costs a cold build, so a short run has few.

@@ -1,4 +1,5 @@
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -52,6 +53,7 @@ impl Package {
         self.temp.path().join(name)
     }
 
+    #[cfg(unix)]
     pub fn shell_script(&self, name: &str, body: &str) -> String {
         let path = self.outside(name);
         let _ = fs::remove_file(&path);
@@ -93,7 +95,7 @@ impl Package {
             .iter()
             .any(|path| Path::new(path).exists())
         {
-            eprintln!("skipped: this machine has a system-wide toolkit");
+            test_support::skip("this machine has a system-wide toolkit");
             return None;
         }
         let mut command = self.command(calls);
@@ -129,6 +131,7 @@ impl Package {
     }
 
     /// Makes the host compiler, cicc and ptxas note each run, for [`Self::compilers_run`].
+    #[cfg(unix)]
     pub fn spy(&mut self) {
         let log = self.outside("spy.log");
         let note = |word: &str| format!("echo {word} >> '{}'", log.display());
@@ -147,6 +150,7 @@ impl Package {
     }
 
     /// A toolkit of links to the real one, in whose `bin` a test may replace programs.
+    #[cfg(unix)]
     pub fn toolkit_copy(&self, at: &str) -> PathBuf {
         let (real, copy) = (toolkit_root(), self.outside(at));
         // conda's nvcc finds its tools through `..` from here, so this cannot be a link.
@@ -161,6 +165,7 @@ impl Package {
     }
 
     /// Builds with a toolkit whose ptxas first runs `prelude`.
+    #[cfg(unix)]
     pub fn before_ptxas(&mut self, prelude: &str) {
         let nvcc = self.toolkit_copy("toolkit").join("bin/nvcc");
         let real = toolkit_root().join("bin/ptxas");

@@ -16,6 +16,7 @@ mod headers;
 mod host;
 mod host_edits;
 mod incremental;
+mod judge;
 mod layers;
 mod layouts;
 mod libraries;

@@ -17,7 +17,7 @@ fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
 /// The names in backticks that read as a sentence, as only those of tests do.
 fn cited_tests(page: &str) -> impl Iterator<Item = &str> {
     let is_sentence = |name: &&str| {
-        name.split('_').count() >= 6
+        name.split('_').filter(|word| !word.is_empty()).count() >= 6
             && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
     };
     page.split('`').filter(is_sentence)

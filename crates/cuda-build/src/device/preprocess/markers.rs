@@ -171,6 +171,10 @@ pub(super) fn renamed(mut raw: &[u8], rename: impl Fn(&str) -> String) -> Vec<u8
             Some((marker, name.as_ref()?))
         });
         match new {
+            // cl.exe reads only its own kind of marker.
+            Some((marker, name)) if line.starts_with(b"#line") => {
+                text.extend_from_slice(format!("#line {} {name}\n", marker.line).as_bytes());
+            }
             Some((marker, name)) => push_marker(&mut text, marker.line, name, marker.flags),
             None => text.extend_from_slice(line),
         }

@@ -63,8 +63,11 @@ pub(crate) fn readable(log: &str, purpose: &Purpose) -> Vec<String> {
         return vec![log.trim_end().to_owned()];
     }
     let mut diagnostics: Vec<String> = Vec::new();
+    // cl.exe prints the name of each file that it is given.
+    let is_from_cl = cfg!(windows) && matches!(purpose.stage, Stage::Preprocess | Stage::Host);
     let is_noise = |line: &str| {
         line.trim().is_empty()
+            || (is_from_cl && !line.starts_with(' ') && !line.contains(':'))
             || line.starts_with("Remark: ")
             || line.contains("detected in the compilation of")
     };

@@ -3,6 +3,7 @@
 
 use std::fmt::Write;
 use std::fs::{self, File};
+use std::io::Write as _;
 use std::process::Command;
 
 use super::*;
@@ -106,7 +107,8 @@ fn occupancy_agrees_with_nvidias_calculator_on_every_gpu() {
         assert_eq!(format!("{}{limits}", ours.blocks), theirs, "sm_{} {block:?}", sm.number);
     }
     assert!(skipped.len() <= 3, "{skipped:?}");
-    skipped.iter().for_each(|number| {
-        eprintln!("skipped: cases for sm_{number}, which this toolkit predates")
-    });
+    for number in skipped {
+        // The test harness would hide what `eprintln!` prints.
+        writeln!(std::io::stderr(), "skipped: sm_{number}, which this toolkit predates").unwrap();
+    }
 }
