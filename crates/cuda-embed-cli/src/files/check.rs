@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use cuda_fatbin::{
-    Binary, Cubin, Decoder, Entry, EntryKind, Gpu, Origin, Refusal, Target, Version, select,
+    Binary, Cubin, Decoder, Entry, EntryKind, Gpu, Origin, Refusal, Target, Version,
 };
 use serde::Serialize;
 
@@ -119,7 +119,7 @@ impl Check {
         } else {
             let mut decoder = Decoder::new();
             for (index, module) in coverage.needed() {
-                let reason = match select(module.entries(), gpu, self.driver) {
+                let reason = match coverage.select(module, gpu, self.driver) {
                     Ok(_) if marks::of(module).1.partial => marks::PARTIAL.to_owned(),
                     Ok(entry) if self.no_jit && entry.needs_jit() => format!(
                         "it would need JIT from {}, which --no-jit forbids. Build it for {gpu} too",

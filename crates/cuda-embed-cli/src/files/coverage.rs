@@ -1,9 +1,11 @@
 //! From what each module can do to what the whole file can do.
 
-use std::collections::BTreeSet;
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 
 use cuda_fatbin::{
-    Binary, Decoder, Entry, EntryKind, Error, Format, Gpu, Module, Origin, Target, Version, select,
+    Binary, Decoder, Entry, EntryKind, Error, Format, Gpu, Module, Origin, Refusal, Target,
+    Version, select,
 };
 
 /// A cubin with no kernels is far smaller. Larger ones are not decompressed to find out.
@@ -54,6 +56,8 @@ pub struct Coverage<'b, 'a> {
     pub binary: &'b Binary<'a>,
     /// One for each module.
     pub ignored: Vec<Option<Ignored>>,
+    /// The device linker's inputs, by the name of their library.
+    parts: BTreeMap<Cow<'a, str>, Vec<&'b Module<'a>>>,
 }
 
 impl<'b, 'a> Coverage<'b, 'a> {
@@ -73,12 +77,35 @@ impl<'b, 'a> Coverage<'b, 'a> {
         if ignored.iter().all(Option::is_some) {
             ignored.fill(None);
         }
-        Ok(Self { binary, ignored })
+        let mut parts = BTreeMap::<_, Vec<_>>::new();
+        for (module, ignored) in modules.iter().zip(&ignored) {
+            if let (Some(Ignored::Linked), Some(name)) = (ignored, name(module)) {
+                parts.entry(name).or_default().push(module);
+            }
+        }
+        Ok(Self { binary, ignored, parts })
     }
 
     /// The modules that must run for the file to run, with their indices.
     pub fn needed(&self) -> impl Iterator<Item = (usize, &'b Module<'a>)> {
         self.binary.modules().iter().enumerate().filter(|(i, _)| self.ignored[*i].is_none())
+    }
+
+    /// The code that `module` runs on `gpu`. Where a device-linked library has none, the driver
+    /// compiles and links the PTX of its parts.
+    pub fn select(
+        &self,
+        module: &'b Module<'a>,
+        gpu: Gpu,
+        driver: Option<Version>,
+    ) -> Result<&'b Entry<'a>, Refusal> {
+        select(module.entries(), gpu, driver).or_else(|refusal| {
+            let parts = name(module).and_then(|name| self.parts.get(&name)).into_iter().flatten();
+            let chosen = parts.map(|part| select(part.entries(), gpu, driver));
+            let chosen = chosen.collect::<Result<Vec<_>, _>>()?;
+            let compiled = chosen.into_iter().filter(|entry| entry.needs_jit());
+            compiled.max_by_key(|entry| entry.oldest_driver_on(gpu).0).ok_or(refusal)
+        })
     }
 
     /// The GPUs with a name, and any others that the file has machine code for.
@@ -104,7 +131,7 @@ impl<'b, 'a> Coverage<'b, 'a> {
         let (mut targets, mut missing) = (BTreeSet::new(), Vec::new());
         for (index, module) in self.needed().filter(|(index, _)| !left_out.contains(index)) {
             // Which code runs can depend on the driver. One that is too old counts as none given.
-            let under = |driver| select(module.entries(), gpu, driver);
+            let under = |driver| self.select(module, gpu, driver);
             let Ok(entry) = under(driver).or_else(|_| under(None)) else {
                 missing.push(index);
                 continue;
@@ -118,6 +145,10 @@ impl<'b, 'a> Coverage<'b, 'a> {
             _ => Support { runs: Runs::No, targets: BTreeSet::new(), oldest_driver: None, missing },
         }
     }
+}
+
+fn name<'a>(module: &Module<'a>) -> Option<Cow<'a, str>> {
+    module.entries().iter().find_map(Entry::identifier)
 }
 
 fn is_stub<'a>(module: &Module<'a>, decoder: &mut Decoder<'a>) -> Result<bool, Error> {

@@ -48,7 +48,8 @@ pub enum Origin {
     File,
     /// In `.nv_fatbin`, where nvcc and cuda-embed put code that is ready to load.
     Section,
-    /// In `__nv_relfatbin`: input for the device linker. A linked program keeps it, unused.
+    /// In `__nv_relfatbin`: input for the device linker. A linked program keeps it, and the driver
+    /// links it again for a GPU that the linked code does not fit.
     Relocatable,
     /// Among ordinary data, where `include_bytes!`, `include_str!` and `bin2c` put it.
     Data,
