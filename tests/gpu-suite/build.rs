@@ -1,6 +1,6 @@
 //! Builds the suite's kernels.
 
-use cuda_build::{Build, Module};
+use cuda_build::{Build, Library, Module};
 
 fn main() {
     // The bundle gets the default targets. Two keep a test run quick, and still serve every GPU.
@@ -8,6 +8,7 @@ fn main() {
     let build = if is_bundle { Build::new() } else { Build::new().archs("75+PTX 90+PTX") };
     // Dynamic parallelism has no PTX fallback.
     let nested = Module::new("nested").file("kernels/nested.cu").rdc(true);
+    let calling = Library::new("calling").files(["kernels/library-caller.cu", "kernels/callee.cu"]);
     let built = build
         .module(Module::new("basics").file("kernels/basics.cu"))
         .module(Module::new("options").file("kernels/options.cu"))
@@ -21,6 +22,8 @@ fn main() {
         .module(Module::new("candle").file("../../examples/candle-op/kernels/ops.cu"))
         .module(Module::new("shards").file("kernels/shards.cu").incremental(true))
         .module(Module::new("selected").file("kernels/shards.cu").only(["cubes"]))
+        .library(Library::new("launching").file("kernels/library.cu"))
+        .library(calling.rdc(true))
         .compile();
     // The bundle's `<<<>>>` benchmark is built with the same compiler and targets.
     if let Some(nvcc) = built.nvcc() {

@@ -7,6 +7,7 @@ mod hardware;
 mod images;
 mod incremental;
 mod interop;
+mod libraries;
 mod options;
 mod shapes;
 mod shared;
@@ -26,6 +27,7 @@ pub fn all() -> impl Iterator<Item = Case> {
         interop::CASES,
         images::CASES,
         incremental::CASES,
+        libraries::CASES,
         errors::CASES,
         types::CASES,
         shared::CASES,

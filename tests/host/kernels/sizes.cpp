@@ -1,0 +1,1 @@
+unsigned blocks_for(unsigned n) { return (n + 255) / 256; }
