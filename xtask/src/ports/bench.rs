@@ -15,7 +15,6 @@ use super::{archive_of, files_in, ported, toolkit};
 use crate::bench::measure::{self, Time};
 use crate::shell::{root, run, target_dir};
 
-const PORT: &Port = &PAGED_ATTN;
 const FOUR_TARGETS: [&str; 4] = ["80", "86", "89", "90"];
 /// What the crate's own script passes to nvcc, less the flags that change nothing.
 const NVCC_FLAGS: [&str; 9] = [
@@ -29,11 +28,9 @@ const NVCC_FLAGS: [&str; 9] = [
     "-DENABLE_FP8",
     "-Xcompiler=-fPIC",
 ];
-/// The files to edit, each with a piece of its host function: a large one and a small one.
-const EDITS: [(&str, &str); 2] = [
-    ("pagedattention_v1_f16.cu", "CUDA_CHECK(cudaGetLastError());"),
-    ("gather_kv_cache_kernel.cu", "CUDA_CHECK(cudaGetLastError());"),
-];
+/// A call in the host functions, and what the edit makes of it.
+const OLD_CALL: &str = "cudaGetLastError()";
+const NEW_CALL: &str = "(cudaDeviceSynchronize(), cudaGetLastError())";
 
 #[derive(Args)]
 pub struct BenchLibrary {
@@ -43,6 +40,13 @@ pub struct BenchLibrary {
     /// Take the crate's own build and its time from `cargo xtask ports`, instead of running it
     #[arg(long)]
     reuse_own_build: bool,
+    /// Compile only the host code of five of the six slow files
+    #[arg(long)]
+    fewer_kernels: bool,
+    /// The files whose host function is edited
+    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
+    #[arg(default_value = "gather_kv_cache_kernel.cu,pagedattention_v1_f16.cu")]
+    edited_files: Vec<String>,
     /// Build only these `.cu` files for four targets
     #[arg(long, value_delimiter = ',', value_name = "NAMES")]
     four_target_files: Vec<String>,
@@ -57,6 +61,7 @@ enum Part {
 }
 
 struct Lab {
+    port: Port,
     dir: PathBuf,
     script: Script,
     nvcc: PathBuf,
@@ -64,20 +69,21 @@ struct Lab {
 
 impl BenchLibrary {
     pub fn run(self) -> Result<()> {
+        let port = PAGED_ATTN.with_fewer_kernels(self.fewer_kernels);
         let needs = format!("cuda-build = {{ path = {:?} }}", root().join("crates/cuda-build"));
-        let script = Script::compile("ported-script", PORT.script, &needs)?;
+        let script = Script::compile("ported-script", port.script, &needs)?;
         let lab = |name: &str| -> Result<Lab> {
             let dir = target_dir().join("ports").join(name);
             let _ = fs::remove_dir_all(&dir);
-            PORT.copy_to(&dir.join("package"))?;
-            Ok(Lab { dir, script: script.clone(), nvcc: toolkit()?.join("nvcc") })
+            port.copy_to(&dir.join("package"))?;
+            Ok(Lab { port, dir, script: script.clone(), nvcc: toolkit()?.join("nvcc") })
         };
         println!(
             "| Case | Ours, CPU | Beside, CPU | Ratio | Target | Ours, wall | Beside, wall |\n|---|--:|--:|--:|--:|--:|--:|"
         );
         let is_wanted = |part| self.parts.is_empty() || self.parts.contains(&part);
         if is_wanted(Part::OneTarget) {
-            lab("one-target")?.one_target(self.reuse_own_build)?;
+            lab("one-target")?.one_target(self.reuse_own_build, &self.edited_files)?;
         }
         if is_wanted(Part::FourTargets) {
             lab("four-targets")?.four_targets(&self.four_target_files)?;
@@ -109,7 +115,7 @@ impl Lab {
     fn ours(&self, profile: &str, archs: &str) -> Result<Time> {
         let cache = self.dir.join("cache").display().to_string();
         let settings = [("CUDA_EMBED_ARCHS", archs), ("CUDA_EMBED_CACHE", &cache)];
-        self.script.run(PORT, &self.dir.join("package"), &self.dir.join(profile), &settings)
+        self.script.run(&self.port, &self.dir.join("package"), &self.dir.join(profile), &settings)
     }
 
     fn nvcc(&self, source: &Path, archs: &[&str]) -> Command {
@@ -120,35 +126,32 @@ impl Lab {
         nvcc
     }
 
-    fn one_target(&self, reuse_own_build: bool) -> Result<()> {
+    fn one_target(&self, reuse_own_build: bool, edited: &[String]) -> Result<()> {
         let own = if reuse_own_build {
-            OwnBuild::kept(PORT)?
+            OwnBuild::kept(&self.port)?
         } else {
-            OwnBuild::run(PORT, &self.dir.join("own"))?
+            OwnBuild::run(&self.port, &self.dir.join("own"))?
         };
         row(
             "Clean, one target, beside its own script",
-            self.ours("debug", PORT.arch)?,
+            self.ours("debug", self.port.arch)?,
             own.time,
             1.0,
         );
         row(
             "A second profile, beside its own script",
-            self.ours("release", PORT.arch)?,
+            self.ours("release", self.port.arch)?,
             own.time,
             0.02,
         );
         self.sizes(&own)?;
-        for (file, statement) in EDITS {
+        for file in edited {
             let path = self.sources().join(file);
             let text = fs::read_to_string(&path)?;
-            ensure!(text.contains(statement), "{file} has no `{statement}`");
-            fs::write(
-                &path,
-                text.replace(statement, &format!("cudaDeviceSynchronize();\n  {statement}")),
-            )?;
-            let ours = self.ours("debug", PORT.arch)?;
-            let nvcc = measure::all(vec![self.nvcc(&path, &[PORT.arch])], 1)?;
+            ensure!(text.contains(OLD_CALL), "{file} has no `{OLD_CALL}`");
+            fs::write(&path, text.replace(OLD_CALL, NEW_CALL))?;
+            let ours = self.ours("debug", self.port.arch)?;
+            let nvcc = measure::all(vec![self.nvcc(&path, &[self.port.arch])], 1)?;
             row(&format!("A host function of {file} edited, beside nvcc"), ours, nvcc, 0.25);
         }
         Ok(())
@@ -156,7 +159,7 @@ impl Lab {
 
     fn four_targets(&self, only: &[String]) -> Result<()> {
         for name in only {
-            ensure!(self.sources().join(name).exists(), "{} has no {name}", PORT.krate);
+            ensure!(self.sources().join(name).exists(), "{} has no {name}", self.port.krate);
         }
         for source in files_in(&self.sources(), "cu")? {
             if !only.is_empty() && !only.iter().any(|name| source.ends_with(name)) {

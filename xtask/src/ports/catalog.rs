@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::cutlass;
 use crate::fetch;
 
 /// A file, a regular expression, and what replaces each match.
 pub type Edit = (&'static str, &'static str, &'static str);
 
+#[derive(Clone, Copy)]
 pub struct Port {
     /// The name on the command line.
     pub name: &'static str,
@@ -21,6 +23,10 @@ pub struct Port {
     pub only: &'static [&'static str],
     /// A part of the names of the functions that the other files define.
     pub left_out_symbols: Option<&'static str>,
+    /// Parts of the names of slow files whose kernels a sibling has too, for another type.
+    pub repeated: &'static [&'static str],
+    /// Whether both sides compile only the host code of those.
+    pub has_fewer_kernels: bool,
     /// Fetches headers from elsewhere, and gives the variables that name their folders.
     pub headers: fn() -> Result<Vec<(&'static str, PathBuf)>>,
 
@@ -35,8 +41,6 @@ pub struct Port {
     pub rust_files: &'static [&'static str],
     /// Their `[dependencies]`.
     pub rust_needs: &'static str,
-    /// The first lines of the program that holds them.
-    pub main_prelude: &'static str,
     /// What is put on each block.
     pub attribute: &'static str,
     /// The other changes that the move needs.
@@ -45,6 +49,8 @@ pub struct Port {
     pub mismatches: &'static [&'static str],
     /// The changes that accept those mismatches.
     pub acceptances: &'static [Edit],
+    /// How many functions the blocks declare and the check covers.
+    pub functions: usize,
 }
 
 pub const ALL: [&Port; 6] =
@@ -59,23 +65,26 @@ const DEFAULTS: Port = Port {
     arch: "80",
     only: &[],
     left_out_symbols: None,
+    repeated: &[],
+    has_fewer_kernels: false,
     headers: || Ok(Vec::new()),
     own_script_needs: "anyhow = \"1\"\ncudaforge = \"=0.1.6\"",
     own_script_edits: &[],
     script: "",
     rust_files: &["src/ffi.rs"],
     rust_needs: "",
-    main_prelude: "",
     attribute: "cuda_extern",
     edits: &[],
     mismatches: &[],
     acceptances: &[],
+    functions: 0,
 };
 
 const CANDLE_KERNELS: Port = Port {
     name: "candle-kernels",
     krate: "candle-kernels",
     version: "0.11.1",
+    repeated: &["_q2_k", "_q3_k", "_q4_", "_q5_", "_q6_k"],
     script: include_str!("scripts/candle-kernels.rs"),
     rust_files: &["src/lib.rs", "src/ffi.rs"],
     edits: &[
@@ -84,6 +93,9 @@ const CANDLE_KERNELS: Port = Port {
         ("src/lib.rs", "&'static str", "&'static cuda_embed_runtime::Module"),
         ("src/lib.rs", "ptx::", "&cuda_modules::"),
     ],
+    mismatches: &["`stream` is i64 in Rust"],
+    acceptances: &[("src/ffi.rs", "stream: i64", "#[unchecked] $0")],
+    functions: 49,
     ..DEFAULTS
 };
 
@@ -91,6 +103,7 @@ const QUANT: Port = Port {
     name: "mistralrs-quant",
     krate: "mistralrs-quant",
     version: "0.8.1",
+    repeated: &["marlin_matmul_awq_", "marlin_matmul_bf16"],
     script: include_str!("scripts/mistralrs-quant.rs"),
     rust_files: &[
         "src/afq/ffi.rs",
@@ -123,11 +136,17 @@ const QUANT_STUBS: Port = Port {
     name: "mistralrs-quant-stubs",
     arch: "75",
     only: &["dummy_marlin_kernel.cu", "hqq_bitpack.cu", "rotary.cu"],
+    repeated: &[],
     script: include_str!("scripts/mistralrs-quant-stubs.rs"),
     rust_files: &["src/gptq/marlin_ffi.rs", "src/hqq/bitpack_ffi.rs", "src/rotary/ffi.rs"],
     rust_needs: "",
     edits: &[],
-    mismatches: &["gptq_marlin_repack"],
+    mismatches: &[
+        "7 parameters in Rust but 6 in function `gptq_marlin_repack`",
+        "no host function `awq_marlin_repack`",
+    ],
+    acceptances: &[("src/gptq/marlin_ffi.rs", r"pub\(crate\) fn", "#[unchecked] $0")],
+    functions: 6,
     ..QUANT
 };
 
@@ -135,8 +154,12 @@ pub const PAGED_ATTN: Port = Port {
     name: "mistralrs-paged-attn",
     krate: "mistralrs-paged-attn",
     version: "0.8.1",
+    repeated: &["pagedattention_v1_bf16", "pagedattention_v1_f32", "pagedattention_v2_"],
     script: include_str!("scripts/mistralrs-paged-attn.rs"),
     rust_files: &["src/cuda/ffi.rs"],
+    mismatches: &["`block_tables[_]` is i32 in Rust but u32", "`context_lens[_]` is i32 in Rust"],
+    acceptances: &[("src/cuda/ffi.rs", "(block_tables|context_lens): ", "#[unchecked] $0")],
+    functions: 23,
     ..DEFAULTS
 };
 
@@ -155,6 +178,7 @@ const RISC0: Port = Port {
     rust_files: &["src/cuda.rs"],
     rust_needs: "risc0-sppark = \"=5.0.0\"",
     attribute: "cuda_extern(abi)",
+    functions: 11,
     ..DEFAULTS
 };
 
@@ -164,7 +188,7 @@ const FLASH_ATTN: Port = Port {
     version: "0.11.1",
     only: &["flash_api.cu", "flash_fwd_splitkv_hdim64_fp16_causal_sm80.cu"],
     left_out_symbols: Some("run_mha_fwd_"),
-    headers: || Ok(vec![("CUDA_EMBED_HEADERS_CUTLASS", cutlass()?)]),
+    headers: || Ok(vec![("CUDA_EMBED_HEADERS_CUTLASS", cutlass::headers()?)]),
     own_script_edits: &[
         (
             "KERNEL_FILES.iter().collect()",
@@ -176,19 +200,21 @@ const FLASH_ATTN: Port = Port {
         ),
     ],
     script: include_str!("scripts/candle-flash-attn.rs"),
+    functions: 1,
     ..DEFAULTS
 };
 
-/// CUTLASS as its repository lays it out, from NVIDIA's wheel, so that no git host is needed.
-pub fn cutlass() -> Result<PathBuf> {
-    let wheel = fetch::wheels(
-        "cutlass-3.5.0.0",
-        &["--no-deps", "--no-compile", "nvidia-cutlass==3.5.0.0"],
-    )?;
-    Ok(wheel.join("cutlass_library/source"))
-}
-
 impl Port {
+    pub fn with_fewer_kernels(self, on: bool) -> Self {
+        Self { has_fewer_kernels: on && !self.repeated.is_empty(), ..self }
+    }
+
+    /// Tells its builds apart from those of every other port.
+    pub fn id(&self) -> String {
+        let fewer = if self.has_fewer_kernels { "-fewer-kernels" } else { "" };
+        format!("{}-{}-sm_{}{fewer}", self.name, self.version, self.arch)
+    }
+
     pub fn package_name(&self) -> String {
         format!("ported-{}", self.name)
     }
@@ -202,11 +228,16 @@ impl Port {
         fs::create_dir_all(to)?;
         for entry in fs::read_dir(from)? {
             let (path, name) = entry.map(|entry| (entry.path(), entry.file_name()))?;
-            let is_left_out = path.extension().is_some_and(|extension| extension == "cu")
-                && !self.only.is_empty()
-                && !self.only.iter().any(|only| name == *only);
+            let is_cuda = path.extension().is_some_and(|extension| extension == "cu");
+            let is_left_out =
+                is_cuda && !self.only.is_empty() && !self.only.iter().any(|only| name == *only);
+            let is_repeated =
+                is_cuda && self.repeated.iter().any(|part| name.to_string_lossy().contains(part));
             if path.is_dir() {
                 self.copy(&path, &to.join(name))?;
+            } else if is_repeated && self.has_fewer_kernels {
+                let text = fs::read_to_string(path)?;
+                fs::write(to.join(name), format!("#ifndef __CUDA_ARCH__\n{text}\n#endif\n"))?;
             } else if !is_left_out && name != "Cargo.lock" {
                 fs::write(to.join(name), fs::read(path)?)?;
             }

@@ -3,18 +3,16 @@
 mod bench;
 mod catalog;
 mod compare;
+mod cutlass;
 mod own_build;
 mod ported;
 mod script;
 
-use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::Args;
-use test_support::Ran;
 
 pub use self::bench::BenchLibrary;
 use self::catalog::{ALL, Port, QUICK};
@@ -22,7 +20,6 @@ use self::compare::{DeviceCode, Symbols, ensure_same};
 use self::own_build::OwnBuild;
 use self::ported::Ported;
 use crate::fetch;
-use crate::shell::{cargo, run, target_dir};
 
 #[derive(Args)]
 pub struct Ports {
@@ -32,6 +29,9 @@ pub struct Ports {
     /// Port a few files of the crates, and build the CUTLASS example
     #[arg(long, conflicts_with = "names")]
     quick: bool,
+    /// Compile only the host code of the slow files that repeat another's kernels
+    #[arg(long)]
+    fewer_kernels: bool,
     /// Only make the crates' own builds, which later runs compare with
     #[arg(long)]
     own_builds: bool,
@@ -44,6 +44,7 @@ impl Ports {
             .iter()
             .filter(|port| self.names.is_empty() || self.names.iter().any(|name| name == port.name))
         {
+            let port = &port.with_fewer_kernels(self.fewer_kernels);
             if self.own_builds {
                 let own = OwnBuild::kept(port)?;
                 own.assembled_ptx(port)?;
@@ -52,31 +53,27 @@ impl Ports {
             }
             check(port).with_context(|| format!("the port of {}", port.name))?;
         }
-        if self.names.is_empty() && !self.own_builds { cutlass_example() } else { Ok(()) }
+        if self.names.is_empty() && !self.own_builds { cutlass::check() } else { Ok(()) }
     }
 }
 
 fn check(port: &Port) -> Result<()> {
-    println!("{} {}, for sm_{}", port.name, port.version, port.arch);
+    println!("{}", port.id());
     let own = OwnBuild::kept(port)?;
     let (own_archive, own_cubins) = (own.archive()?, own.assembled_ptx(port)?);
     let own_symbols = Symbols::of(&own_archive)?;
     let ported = Ported::compile(port, &own_symbols)?;
 
-    let places = ported.adopt_the_check()?;
-    let program = ported.link_and_start()?;
-    println!(
-        "  #[{}] passes in {places} places, after it reported: {}",
-        port.attribute,
-        if port.mismatches.is_empty() { "nothing".to_owned() } else { port.mismatches.join(", ") }
-    );
-    println!(
-        "  a program with all {} C functions links and starts: {}",
-        own_symbols.c_functions.len(),
-        program.display()
-    );
+    ported.adopt_the_check()?;
+    for mismatch in port.mismatches {
+        println!("  the check reports: {mismatch}");
+    }
+    ported.link_and_start()?;
+    println!("  a program with all {} C functions links and starts", own_symbols.c_functions.len());
+    ported.prove_the_check()?;
+    println!("  #[{}] covers {} declarations", port.attribute, port.functions);
 
-    let archive = archive_of(&ported.out_dir, own_archive.file_name().unwrap_or_default())?;
+    let archive = archive_of(&ported.out_dir, &own_archive)?;
     let (ours, theirs) = (Symbols::of(&archive)?.defined, own_symbols.defined);
     ensure_same("symbols", &(&ours - &theirs), &(&theirs - &ours))?;
     println!("  all {} symbols are those of its own build", ours.len());
@@ -89,34 +86,6 @@ fn check(port: &Port) -> Result<()> {
     Ok(())
 }
 
-/// Builds the example that is outside the workspace, for one target, and runs it.
-fn cutlass_example() -> Result<()> {
-    let built = target_dir().join("projects");
-    let mut build = cargo();
-    build.args([
-        "build",
-        "--quiet",
-        "--manifest-path=examples/cutlass-gemm/Cargo.toml",
-        "--config=profile.dev.debug=false",
-    ]);
-    build
-        .env("CARGO_TARGET_DIR", &built)
-        .env("CARGO_INCREMENTAL", "0")
-        .env("CUDA_EMBED_NVCC", toolkit()?.join("nvcc"));
-    run(build
-        .env("CUDA_EMBED_ARCHS", "80+PTX")
-        .env("CUDA_EMBED_HEADERS_CUTLASS", catalog::cutlass()?))?;
-    let ran = Ran::of(&mut Command::new(built.join("debug/cutlass-gemm")));
-    print!("cutlass-gemm builds, and says:\n{}", ran.text);
-    let has_no_gpu =
-        ["no NVIDIA driver", "no GPU", "stub"].iter().any(|why| ran.text.contains(why));
-    ensure!(ran.success || has_no_gpu, "the example failed");
-    if !ran.success {
-        println!("Its result is skipped: there is no GPU");
-    }
-    Ok(())
-}
-
 /// The `bin` folder of the toolkit that both sides build with.
 fn toolkit() -> Result<PathBuf> {
     match std::env::var_os("CUDA_EMBED_NVCC") {
@@ -125,11 +94,12 @@ fn toolkit() -> Result<PathBuf> {
     }
 }
 
-/// The archive that cuda-build wrote.
-fn archive_of(out_dir: &Path, name: &OsStr) -> Result<PathBuf> {
-    let archive = out_dir.join("cuda-embed").join(name);
-    ensure!(archive.exists(), "there is no {}", archive.display());
-    Ok(archive)
+/// The archive that cuda-build wrote in the place of the crate's `own`.
+fn archive_of(out_dir: &Path, own: &Path) -> Result<PathBuf> {
+    let name = own.file_name().unwrap_or_default().to_string_lossy().replacen("lib", "_", 1);
+    let mut archives = files_in(&out_dir.join("cuda-embed/lib"), "a")?.into_iter();
+    let archive = archives.find(|archive| archive.to_string_lossy().ends_with(&name));
+    archive.with_context(|| format!("cuda-build wrote no archive that ends in {name}"))
 }
 
 /// The files of `dir` with this extension, in order.

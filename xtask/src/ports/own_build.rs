@@ -22,8 +22,7 @@ pub struct OwnBuild {
 impl OwnBuild {
     /// The build that `target/fetched` has kept. The first call makes it.
     pub fn kept(port: &Port) -> Result<Self> {
-        let name = format!("own-build-{}-{}-sm_{}", port.name, port.version, port.arch);
-        let dir = fetch::once(&name, |dir| {
+        let dir = fetch::once(&format!("own-build-{}", port.id()), |dir| {
             let Time { wall, cpu } = Self::run(port, dir)?.time;
             Ok(fs::write(dir.join("seconds"), format!("{wall} {cpu}"))?)
         })?;
@@ -56,22 +55,18 @@ impl OwnBuild {
 
     /// The machine code of the files that the crate ships as PTX, which a driver would compile.
     pub fn assembled_ptx(&self, port: &Port) -> Result<Vec<PathBuf>> {
-        let dir = fetch::once(
-            &format!("own-cubins-{}-{}-sm_{}", port.name, port.version, port.arch),
-            |dir| {
-                fs::create_dir_all(dir)?;
-                let program = toolkit()?.join("ptxas");
-                let assemble = |ptx: PathBuf| {
-                    let cubin =
-                        dir.join(ptx.file_name().unwrap_or_default()).with_extension("cubin");
-                    let mut ptxas = Command::new(&program);
-                    ptxas.arg(format!("-arch=sm_{}", port.arch)).arg(ptx).arg("-o").arg(cubin);
-                    ptxas
-                };
-                let commands = files_in(&self.out_dir, "ptx")?.into_iter().map(assemble).collect();
-                measure::all(commands, std::thread::available_parallelism()?.into()).map(drop)
-            },
-        )?;
+        let dir = fetch::once(&format!("own-cubins-{}", port.id()), |dir| {
+            fs::create_dir_all(dir)?;
+            let program = toolkit()?.join("ptxas");
+            let assemble = |ptx: PathBuf| {
+                let cubin = dir.join(ptx.file_name().unwrap_or_default()).with_extension("cubin");
+                let mut ptxas = Command::new(&program);
+                ptxas.arg(format!("-arch=sm_{}", port.arch)).arg(ptx).arg("-o").arg(cubin);
+                ptxas
+            };
+            let commands = files_in(&self.out_dir, "ptx")?.into_iter().map(assemble).collect();
+            measure::all(commands, std::thread::available_parallelism()?.into()).map(drop)
+        })?;
         files_in(&dir, "cubin")
     }
 }

@@ -15,7 +15,7 @@ use test_support::{Project, Ran};
 use super::catalog::{Edit, Port};
 use super::compare::Symbols;
 use super::toolkit;
-use crate::shell::read;
+use crate::shell::{read, run};
 
 pub struct Ported<'a> {
     port: &'a Port,
@@ -50,7 +50,9 @@ pub fn keep_functions(functions: &BTreeSet<String>) -> String {
 impl<'a> Ported<'a> {
     /// Compiles the CUDA code. `own` are the symbols of the crate's own build.
     pub fn compile(port: &'a Port, own: &Symbols) -> Result<Self> {
-        let project = Project::with(&port.package_name(), r#""f16", "f8""#, port.rust_needs);
+        let features =
+            if port.rust_needs.contains("float8") { r#""f16", "f8""# } else { r#""f16""# };
+        let project = Project::with(&port.package_name(), features, port.rust_needs);
         let manifest = fs::read_to_string(project.dir().join("Cargo.toml"))?
             .replace("\"2024\"", "\"2021\"\nautotests = false\nautolib = false");
         port.copy_to(project.dir())?;
@@ -83,10 +85,7 @@ impl<'a> Ported<'a> {
         let keep = keep_functions(&own.c_functions);
         ported.project.file(
             "src/main.rs",
-            format!(
-                "{}\n{DEPENDENCY_NAMES}{modules}{stubs}{keep}fn main() {{ keep_functions(); }}\n",
-                port.main_prelude
-            ),
+            format!("{DEPENDENCY_NAMES}{modules}{stubs}{keep}fn main() {{ keep_functions(); }}\n"),
         );
         Ok(ported)
     }
@@ -102,18 +101,15 @@ impl<'a> Ported<'a> {
     }
 
     /// Makes the edits, shows that the check refuses the known mismatches, and accepts those.
-    /// Gives the number of places that are checked.
-    pub fn adopt_the_check(&self) -> Result<usize> {
+    pub fn adopt_the_check(&self) -> Result<()> {
         self.edit(self.port.edits)?;
         let block = Regex::new(
             r#"(?m)^( *)((?:unsafe )?extern "C" \{\s*(?:(?://.*|#\[.*\])\s*)*(?:pub|fn))"#,
         )?;
-        let (attribute, mut places) =
-            (format!("#[cuda_embed_runtime::{}]", self.port.attribute), 0);
+        let attribute = format!("#[cuda_embed_runtime::{}]", self.port.attribute);
         for file in self.port.rust_files {
             let text = fs::read_to_string(self.project.dir().join(file))?;
             let text = block.replace_all(&text, format!("${{1}}{attribute} ${{2}}"));
-            places += text.matches("cuda_extern").count();
             self.project.file(file, text.as_bytes());
         }
         if !self.port.mismatches.is_empty() {
@@ -126,8 +122,24 @@ impl<'a> Ported<'a> {
                 );
             }
         }
-        self.edit(self.port.acceptances)?;
-        Ok(places)
+        self.edit(self.port.acceptances)
+    }
+
+    /// Gives every declaration one more parameter, and counts those that are refused.
+    pub fn prove_the_check(&self) -> Result<()> {
+        let declaration = Regex::new(r"(pub(?:\(crate\))? fn (?:\w+|\[<.*?>\]))\(")?;
+        for file in self.port.rust_files.iter().filter(|file| !file.ends_with("lib.rs")) {
+            let text = fs::read_to_string(self.project.dir().join(file))?;
+            self.project.file(file, declaration.replace_all(&text, "${1}(more: u8, ").as_bytes());
+        }
+        let refusal = Ran::of(&mut self.cargo("build --quiet --message-format=short")?);
+        let refused = refusal.text.matches("parameters in Rust but").count();
+        ensure!(
+            refused == self.port.functions,
+            "the check covers {refused} declarations, not {}",
+            self.port.functions
+        );
+        Ok(())
     }
 
     fn edit(&self, edits: &[Edit]) -> Result<()> {
@@ -141,10 +153,8 @@ impl<'a> Ported<'a> {
     }
 
     /// Links every function into a program, and starts it.
-    pub fn link_and_start(&self) -> Result<PathBuf> {
-        crate::shell::run(&mut self.cargo("build --quiet")?)?;
-        let program = self.project.binary("debug");
-        crate::shell::run(&mut Command::new(&program))?;
-        Ok(program)
+    pub fn link_and_start(&self) -> Result<()> {
+        run(&mut self.cargo("build --quiet")?)?;
+        run(&mut Command::new(self.project.binary("debug")))
     }
 }
