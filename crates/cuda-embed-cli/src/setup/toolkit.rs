@@ -34,7 +34,7 @@ pub enum Toolkit {
     /// Needs Python with pip, but no root and no GPU. The wheels are NVIDIA's, under NVIDIA's
     /// licence.
     Install {
-        /// Also fetch these libraries' headers
+        /// Also fetch these libraries, with their headers
         #[arg(long, value_name = "LIBRARIES", value_delimiter = ',', num_args = 1.., value_parser = library)]
         with: Vec<Library>,
     },
@@ -63,6 +63,15 @@ impl Library {
 
     fn is_in(self, dir: &Path) -> bool {
         dir.join(ROOT).join("include").join(self.wheel_and_header().1).is_file()
+    }
+
+    /// Earlier releases kept only the headers, which is not enough for `Library::link`.
+    fn is_linkable_in(self, dir: &Path) -> bool {
+        let file = match self {
+            Self::Curand => "lib/libcurand.so.10",
+            Self::Cublas => "lib/libcublas.so.13",
+        };
+        self.is_in(dir) && (cfg!(windows) || dir.join(ROOT).join(file).is_file())
     }
 }
 
@@ -103,7 +112,7 @@ fn install(dir: &Path, mut libraries: BTreeSet<Library>) -> Result<()> {
     for leftover in [&partial, &old].into_iter().filter(|leftover| leftover.exists()) {
         fs::remove_dir_all(leftover)?;
     }
-    if is_whole(dir) && libraries.iter().all(|library| library.is_in(dir)) {
+    if is_whole(dir) && libraries.iter().all(|library| library.is_linkable_in(dir)) {
         return Ok(());
     }
     libraries.extend(Library::value_variants().iter().filter(|library| library.is_in(dir)));
@@ -113,13 +122,6 @@ fn install(dir: &Path, mut libraries: BTreeSet<Library>) -> Result<()> {
     )?;
     if !is_whole(&partial) || !libraries.iter().all(|library| library.is_in(&partial)) {
         return Err("pip ended without all the files; try again".into());
-    }
-    // Device code needs only the headers of these, and their host code is hundreds of megabytes.
-    for file in fs::read_dir(partial.join(ROOT).join("lib"))? {
-        let file = file?;
-        if ["curand", "blas"].iter().any(|name| file.file_name().to_string_lossy().contains(name)) {
-            fs::remove_file(file.path())?;
-        }
     }
     if dir.exists() {
         fs::rename(dir, &old)?;

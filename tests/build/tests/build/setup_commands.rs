@@ -69,7 +69,7 @@ fn an_interrupted_install_is_never_taken_for_a_whole_one() {
             mkdir -p "$2/nvidia/cu13" && cd "$2/nvidia/cu13" && mkdir -p bin nvvm/bin include lib
             touch bin/nvcc bin/ptxas bin/nvlink bin/cuobjdump nvvm/bin/cicc
             case "$*" in *curand==*) touch include/curand_kernel.h lib/libcurand.so.10; esac
-            case "$*" in *cublas==*) touch include/cublas_v2.h; esac
+            case "$*" in *cublas==*) touch include/cublas_v2.h lib/libcublas.so.13; esac
             {then}"#
         );
         package.shell_script("python/python3", &pip);
@@ -85,7 +85,10 @@ fn an_interrupted_install_is_never_taken_for_a_whole_one() {
     install(" --with cublas", "kill -9 $PPID").fails_with(&[]);
     let root = std::path::PathBuf::from(path().ok().text.trim());
     let names = |dir: &str| fs::read_dir(root.join(dir)).unwrap().count();
-    assert_eq!((names("include"), names("lib")), (1, 0));
+    assert_eq!((names("include"), names("lib")), (1, 1));
+    fs::remove_file(root.join("lib/libcurand.so.10")).unwrap();
+    install(" --with curand", "").ok();
+    assert_eq!(names("lib"), 1, "headers alone are not a whole library");
     install(" --with cublas", "").ok();
     assert_eq!(names("include"), 2, "what was installed before stays");
     install(" --with curand,cublas", "exit 1").ok();
