@@ -8,6 +8,7 @@ mod compare;
 mod corpus;
 mod demo;
 mod edit_test;
+mod editor;
 mod fetch;
 mod front_ends;
 mod gpu_bundle;
@@ -16,6 +17,7 @@ mod package;
 mod platforms;
 mod ports;
 mod released;
+mod semver;
 mod shell;
 mod test;
 mod windows;
@@ -50,6 +52,8 @@ enum Task {
     Demo,
     /// Edits published kernels at random, and compares each incremental build with a cold one
     EditTest(edit_test::EditTest),
+    /// Checks the examples and candle's kernels with clangd, through `compile-commands`
+    Editor(editor::Editor),
     /// Builds libraries, shards and prebuilt folders under kills, races, damage and full disks
     Faults(test::Faults),
     /// Lists the architectures for which an nvcc makes the same PTX of candle's kernels
@@ -58,14 +62,16 @@ enum Task {
     GpuBundle(gpu_bundle::GpuBundle),
     /// Type-checks the published crates with the oldest dependencies that they allow
     MinimalVersions,
-    /// Builds a new project from the packaged crates and from a git URL
-    Package,
+    /// Builds the examples outside the checkout, from the packaged crates and from a git URL
+    Package(package::Package),
     /// Type-checks for Windows and runs on aarch64 under qemu, with the oldest supported Rust
     Platforms,
     /// Moves five published crates to `Library`, and compares each with its own build
     Ports(ports::Ports),
     /// Builds and runs the programs of the last release against today's crates
     Released,
+    /// Runs cargo-semver-checks against the last release
+    Semver,
     /// Runs the tests, after fetching what they need
     Test(test::Test),
     /// Installs the CUDA toolkit for this user, and prints the folder of its programs
@@ -87,14 +93,16 @@ fn main() -> ExitCode {
         Task::Corpus(task) => task.run(),
         Task::Demo => demo::run(),
         Task::EditTest(task) => task.run(),
+        Task::Editor(task) => task.run(),
         Task::Faults(task) => task.run(),
         Task::FrontEnds(task) => task.run(),
         Task::GpuBundle(task) => task.run(),
         Task::MinimalVersions => minimal_versions::run(),
-        Task::Package => package::run(),
+        Task::Package(task) => task.run(),
         Task::Platforms => platforms::run(),
         Task::Ports(task) => task.run(),
         Task::Released => released::run(),
+        Task::Semver => semver::run(),
         Task::Test(task) => task.run(),
         Task::Toolkit => fetch::toolkit().map(|bin| println!("{}", bin.display())),
         Task::Windows(task) => task.run(),

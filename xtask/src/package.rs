@@ -4,85 +4,159 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 use stand_in_driver::{Gpu, Machine};
 use test_support::Project;
 
-use crate::fetch;
 use crate::shell::{self, PUBLISHED, cargo, root, target_dir};
+use crate::{fetch, ports, test};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// The examples that are workspaces of their own, and what Cargo can do with each here. candle
+/// links CUDA libraries that the toolkit's wheels lack.
+const SLOW_EXAMPLES: [(&str, &str); 2] = [("cutlass-gemm", "build"), ("candle-op", "check")];
 
-pub fn run() -> Result<()> {
-    let nvcc: PathBuf = fetch::toolkit()?.join("nvcc");
-    let outside = Project::new("outside");
-    let packaged: PathBuf = target_dir().join("package");
-    let _ = fs::remove_dir_all(&packaged);
-    let mut package: Command = cargo();
-    package.args(["package", "--quiet", "--no-verify", "--allow-dirty"]);
-    shell::run(package.args(PUBLISHED.map(|name| format!("--package={name}"))))?;
-    let crates: PathBuf = outside.dir().with_file_name("crates");
-    fs::create_dir(&crates)?;
-    let mut patches: Vec<String> = Vec::new();
-    for name in PUBLISHED {
-        let dir: PathBuf = crates.join(format!("{name}-{VERSION}"));
-        shell::run(
-            Command::new("tar")
-                .arg("-xf")
-                .arg(packaged.join(format!("{name}-{VERSION}.crate")))
-                .current_dir(&crates),
-        )?;
-        for file in ["README.md", "LICENSE-MIT", "LICENSE-APACHE"] {
-            ensure!(
-                fs::metadata(dir.join(file)).is_ok_and(|file| file.len() > 500),
-                "{name} lacks {file}"
-            );
+#[derive(clap::Args)]
+pub struct Package {
+    /// Also these examples, which take minutes
+    #[arg(long, value_delimiter = ',', value_parser = SLOW_EXAMPLES.map(|(name, _)| name))]
+    with: Vec<String>,
+}
+
+/// One way to get the crates.
+struct Source {
+    /// What stands in a dependency's braces.
+    dependency: String,
+    /// Options for every run of Cargo.
+    config: Vec<String>,
+    /// The arguments of `cargo install` that name the CLI.
+    cli: Vec<String>,
+}
+
+impl Package {
+    pub fn run(self) -> Result<()> {
+        check_manifests()?;
+        let outside = Project::new("outside");
+        self.use_from(&outside, &packaged(&outside.dir().with_file_name("crates"))?)?;
+        println!("the examples build from the packaged crates, and the CLI installs from them");
+        self.use_from(&outside, &last_commit()?)?;
+        println!("they also build from the last commit, by its git URL");
+        for (name, _) in SLOW_EXAMPLES.iter().filter(|(name, _)| !self.wants(name)) {
+            println!("skipped: the example {name}, which --with adds");
         }
-        // In the place of the registry, which does not have them yet.
-        patches.push(format!("--config=patch.crates-io.{name}.path={dir:?}"));
+        Ok(())
     }
-    let cli: PathBuf = crates.join(format!("cuda-embed-cli-{VERSION}"));
-    use_from_outside(&outside, &nvcc, "\"0.1\"", &patches, &["--path", &cli.to_string_lossy()])?;
-    println!("the packaged crates build a new project, and the CLI installs from them");
 
-    let url = format!("file://{}", root().display());
-    let head: String =
-        shell::read(Command::new("git").args(["rev-parse", "HEAD"]).current_dir(root()))?;
-    let dependency = format!("{{ git = {url:?}, rev = {:?} }}", head.trim());
-    use_from_outside(
-        &outside,
-        &nvcc,
-        &dependency,
-        &[],
-        &["--git", &url, "--rev", head.trim(), "cuda-embed-cli"],
-    )?;
-    println!("so does the last commit, by its git URL");
+    fn wants(&self, example: &str) -> bool {
+        self.with.iter().any(|name| name == example)
+    }
+
+    fn use_from(&self, project: &Project, source: &Source) -> Result<()> {
+        let bin = fetch::toolkit()?;
+        let cargo = |args: &str| {
+            let mut command = project.command(args);
+            command.args(&source.config).env("CARGO_PROFILE_DEV_DEBUG", "false");
+            command.env("CUDA_EMBED_NVCC", bin.join("nvcc")).env("CUDA_EMBED_ARCHS", "80");
+            command
+        };
+        copy_examples(project, source)?;
+        shell::run(&mut cargo("build --quiet --workspace"))?;
+        let saxpy = project.target_dir().join("debug/saxpy");
+        let ran = Machine::new(&[Gpu::A100]).run(&mut Command::new(&saxpy));
+        ensure!(matches!(&ran.launches()[..], [one] if one.kernel == "saxpy"), "{:?}", ran.output);
+
+        shell::run(cargo("install --quiet --debug --force --root installed").args(&source.cli))?;
+        let installed = project.dir().join("installed/bin/cargo-cuda-embed");
+        shell::read(Command::new(installed).args(["check", "--gpu", "a100"]).arg(saxpy))?;
+
+        for (name, action) in SLOW_EXAMPLES.iter().filter(|(name, _)| self.wants(name)) {
+            let mut command = cargo(&format!("{action} --quiet"));
+            command.env("CUDA_EMBED_HEADERS_CUTLASS", ports::cutlass()?);
+            test::set_candles_toolkit(&mut command, &bin)?;
+            shell::run(command.current_dir(project.dir().join("examples").join(name)))?;
+        }
+        Ok(())
+    }
+}
+
+/// What a registry needs of each crate, and that no two releases of them can meet in one build.
+fn check_manifests() -> Result<()> {
+    let metadata = shell::read(cargo().args(["metadata", "--no-deps", "--format-version=1"]))?;
+    let metadata: Value = metadata.parse()?;
+    let packages = metadata["packages"].as_array().context("cargo lists no packages")?;
+    let is_published = |item: &&Value| PUBLISHED.iter().any(|name| item["name"] == *name);
+    for package in packages.iter().filter(is_published) {
+        let name = &package["name"];
+        for field in ["description", "repository", "license", "rust_version"] {
+            ensure!(package[field].is_string(), "{name} has no {field}");
+        }
+        for sibling in package["dependencies"].as_array().into_iter().flatten().filter(is_published)
+        {
+            let exact = format!("={VERSION}");
+            ensure!(sibling["req"] == exact, "{name} must ask for {} {exact}", sibling["name"]);
+        }
+    }
     Ok(())
 }
 
-fn use_from_outside(
-    project: &Project,
-    nvcc: &Path,
-    dependency: &str,
-    config: &[String],
-    cli: &[&str],
-) -> Result<()> {
-    for path in ["build.rs", "src/main.rs", "kernels/saxpy.cu"] {
-        project.file(path, fs::read(root().join("examples/saxpy").join(path))?);
+/// Packages the crates, and unpacks them into `crates`.
+fn packaged(crates: &Path) -> Result<Source> {
+    let archives = target_dir().join("package");
+    let _ = fs::remove_dir_all(&archives);
+    let mut package = cargo();
+    package.args(["package", "--quiet", "--no-verify", "--allow-dirty"]);
+    shell::run(package.args(PUBLISHED.map(|name| format!("--package={name}"))))?;
+    fs::create_dir(crates)?;
+    let mut config = Vec::new();
+    for name in PUBLISHED {
+        let archive = archives.join(format!("{name}-{VERSION}.crate"));
+        shell::run(Command::new("tar").arg("-xf").arg(archive).current_dir(crates))?;
+        let dir = crates.join(format!("{name}-{VERSION}"));
+        // A symbolic link that was packaged as text would be shorter than this.
+        for file in ["README.md", "LICENSE-MIT", "LICENSE-APACHE"] {
+            let is_whole = fs::metadata(dir.join(file)).is_ok_and(|file| file.len() > 100);
+            ensure!(is_whole, "{name} lacks {file}");
+        }
+        // In the place of the registry, which does not have them yet.
+        config.push(format!("--config=patch.crates-io.{name}.path={dir:?}"));
     }
+    let cli = crates.join(format!("cuda-embed-cli-{VERSION}"));
+    let cli = vec![format!("--path={}", cli.display())];
+    Ok(Source { dependency: format!("version = {VERSION:?}"), config, cli })
+}
+
+fn last_commit() -> Result<Source> {
+    let head = shell::read(Command::new("git").args(["rev-parse", "HEAD"]).current_dir(root()))?;
+    let (url, head) = (format!("file://{}", root().display()), head.trim());
+    Ok(Source {
+        dependency: format!("git = {url:?}, rev = {head:?}"),
+        config: Vec::new(),
+        cli: ["--git", &url, "--rev", head, "cuda-embed-cli"].map(String::from).to_vec(),
+    })
+}
+
+/// Makes `project` a workspace of the examples, in which our crates come from `source`.
+fn copy_examples(project: &Project, source: &Source) -> Result<()> {
+    let dependency = &source.dependency;
+    let files =
+        shell::read(Command::new("git").args(["ls-files", "examples"]).current_dir(root()))?;
+    for file in files.lines() {
+        let from: PathBuf = root().join(file);
+        if !file.ends_with("Cargo.toml") {
+            project.file(file, fs::read(from)?);
+            continue;
+        }
+        let by_path = PUBLISHED.map(|name| format!("path = \"../../crates/{name}\""));
+        let manifest = fs::read_to_string(from)?;
+        project.file(file, by_path.iter().fold(manifest, |text, it| text.replace(it, dependency)));
+    }
+    let slow = SLOW_EXAMPLES.map(|(name, _)| format!("examples/{name}"));
+    let ours = PUBLISHED.map(|name| format!("{name} = {{ {dependency} }}\n")).concat();
     let manifest = format!(
-        "[package]\nname = \"outside\"\nedition = \"2021\"\n[dependencies]\ncuda-embed-runtime = {dependency}\n\
-         cudarc = {{ version = \"0.19.10\", default-features = false, features = [\"cuda-12000\"] }}\n\
-         [build-dependencies]\ncuda-build = {dependency}\n[profile.dev]\ndebug = false\n"
+        "[workspace]\nresolver = \"3\"\nmembers = [\"examples/*\"]\nexclude = {slow:?}\n\
+         [workspace.package]\nedition = \"2024\"\n[workspace.lints]\n[workspace.dependencies]\n{ours}"
     );
     project.file("Cargo.toml", manifest);
-    shell::run(project.command("build --quiet").args(config).env("CUDA_EMBED_NVCC", nvcc))?;
-    let binary: PathBuf = project.binary("debug");
-    let ran = Machine::new(&[Gpu::A100]).run(&mut Command::new(&binary));
-    ensure!(matches!(&ran.launches()[..], [one] if one.kernel == "saxpy"), "{:?}", ran.output);
-
-    let mut install: Command = project.command("install --quiet --debug --force --root installed");
-    shell::run(install.args(config).args(cli).env("CARGO_PROFILE_DEV_DEBUG", "false"))?;
-    let installed: PathBuf = project.dir().join("installed/bin/cargo-cuda-embed");
-    shell::read(Command::new(installed).args(["check", "--gpu", "h100"]).arg(binary)).map(drop)
+    Ok(())
 }

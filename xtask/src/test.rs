@@ -144,13 +144,18 @@ impl Faults {
     }
 }
 
-/// candle's build scripts find nvcc on `PATH`, and would ask a GPU for its architecture.
 pub fn candle_example() -> Result<()> {
     let mut check: Command = cargo();
     check.args(["check", "--manifest-path", "examples/candle-op/Cargo.toml", "--target-dir"]);
-    check.arg(target_dir().join("candle")).env("CUDA_COMPUTE_CAP", "80");
-    let bin: PathBuf = fetch::toolkit()?;
-    run(check.env("CUDA_HOME", bin.with_file_name("")).env("PATH", path_with(&[bin])?))
+    set_candles_toolkit(check.arg(target_dir().join("candle")), &fetch::toolkit()?)?;
+    run(&mut check)
+}
+
+/// candle's build scripts find nvcc on `PATH`, and would ask a GPU for its architecture.
+pub fn set_candles_toolkit(cargo: &mut Command, bin: &Path) -> Result<()> {
+    cargo.env("CUDA_COMPUTE_CAP", "80").env("CUDA_HOME", bin.with_file_name(""));
+    cargo.env("PATH", path_with(&[bin.to_owned()])?);
+    Ok(())
 }
 
 fn path_with(first: &[PathBuf]) -> Result<OsString> {

@@ -46,6 +46,12 @@ pub struct Package {
     pub id: String,
     pub name: String,
     pub manifest_path: PathBuf,
+    targets: Vec<CargoTarget>,
+}
+
+#[derive(Deserialize)]
+struct CargoTarget {
+    name: String,
 }
 
 impl Workspace {
@@ -53,6 +59,17 @@ impl Workspace {
         let mut metadata = cargo("metadata", manifest);
         metadata.args(["--no-deps", "--format-version=1"]);
         Ok(serde_json::from_str(&stdout_of(metadata)?)?)
+    }
+
+    /// The package that built a program or library in the target folder.
+    fn maker_of(&self, file: &Path) -> Option<&Package> {
+        let target_directory = self.target_directory.canonicalize().ok()?;
+        let file = file.canonicalize().ok().filter(|file| file.starts_with(target_directory))?;
+        let stem = file.file_stem()?.to_str()?;
+        let with_target = |name: &str| {
+            self.packages.iter().find(|it| it.targets.iter().any(|target| target.name == name))
+        };
+        with_target(stem).or_else(|| with_target(stem.strip_prefix("lib")?))
     }
 
     /// The newest run of a package's build script, in any profile and for any target.
@@ -81,6 +98,14 @@ impl Workspace {
     }
 }
 
+fn no_record(file: &Path) -> String {
+    format!(
+        "{}: only a package's build keeps this record, and no package here built that file. Run \
+         this in the package",
+        shown(file)
+    )
+}
+
 pub fn children(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
 }
@@ -101,19 +126,27 @@ pub struct Selection {
 }
 
 impl Selection {
-    /// `folder` is a package's folder that was given in place of a file.
-    pub fn last_builds(&self, folder: Option<&Path>) -> Result<(Workspace, Vec<LastBuild>)> {
-        let in_folder = folder.map(|folder| folder.join("Cargo.toml"));
+    /// `path` is a package's folder, or a program or library that the workspace built.
+    pub fn last_builds(&self, path: Option<&Path>) -> Result<(Workspace, Vec<LastBuild>)> {
+        let (folder, file) = (path.filter(|it| it.is_dir()), path.filter(|it| !it.is_dir()));
         if let Some(folder) = folder.filter(|folder| !folder.join("Cargo.toml").is_file()) {
             let folder = shown(folder);
             return Err(format!("{folder}: this folder is no package; name a file in it").into());
         }
+        if let Some(file) = file {
+            fs::metadata(file).map_err(|why| format!("{}: {why}", shown(file)))?;
+        }
+        let in_folder = folder.map(|folder| folder.join("Cargo.toml"));
         let workspace = Workspace::read(in_folder.as_deref().or(self.manifest_path.as_deref()))
-            .map_err(|why| format!("{why}. Run this in a package, or name a file"))?;
+            .map_err(|why| match file {
+                Some(file) => no_record(file),
+                None => format!("{why}. Run this in a package, or name a file"),
+            })?;
         let is_default = |it: &&Package| workspace.workspace_default_members.contains(&it.id);
-        let names: Vec<&str> = match &self.package {
-            Some(name) => vec![name],
-            None => workspace.packages.iter().filter(is_default).map(|it| &*it.name).collect(),
+        let names: Vec<&str> = match (&self.package, file) {
+            (Some(name), _) => vec![name],
+            (_, Some(file)) => vec![&workspace.maker_of(file).ok_or_else(|| no_record(file))?.name],
+            _ => workspace.packages.iter().filter(is_default).map(|it| &*it.name).collect(),
         };
         let builds: Vec<_> = names.iter().filter_map(|name| workspace.last_build(name)).collect();
         if builds.is_empty() {

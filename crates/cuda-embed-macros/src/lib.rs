@@ -32,6 +32,12 @@ use root::Root;
 /// `embed!(pub)` exports them. A binary or test beside a library that embeds writes
 /// `use my_lib::cuda_modules;` in place of a second `embed!`, so that there is one copy of the code and
 /// of each device variable.
+///
+/// ```ignore
+/// cuda_embed_runtime::embed!();
+///
+/// let targets = cuda_modules::MATH.targets();
+/// ```
 #[proc_macro]
 pub fn embed(input: TokenStream) -> TokenStream {
     embed::expand(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
@@ -149,6 +155,15 @@ pub fn cuda_global(options: TokenStream, item: TokenStream) -> TokenStream {
 /// integer `repr`, so that it can be compared with its C++ twin.
 ///
 /// It also implements cudarc's `DeviceRepr`, and `ValidAsZeroBits` and `AnyBits` where they hold.
+///
+/// ```ignore
+/// #[derive(Clone, Copy, DeviceType)]
+/// #[repr(C)]
+/// struct Body {
+///     position: [f32; 3],
+///     mass: f32,
+/// }
+/// ```
 #[proc_macro_derive(DeviceType)]
 pub fn derive_device_type(input: TokenStream) -> TokenStream {
     derive::device_type(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()

@@ -7,7 +7,7 @@ use crate::json_object;
 pub const SOURCES_FILE: &str = "sources.json";
 /// The file that holds [`Timings`].
 pub const TIMINGS_FILE: &str = "timings.json";
-/// The folder that has one JSON file for each [`Expansion`].
+/// The folder that has a file for each call of `bind!`: a line with its [`Expansion`], and then its output.
 pub const EXPANSIONS_DIR: &str = "expansions";
 
 /// How a package's sources are compiled. It is written first, so a build that fails has it too.
@@ -91,7 +91,7 @@ pub struct StepTiming {
 
 json_object!(StepTiming: product, [file], archs, step, start_ms, wall_ms, [cpu_ms], [peak_bytes], [why], [failed]);
 
-/// The output of one call of `bind!`.
+/// One call of `bind!`.
 #[derive(Clone, Debug)]
 pub struct Expansion {
     /// The module or library.
@@ -100,8 +100,6 @@ pub struct Expansion {
     pub file: String,
     /// The line of the call.
     pub line: u32,
-    /// What the macro wrote.
-    pub rust: String,
 }
 
-json_object!(Expansion: name, file, line, rust);
+json_object!(Expansion: name, file, line);

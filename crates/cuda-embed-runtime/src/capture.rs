@@ -19,6 +19,18 @@ const FLAGS: Flags = Flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
 /// Before it, call `disable_event_tracking` on the context and [`preload`](crate::Module::preload)
 /// on the modules.
 ///
+/// ```no_run
+/// # use cuda_embed_runtime::{Launch, Module, args, capture};
+/// # let module = Module::from_file("math.fatbin")?;
+/// let context = cuda_embed_runtime::context(0)?;
+/// unsafe { context.disable_event_tracking() };
+/// module.preload(&context)?;
+/// let (stream, step) = (context.new_stream()?, module.kernel("step")?);
+/// let graph = unsafe { capture(&stream, || step.launch(&stream, Launch::new(1, 32), args![1u32]))? };
+/// graph.launch()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
 /// # Errors
 /// If `stream` is the default stream, which cannot be captured, or if `record` fails.
 ///

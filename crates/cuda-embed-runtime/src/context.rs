@@ -13,6 +13,12 @@ use crate::error::{Error, ErrorKind};
 /// Every call gives the same value, which lives as long as the process. Two values from
 /// `CudaContext::new` would not track each other's buffers.
 ///
+/// ```no_run
+/// let stream = cuda_embed_runtime::context(0)?.default_stream();
+/// let zeros = stream.alloc_zeros::<f32>(1000)?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
 /// # Errors
 /// With no driver or no such GPU. Unlike `CudaContext::new` it never panics, so a program can fall
 /// back to its CPU path.

@@ -5,6 +5,16 @@ use std::fmt;
 /// Why a context, a load or a launch failed. The message says what was found and the cure.
 ///
 /// `Debug` prints the same message as `Display`, since `main` prints that.
+///
+/// ```no_run
+/// use cuda_embed_runtime::ErrorKind::{NoDevice, NoDriver};
+///
+/// match cuda_embed_runtime::context(0) {
+///     Ok(_) => println!("using the GPU"),
+///     Err(error) if matches!(error.kind(), NoDriver | NoDevice) => println!("using the CPU"),
+///     Err(error) => eprintln!("{error}"),
+/// }
+/// ```
 #[derive(Clone)]
 pub struct Error(Box<Inner>);
 

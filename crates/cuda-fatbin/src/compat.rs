@@ -137,6 +137,18 @@ pub enum Refusal {
 /// Any cubin that fits beats any PTX; then the nearest architecture wins, and `a` beats `f` beats
 /// no suffix. The driver tries no second entry if the first fails, so neither does this. With no
 /// `driver`, one that is new enough is assumed. LTO IR and Tile IR are never chosen.
+///
+/// ```
+/// use cuda_fatbin::{Image, select};
+///
+/// # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples/tiny-13.0-sm90a.cubin");
+/// let bytes = std::fs::read(path)?;
+/// let image = Image::parse(&bytes)?;
+/// let chosen = select(image.entries(), "h100".parse()?, None)?;
+/// assert_eq!(chosen.target().to_string(), "sm_90a");
+/// assert!(select(image.entries(), "b200".parse()?, None).is_err());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub fn select<'e, 'a>(
     entries: &'e [Entry<'a>],
     gpu: Gpu,

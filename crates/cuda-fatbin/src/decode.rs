@@ -17,6 +17,19 @@ const CUBIN_HEADER_BYTES: usize = 64;
 /// Decompresses entries, one at a time, into one buffer.
 ///
 /// Keep one for a whole input: the members of a `--concat` group then cost one decompression.
+///
+/// ```
+/// use cuda_fatbin::{Decoder, Image};
+///
+/// # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples/tiny-13.0-speed-all.fatbin");
+/// let bytes = std::fs::read(path)?;
+/// let mut decoder = Decoder::new();
+/// for entry in Image::parse(&bytes)?.entries() {
+///     let code = decoder.decode(entry)?;
+///     println!("{}: {} bytes", entry.target(), code.len());
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Default)]
 pub struct Decoder<'a> {
     buffer: Vec<u8>,

@@ -25,6 +25,15 @@ const FAMILY_SPECIFIC: u64 = 0x20_0000;
 type Header<'a> = Record<'a, ENTRY_HEADER>;
 
 /// A container of device code for several targets.
+///
+/// ```
+/// # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples/tiny-13.0-default.fatbin");
+/// let bytes = std::fs::read(path)?;
+/// for entry in cuda_fatbin::Fatbin::parse(&bytes)?.entries() {
+///     println!("{:?} for {}", entry.kind(), entry.target());
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct Fatbin<'a> {
     pub(crate) span: Span<'a>,

@@ -6,6 +6,13 @@ use std::str::FromStr;
 use crate::{Target, Version};
 
 /// All the GPUs of one compute capability. Prints as `sm_86`.
+///
+/// ```
+/// use cuda_fatbin::Gpu;
+///
+/// assert_eq!("RTX 4090".parse::<Gpu>()?, Gpu::new(8, 9));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Gpu(u32);
 

@@ -30,6 +30,15 @@ impl fmt::Display for ImageKind {
 }
 
 /// A fatbin, a cubin or PTX, told apart by content.
+///
+/// ```
+/// use cuda_fatbin::{Image, ImageKind};
+///
+/// # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples/tiny-13.0-sm90a.cubin");
+/// let bytes = std::fs::read(path)?;
+/// assert_eq!(Image::parse(&bytes)?.kind(), ImageKind::Cubin);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct Image<'a> {
     kind: ImageKind,

@@ -74,6 +74,13 @@ impl FromStr for Arch {
 }
 
 /// Machine code (`sm_90a`) or PTX (`compute_80`) for one architecture.
+///
+/// ```
+/// let target: cuda_fatbin::Target = "sm_80".parse()?;
+/// assert!(target.runs_on("rtx3090".parse()?));
+/// assert!(!target.runs_on("h100".parse()?));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Target {
     is_virtual: bool,

@@ -15,6 +15,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 pub use self::bench::BenchLibrary;
+pub use self::catalog::cutlass;
 use self::catalog::{ALL, Port, QUICK};
 use self::compare::{DeviceCode, Symbols, ensure_same};
 use self::own_build::OwnBuild;

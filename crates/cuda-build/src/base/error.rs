@@ -4,6 +4,16 @@ use std::fmt;
 use std::path::Path;
 
 /// Why a build failed. Its text names the cause and the cure.
+///
+/// ```no_run
+/// use cuda_build::{Build, Module};
+///
+/// let build = Build::new().module(Module::new("math").file("kernels/saxpy.cu"));
+/// match build.try_compile() {
+///     Ok(_) => println!("cargo::rustc-cfg=has_kernels"),
+///     Err(error) => println!("cargo::warning=building without CUDA: {:?}", error.kind()),
+/// }
+/// ```
 #[derive(Clone)]
 pub struct Error {
     /// `None` until the phase that failed has said which it is.

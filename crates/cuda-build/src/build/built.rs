@@ -6,6 +6,15 @@ use std::path::{Path, PathBuf};
 use cuda_fatbin::Target;
 
 /// What a build used: enough to compile host code with the same toolkit and targets.
+///
+/// ```no_run
+/// use cuda_build::{Build, Module};
+///
+/// let built = Build::new().module(Module::new("math").file("kernels/saxpy.cu")).compile();
+/// if built.targets().any(|target| target.arch().number() >= 90) {
+///     println!("cargo::rustc-cfg=has_clusters");
+/// }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Built {
     pub(crate) nvcc: Option<(PathBuf, String)>,

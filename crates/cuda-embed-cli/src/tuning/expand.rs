@@ -1,5 +1,6 @@
 //! `expand`. Each `bind!` leaves a copy of its output in `OUT_DIR`, so nothing is compiled here.
 
+use std::ffi::OsString;
 use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
@@ -8,6 +9,7 @@ use std::process::{Command, ExitCode, Stdio};
 use cuda_embed_manifest::{EXPANSIONS_DIR, Expansion, json};
 use serde::Serialize;
 
+use super::subject::pattern_and_file;
 use crate::Result;
 use crate::files::json::SCHEMA;
 use crate::output::{self, escape, shown};
@@ -16,7 +18,9 @@ use crate::package::{Selection, children, modified};
 #[derive(clap::Args)]
 pub struct Expand {
     /// Only the `bind!` of this module or library
-    name: Option<String>,
+    name: Option<OsString>,
+    /// A package's folder, or a program that it built; by default this package
+    path: Option<OsString>,
     #[command(flatten)]
     selection: Selection,
     /// Print JSON in place of Rust
@@ -40,23 +44,26 @@ struct Row {
 
 impl Expand {
     pub fn run(self) -> Result<ExitCode> {
-        let (workspace, builds) = self.selection.last_builds(None)?;
+        let (wanted, path) = pattern_and_file(self.name, self.path);
+        let (workspace, builds) = self.selection.last_builds(path.as_deref())?;
         let mut expansions = Vec::new();
         for path in builds.iter().flat_map(|build| children(&build.dir.join(EXPANSIONS_DIR))) {
             let failure = |why: String| format!("{}: {why}; run `cargo clean`", shown(&path));
             let text = fs::read_to_string(&path).map_err(|why| failure(why.to_string()))?;
-            let Expansion { name, file, line, rust } =
-                json::parse(&text).map_err(|why| failure(why.to_string()))?;
+            let (heading, rust) = text.split_once('\n').unwrap_or((&text, ""));
+            let Expansion { name, file, line } =
+                json::parse(heading).map_err(|why| failure(why.to_string()))?;
             // A call that has since moved or gone leaves its copy behind.
             let source = modified(&workspace.workspace_root.join(&file));
             let is_current = source.is_some() && source <= modified(&path);
-            if is_current && self.name.as_ref().is_none_or(|wanted| *wanted == name) {
-                expansions.push(Row { file, line, name, rust: formatted(&rust).unwrap_or(rust) });
+            if is_current && wanted.as_ref().is_none_or(|wanted| *wanted == name) {
+                let rust = formatted(rust).unwrap_or_else(|| rust.to_owned());
+                expansions.push(Row { file, line, name, rust });
             }
         }
         expansions.sort();
         if expansions.is_empty() {
-            let call = self.name.map_or("bind!".to_owned(), |name| format!("bind!({name:?})"));
+            let call = wanted.map_or("bind!".to_owned(), |name| format!("bind!({name:?})"));
             output::error(&format_args!(
                 "no `{call}` has been compiled since its file last changed; run `cargo check`"
             ));

@@ -161,6 +161,30 @@ fn asm_prints_one_kernel_with_its_source_lines() {
     expect(tune("asm absent new"), 1, "no kernel named absent");
 }
 
+/// pip is a script here, which puts the installed nvdisasm where the wheel has it.
+#[test]
+#[cfg(unix)]
+fn asm_fetches_the_disassembler_once_if_there_is_none() {
+    let (home, cubin) = (TempDir::new().unwrap(), samples().join("attrs-13.5-sm90.cubin"));
+    let real = which::which("nvdisasm").expect("run these tests with `cargo xtask test`");
+    std::os::unix::fs::symlink("/bin/sh", home.path().join("python3")).unwrap();
+    let asm = |pip: &str| {
+        // The shell takes `-m pip` for an option and a script's name.
+        fs::write(home.path().join("pip"), pip).unwrap();
+        let mut asm = command(home.path(), "asm bounded");
+        asm.arg(&cubin).env_clear().env("HOME", home.path()).env("PATH", home.path());
+        let output = asm.env("REAL", &real).output().unwrap();
+        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        (output.status.code().unwrap(), text)
+    };
+    expect(asm("exit 1"), 2, "cannot install nvdisasm");
+    let install = r#"until [ "$1" = --target ]; do shift; done
+        case "$3" in nvidia-cuda-nvdisasm==*) ;; *) exit 1; esac
+        /bin/mkdir -p "$2/nvidia/cu13/bin" && /bin/ln -s "$REAL" "$2/nvidia/cu13/bin""#;
+    expect(asm(install), 0, "EXIT");
+    expect(asm("exit 1"), 0, "EXIT");
+}
+
 #[test]
 fn diff_says_what_changed_and_fails_on_what_got_worse() {
     let (code, text) = tune("diff old new --arch 80");
@@ -210,6 +234,9 @@ fn a_corrupt_or_foreign_file_gets_a_clear_error_from_each_command() {
                 "{args}: {text}"
             );
         }
+    }
+    for args in ["timings tiny.cu", "expand tiny.cu"] {
+        expect(run(args), 2, "tiny.cu: only a package's build keeps this record");
     }
     expect(run("kernels absent.so"), 2, "absent.so: ");
     expect(run("kernels ."), 2, "this folder is no package");

@@ -53,13 +53,16 @@ pub fn bind(root: Root, library: &Library, input: &Input) -> syn::Result<TokenSt
     let definitions = records.definitions();
     records.expect_features(input, &format!("library `{}` has functions", library.name))?;
     // With "C-unwind", a C++ exception that leaves a function is not undefined behaviour.
-    code.extend(crate::tokens(&format!(
-        "const _: &str = ::core::env!({ID_VARIABLE:?});
+    code.extend(super::copy::kept_tokens(
+        input,
+        &format!(
+            "const _: &str = ::core::env!({ID_VARIABLE:?});
         {shared}
         {definitions}
         #[allow(improper_ctypes)]
         unsafe extern \"C-unwind\" {{ {block} }}"
-    ))?);
+        ),
+    )?);
     Ok(code)
 }
 

@@ -3,6 +3,7 @@
 //! The types come from the manifest, so unlike a declaration that a user wrote they need no check.
 
 mod constants;
+mod copy;
 pub mod idents;
 mod input;
 mod launcher;

@@ -70,7 +70,7 @@ pub fn bind(package: &Package, module: &Module, input: &Input) -> syn::Result<To
             extra.code()
         );
     }
-    code.extend(crate::tokens(&items)?);
+    code.extend(super::copy::kept_tokens(input, &items)?);
     Ok(code)
 }
 

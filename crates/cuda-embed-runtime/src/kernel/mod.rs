@@ -18,6 +18,16 @@ use crate::error::Error;
 use crate::module::{Module, Wanted};
 
 /// A kernel of a [`Module`], for names that are chosen at run time. Prints as its name.
+///
+/// ```no_run
+/// # use cuda_embed_runtime::{Launch, Module, args};
+/// # let stream = cuda_embed_runtime::context(0)?.default_stream();
+/// # let mut y = stream.alloc_zeros::<f32>(1000)?;
+/// # let (module, dtype) = (Module::from_file("math.fatbin")?, "f32");
+/// let fill = module.kernel(format!("fill_{dtype}"))?;
+/// unsafe { fill.launch(&stream, Launch::for_elements(1000), args![1000u32, 0.5f32, &mut y])? };
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy)]
 pub struct Kernel<'m> {
     module: &'m Module,

@@ -30,6 +30,12 @@ use crate::error::{Error, ErrorKind};
 /// It is loaded on first use, once, and then serves every GPU, context and thread. A load that
 /// failed is tried again at the next use. Dropping a module unloads it, so keep it for as long as
 /// its kernels run or a graph holds them.
+///
+/// ```no_run
+/// let module = cuda_embed_runtime::Module::from_file("kernels/vendor.fatbin")?;
+/// module.preload(&*cuda_embed_runtime::context(0)?)?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Module {
     name: Cow<'static, str>,
     libraries: Mutex<BTreeMap<Place, Library>>,

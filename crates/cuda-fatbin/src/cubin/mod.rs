@@ -23,6 +23,17 @@ const FIRST_NUL: usize = 9;
 const OS_ABIS: [u8; 2] = [0x33, 0x41];
 
 /// Machine code for one architecture.
+///
+/// ```
+/// # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples/attrs-13.5-sm90.cubin");
+/// let bytes = std::fs::read(path)?;
+/// let cubin = cuda_fatbin::Cubin::parse(&bytes)?;
+/// assert_eq!(cubin.target().to_string(), "sm_90");
+/// for kernel in cubin.kernels()? {
+///     println!("{} has {:?} registers", kernel.name(), kernel.registers());
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct Cubin<'a> {
     elf: Elf<'a>,

@@ -103,6 +103,15 @@ impl<'a> Module<'a> {
 }
 
 /// The device code in a file of any supported format.
+///
+/// ```
+/// # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples/host-13.0.so");
+/// let bytes = std::fs::read(path)?;
+/// for module in cuda_fatbin::Binary::parse(&bytes)?.modules() {
+///     println!("{} entries at offset {}", module.entries().len(), module.offset());
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Binary<'a> {
     format: Format,

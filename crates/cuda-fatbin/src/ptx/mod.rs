@@ -14,6 +14,14 @@ use crate::span::{Span, until_nul};
 use crate::{Arch, Entry, EntryKind, Kernel, Target, Variable, Version};
 
 /// The kernels and variables that a PTX module defines. Instructions are not checked.
+///
+/// ```
+/// let text = ".version 8.0\n.target sm_80\n.address_size 64\n.entry fill(.param .u64 y) { ret; }";
+/// let ptx = cuda_fatbin::Ptx::parse(text)?;
+/// assert_eq!(ptx.kernels()[0].name(), "fill");
+/// assert_eq!(ptx.kernels()[0].params()[0].size(), 8);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Ptx {
     target: Target,

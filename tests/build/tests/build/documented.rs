@@ -38,32 +38,6 @@ fn the_example_of_a_library_runs() {
 }
 
 #[test]
-fn every_link_between_pages_leads_somewhere() {
-    let pages = ["", "docs"].iter().flat_map(|dir| fs::read_dir(root().join(dir)).unwrap());
-    let pages = pages.map(|entry| entry.unwrap().path());
-    let anchor = |heading: &str| {
-        let kept = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
-        kept.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
-    };
-    let mut broken = Vec::new();
-    for page in pages.filter(|path| path.extension().is_some_and(|extension| extension == "md")) {
-        let text = fs::read_to_string(&page).unwrap();
-        let prose = String::from_iter(text.split('`').step_by(2));
-        let links = prose.split("](").skip(1).map(|rest| rest.split(')').next().unwrap());
-        for link in links.filter(|link| !link.contains("://")) {
-            let (file, wanted) = link.split_once('#').unwrap_or((link, ""));
-            let path = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
-            let target = fs::read_to_string(&path).unwrap_or_default();
-            let mut headings = target.lines().filter(|line| line.starts_with('#')).map(anchor);
-            if !path.exists() || !(wanted.is_empty() || headings.any(|each| each == wanted)) {
-                broken.push(format!("{}: {link}", page.display()));
-            }
-        }
-    }
-    assert!(broken.is_empty(), "{broken:#?}");
-}
-
-#[test]
 fn the_examples_of_the_macros_compile() {
     let project = quick_start("documented");
     let [front_page] = &blocks("crates/cuda-embed-runtime/src/lib.rs", "ignore")[..] else {

@@ -7,6 +7,13 @@ use super::sources::{SourceRequest, source_methods};
 ///
 /// Paths are relative to the package's folder. Options set here add to those of the
 /// [`Build`](crate::Build) if they are lists, and otherwise replace them.
+///
+/// ```no_run
+/// use cuda_build::{Build, Module};
+///
+/// let gemm = Module::new("gemm").glob("kernels/gemm/*.cu").define("TILE", "64").min_arch("80");
+/// Build::new().module(gemm).compile();
+/// ```
 #[derive(Clone, Debug)]
 #[must_use = "pass the module to `Build::module`"]
 pub struct Module {

@@ -75,7 +75,8 @@ fn timeline(report: &Report) -> String {
     let percent = |ms: u64| ms as f64 * 100.0 / total as f64;
     let mut round_gaps = (1..19).flat_map(|power| [1, 2, 5].map(|digit| digit * 10_u64.pow(power)));
     let gap = round_gaps.find(|gap| total / gap < 12).unwrap_or(total);
-    for ms in (0..=total / gap).map(|tick| tick * gap) {
+    // The label of a tick near the right edge would be cut off.
+    for ms in (0..=total / gap).map(|tick| tick * gap).filter(|ms| percent(*ms) < 94.0) {
         html += &format!(
             "<div class=\"tick\" style=\"left:{:.2}%\">{}</div>\n",
             percent(ms),

@@ -24,8 +24,8 @@ const MAX_ROWS: usize = 10;
 
 #[derive(clap::Args)]
 pub struct Timings {
-    /// A package's folder; by default this one
-    folder: Option<PathBuf>,
+    /// A package's folder, or a program that it built; by default this package
+    path: Option<PathBuf>,
     #[command(flatten)]
     selection: Selection,
     /// Print every row, and every step
@@ -54,7 +54,7 @@ struct Breakdown {
 
 impl Timings {
     pub fn run(self) -> Result<ExitCode> {
-        let (workspace, builds) = self.selection.last_builds(self.folder.as_deref())?;
+        let (workspace, builds) = self.selection.last_builds(self.path.as_deref())?;
         let mut reports = Vec::new();
         for build in builds {
             let cuda_embed_manifest::Timings { wall_ms, steps } = build.read(TIMINGS_FILE)?;

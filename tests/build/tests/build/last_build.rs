@@ -1,0 +1,97 @@
+//! The commands that work from a package's last build, and not from a file.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::{Value, json};
+use test_support::{Project, Ran, cli, without_settings};
+
+use crate::harness::KERNEL;
+
+fn run(project: &Project, args: &str) -> Ran {
+    let mut command = Command::new(cli());
+    without_settings(&mut command).args(args.split(' ')).current_dir(project.dir());
+    command.env("CARGO_TARGET_DIR", project.target_dir()).env("CARGO_INCREMENTAL", "0");
+    Ran::of(command.env("CUDA_EMBED_CACHE", project.dir().with_file_name("cache")))
+}
+
+fn database(project: &Project) -> Vec<Value> {
+    let text = fs::read_to_string(project.dir().join("compile_commands.json")).unwrap();
+    serde_json::from_str(&text).unwrap()
+}
+
+/// Its runs of the build script from earlier tests would count as this one's.
+fn without_old_builds(project: Project, name: &str) -> Project {
+    let runs = fs::read_dir(project.target_dir().join("debug/build")).into_iter().flatten();
+    let is_old = |run: &fs::DirEntry| run.file_name().to_string_lossy().starts_with(name);
+    runs.flatten().filter(is_old).for_each(|run| fs::remove_dir_all(run.path()).unwrap());
+    project
+}
+
+#[test]
+fn a_package_with_a_module_and_a_library_goes_through_each_command() {
+    const ODD_NAME: &str = "<b>&x.cu";
+    let project = without_old_builds(Project::new("workbench"), "workbench-");
+    project.file("src/main.rs", "fn main() {}").file(ODD_NAME, KERNEL).file("inc/a.h", "");
+    project.file("ops.cu", "__global__ void op() {}\nextern \"C\" void go() { op<<<1, 1>>>(); }");
+    project.file("plain.c", "int plain(void) { return 1; }").file("o.txt", "-DFROM_FILE=2");
+    project.build_script(&format!(
+        r#".archs("80").include("inc").define("TILE", "4").flag("--expt-relaxed-constexpr")
+           .flag("-optf o.txt").module(Module::new("m").file({ODD_NAME:?}))
+           .library(Library::new("ops").file("ops.cu").file("plain.c").rdc(true))"#
+    ));
+    for args in ["kernels", "asm k", "timings", "expand"] {
+        run(&project, args).fails_with(&["no build of workbench", "cargo check"]);
+    }
+
+    project.file("compile_commands.json", "[{");
+    run(&project, "compile-commands").fails_with(&["cannot merge", "Repair or delete"]);
+    let theirs = json!({ "directory": "/elsewhere", "file": "x.c", "command": "cc x.c" });
+    let stale = json!({ "directory": project.dir(), "file": "ops.cu", "command": "nvcc ops.cu" });
+    project.file("compile_commands.json", format!("\u{feff}[{theirs},\r\n{stale}]"));
+    run(&project, "compile-commands").ok().says(&["Wrote 3 sources", "kept 1 other entry"]);
+    let entries = database(&project);
+    assert_eq!((entries.len(), &entries[0]), (4, &theirs));
+    let arguments = |file: &str| {
+        let entry = entries.iter().find(|it| it["file"].as_str().unwrap().ends_with(file));
+        Ran { success: true, text: entry.unwrap()["arguments"].to_string() }
+    };
+    arguments(ODD_NAME)
+        .says(&["\"--cuda-gpu-arch=sm_80\"", "/inc\"", "\"-DTILE=4\"", "\"-DFROM_FILE=2\""])
+        .never_says(&["expt", "optf", "gencode", "rdc"]);
+    arguments("ops.cu").says(&["-fgpu-rdc"]);
+    arguments("plain.c").says(&["\"-x\",\"c\""]).never_says(&["-std=c++"]);
+    run(&project, "compile-commands --no-check").ok();
+    assert_eq!(database(&project), entries);
+
+    let listing: Value = run(&project, "kernels --json").ok().text.parse().unwrap();
+    let names = listing["kernels"].as_array().unwrap().iter().map(|it| it["name"].clone());
+    assert_eq!(Vec::from_iter(names), ["k", "op"]);
+    run(&project, "timings --html=page.html").ok();
+    let page = fs::read_to_string(project.dir().join("page.html")).unwrap();
+    assert!(page.contains("&lt;b&gt;&amp;x.cu") && !page.contains("<b>"), "{page}");
+    let timings: Value = run(&project, "timings --json").ok().text.parse().unwrap();
+    let steps = timings["packages"][0]["steps"].as_array().unwrap();
+    assert!(steps.iter().any(|it| it["step"] == "host code" && it["why"] == "first build"));
+
+    project.file("ops.cu", "");
+    run(&project, "kernels").ok().says(&["ops.cu has changed since the last build"]);
+    damaged_records_are_named(&project);
+}
+
+fn damaged_records_are_named(project: &Project) {
+    let runs = fs::read_dir(project.target_dir().join("debug/build")).unwrap().flatten();
+    let ours = runs.filter(|run| run.file_name().to_string_lossy().starts_with("workbench-"));
+    let dir = ours.map(|run| run.path().join("out/cuda-embed")).find(|dir| dir.exists()).unwrap();
+    for (file, args) in [
+        ("timings.json", "timings"),
+        ("sources.json", "compile-commands --no-check"),
+        ("manifest.json", "kernels"),
+        ("expansions/a", "expand"),
+    ] {
+        for bytes in [&b"{\"steps\": [{"[..], b"[1]", b"\x7fELF\xff\xfe"] {
+            test_support::write(&dir.join(file), bytes);
+            run(project, args).fails_with(&["error: ", file]);
+        }
+    }
+}
