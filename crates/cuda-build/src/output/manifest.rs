@@ -88,6 +88,8 @@ pub(crate) fn publish(
     fs::write(&path, &json).cannot("write", &path)?;
     remove_unused_fatbins(&package.work_dir(), &manifest.modules);
     let id: String = Key::new("manifest").add(&json).hex();
+    let packed = path.with_file_name(cuda_embed_manifest::PACKED_FILE);
+    fs::write(&packed, manifest.clone().into_packed(&id[..16])).cannot("write", &packed)?;
     println!("cargo::rustc-env={}={}", cuda_embed_manifest::PATH_VARIABLE, path.display());
     println!("cargo::rustc-env={}={}", cuda_embed_manifest::ID_VARIABLE, &id[..16]);
     Ok(())

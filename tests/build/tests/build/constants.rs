@@ -1,6 +1,6 @@
 //! `.constant` and `.export_type`.
 
-use cuda_embed_manifest::{Body, Constant, Interface};
+use cuda_embed_manifest::{Body, Constant, Interface, Manifest, PACKED_FILE};
 
 use crate::harness::*;
 
@@ -217,4 +217,13 @@ fn a_library_answers_from_cuda_cpp_and_c_and_the_host_must_agree() {
     package
         .run(&format!("{calls} constant=SIDE=SIDE"))
         .fails_with(&["2i32  (a.cu for the host)", "1i32  (a.cu for sm_80)"]);
+}
+
+#[test]
+fn the_macros_get_a_packed_copy_of_the_whole_manifest() {
+    let package = Package::new(&[("a.cu", &format!("{HEADER}{KERNEL}"))]);
+    let text = package.run(&format!("{ONE} constant=TILE=TILE_DIM")).ok().text;
+    let id = text.split_once("CUDA_EMBED_MANIFEST_ID=").unwrap().1.lines().next().unwrap();
+    let packed = std::fs::read_to_string(package.out.join("cuda-embed").join(PACKED_FILE)).unwrap();
+    assert_eq!(Manifest::from_packed(&packed, id).unwrap().0, package.manifest());
 }
