@@ -14,12 +14,26 @@ fn main() {
         .instantiate("img::fill<Count, 1 + 1>")
         .instantiate("img::fill<short>");
     let shared = Module::new("shared").file("kernels/shared.cu");
+    let facts = Module::new("facts")
+        .file("kernels/facts.cu")
+        .constant("TILE", "TILE_DIM")
+        .constant("GAIN", "Config<float>::gain")
+        .constant("TILE_BYTES", "sizeof(float[TILE_DIM][TILE_DIM])")
+        .constant("NO_LIMIT", "-__builtin_huge_val()")
+        .constant("NAME", "FILTER_NAME")
+        .constant("TAPS", "taps")
+        .constant("DEFAULT_EDGE", "img::Edge::Wrap")
+        .constant("DEFAULT_FILTER", "img::default_filter")
+        .export_type("img::Header")
+        .export_type("img::Index")
+        .export_type("Params");
     let built = Build::new()
         .archs("75+PTX")
         .std("c++17")
         .module(Module::new("kinds").file("kernels/kinds.cu"))
         .module(names)
         .module(shared)
+        .module(facts)
         .module(Module::new("linked-pair").files(["kernels/first.cu", "kernels/second.cu"]))
         .module(Module::new("inline").inline("src/inline.rs").force_include("kernels/params.h"))
         .compile();

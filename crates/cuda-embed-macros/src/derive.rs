@@ -6,7 +6,7 @@ use cuda_embed_syntax::mentions;
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
-use syn::{Data, DataEnum, DeriveInput, Error, Field, Index, Member};
+use syn::{Data, DataEnum, DeriveInput, Error, Field, Index, Member, PathArguments};
 
 use crate::check::{host_type_of, regrouped, type_of};
 use crate::root::Root;
@@ -214,10 +214,13 @@ fn field_type(field: &Field, owner: &Ident, is_generic: bool) -> TokenStream {
         return without_self(ty, owner);
     }
     // There are no generic `static`s, so a generic node's pointer to a node goes undescribed.
-    let is_address = matches!(&field.ty, syn::Type::Path(path)
-        if path.path.segments.last().is_some_and(|last| last.ident == "DeviceAddr"));
-    if is_address && mentions(ty.clone(), &|ident| ident == owner || ident == "Self") {
-        return quote!(::cuda_embed_runtime::DeviceAddr<::core::ffi::c_void>);
+    // The user's path is kept, so that another type of that name must still be a `DeviceType`.
+    if let syn::Type::Path(mut address) = field.ty.clone()
+        && let Some(last) = address.path.segments.last_mut().filter(|it| it.ident == "DeviceAddr")
+        && mentions(ty.clone(), &|ident| ident == owner || ident == "Self")
+    {
+        last.arguments = PathArguments::AngleBracketed(syn::parse_quote!(<::core::ffi::c_void>));
+        return address.into_token_stream();
     }
     ty
 }

@@ -22,3 +22,5 @@ extern "C" void repack(int a, int b, int c) {}
 extern "C" void repack(int a, int b) {}
 #endif
 extern "C" void in_both(int) {}
+constexpr unsigned lanes = 8;
+struct Unused { const char* label; };

@@ -105,6 +105,7 @@ fn main() {
         assert_eq!((bound::total(&batch, &mut sum), sum), (bound::Status::Ok, 3.0));
         assert_eq!(bound::swap(bound::Pair { x: 1.0, y: 2.0 }).x, 2.0);
         bound::copy(ptr::null(), ptr::null());
+        assert!(bound::LANES == 8u32 && bound::Unused::default().label.is_null());
         println!("all calls were right");
         let _guard = Announces;
         bound::fails();

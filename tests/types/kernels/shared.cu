@@ -1,6 +1,7 @@
 // What C++ and Rust share: families of kernels, and the types of other libraries.
 
 #include <cuComplex.h>
+#include <cuda/std/complex>
 #include <cuda_fp16.h>
 #include <cuda_fp8.h>
 
@@ -32,6 +33,7 @@ template __global__ void signed_one<Op::Negate, true>(double*);
 }
 
 __global__ void complex_numbers(double* out, cuComplex a, cuDoubleComplex b) { *out = a.y * b.x; }
+__global__ void standard_complex(double* out, cuda::std::complex<float> a, float2 b) { *out = a.imag() * b.x; }
 
 // The shapes of CUTLASS's declarations.
 namespace cutlass {

@@ -26,6 +26,9 @@ pub unsafe fn signed_one<O, const TWICE: bool>(out: &mut [f64]);
 pub unsafe fn complex_numbers(out: &mut [f64], a: Complex<f32>, b: Complex<f64>);
 
 #[cuda_kernel]
+pub unsafe fn standard_complex(out: &mut [f64], a: Complex<f32>, b: Complex<f32>);
+
+#[cuda_kernel]
 pub unsafe fn halves(out: &mut [f64], x: &[half::f16]);
 
 #[cuda_global(name = "weights", file = "first.cu")]
@@ -44,4 +47,15 @@ pub mod bound {
         types = [Inner = crate::kinds::Inner],
     );
     cuda_embed_runtime::bind!("linked-pair", only = ["weights"]);
+}
+
+/// Constants and exported types, and a struct that another module's `bind!` wrote.
+#[deny(warnings, missing_docs, clippy::all, clippy::undocumented_unsafe_blocks)]
+pub mod facts {
+    cuda_embed_runtime::bind!("facts", types = [Inner = crate::bound::Inner]);
+}
+
+/// `only` leaves the constants in.
+pub mod constants_alone {
+    cuda_embed_runtime::bind!("facts", only = []);
 }

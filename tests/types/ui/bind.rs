@@ -8,3 +8,6 @@ bind!("ui", except = ["scale", "saxpi"]);
 
 bind!("other");
 //    ^^^^^^^ add `features = ["f16"]`
+
+  bind!("ui", only = ["tight"]);
+//^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ `bind!` cannot mirror this type: give your own with `types`

@@ -35,3 +35,16 @@ unsafe fn twins<T>();
 #[cuda_kernel(name = "fill<int>", bound = Fills)]
 //                                        ^^^^^ are for a family of kernels
 unsafe fn single(out: &mut [i32]);
+
+#[cuda_kernel(name = "clear_{T}")]
+unsafe fn clear<T>(out: &mut [T]);
+
+fn call_stamped(stream: &cudarc::driver::CudaStream, out: &mut DeviceAddr<u8>) {
+    let _ = unsafe { clear::<u8>(stream, Launch::new(1, 1), out) };
+//                           ^^ no kernel `clear_u8` was compiled
+//                            + define it in the module's source
+}
+
+#[cuda_kernel(name = "inline_{T}")]
+//                   ^^^^^^^^^^^^ an inline kernel cannot be generic
+unsafe fn inline<T>(out: &mut [T]) { "" }

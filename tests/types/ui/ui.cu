@@ -21,3 +21,7 @@ __device__ bool READY;
 union Flag { bool on; unsigned char level; };
 __global__ void modes(Mode* chosen, const Mode* known, int* numbers, Flag* flags) { flags->level = 2; }
 __global__ void blit(float* d_Dst, float* d_Src) {}
+extern "C" __global__ void clear_f32(float* out) {}
+struct __attribute__((packed, aligned(4))) Tight { char tag; int value; };
+__global__ void tight(Tight t) {}
+__global__ void sample(cudaTextureObject_t from, cudaSurfaceObject_t to) {}

@@ -3,7 +3,8 @@
 use cuda_embed_manifest::{Kernel, Scalar, Type};
 use cuda_embed_syntax::{Declaration, Kind, Param, bare, mentions};
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::spanned::Spanned;
 use syn::{Error, Generics};
 
 use crate::check::{Comparison, type_of};
@@ -48,7 +49,10 @@ pub fn of(
                 let message = param_names::complaint(&names[index], index, other, &kernel.cite());
                 errors.push(Error::new(param.ident.span(), message));
             }
-            None => checks.extend(type_check(param, generics, found.module, kernel, index)?),
+            None => {
+                checks.extend(type_check(param, generics, found.module, kernel, index)?);
+                checks.extend(handle_check(param, generics, kernel, index));
+            }
         }
     }
     Ok(checks)
@@ -100,6 +104,31 @@ fn type_check(
     } else {
         quote!(const _: () = #check;)
     })
+}
+
+/// Keeps a texture from a surface's parameter, and the reverse. Only their spellings differ in C++.
+fn handle_check(
+    param: &Param,
+    generics: &Generics,
+    kernel: &Kernel,
+    index: usize,
+) -> Option<TokenStream> {
+    let cpp = kernel.params[index].cpp.as_deref()?;
+    let (rust, described_as) = match cpp.trim_start_matches("const ") {
+        "cudaSurfaceObject_t" | "CUsurfObject" => ("TextureObject", "cudaTextureObject_t"),
+        "cudaTextureObject_t" | "CUtexObject" => ("SurfaceObject", "cudaSurfaceObject_t"),
+        _ => return None,
+    };
+    let has_self = mentions(param.ty.to_token_stream(), &|ident| ident == "Self");
+    if param.unchecked || has_self || is_generic(generics, param) {
+        return None;
+    }
+    let message = format!("`{}` is {rust} in Rust but {cpp} in {}", param.name(), kernel.cite());
+    let ty = type_of(param.device_type());
+    let is_wrong = quote!(::cuda_embed_runtime::__private::equal(#ty.get().name, #described_as));
+    Some(
+        quote_spanned!(param.ty.span()=> const _: () = ::core::assert!(!#is_wrong, "{}", #message);),
+    )
 }
 
 fn is_generic(generics: &Generics, param: &Param) -> bool {

@@ -5,6 +5,9 @@
 
 mod by_name;
 mod diagnostics;
+mod externs;
+mod facts;
+mod large;
 mod launches;
 mod projects;
 mod shared;

@@ -72,6 +72,8 @@ fn complex_numbers_are_passed_as_cudas_are() {
         let (_, bytes) = sent(shared::complex_numbers(stream, one(), &mut nowhere(), a, b));
         let singles = [1f32, 2.0].map(f32::to_le_bytes).concat();
         assert_eq!(bytes, [singles, [3f64, 4.0].map(f64::to_le_bytes).concat()].concat());
+        let (_, standard) = sent(shared::standard_complex(stream, one(), &mut nowhere(), a, a));
+        assert_eq!(standard, bytes[..8].repeat(2));
     });
 }
 
