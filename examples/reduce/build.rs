@@ -5,7 +5,8 @@ use cuda_build::{Build, Module};
 fn main() {
     let module = Module::new("reduce")
         .file("kernels/sum.cu")
-        .instantiate("sum<float, 256>")
-        .instantiate("sum<int, 256>");
+        .constant("BLOCK", "BLOCK")
+        .instantiate("sum<float>")
+        .instantiate("sum<int>");
     Build::new().std("c++17").module(module).compile();
 }

@@ -1,6 +1,8 @@
 #include <cub/block/block_reduce.cuh>
 
-template <class T, int BLOCK>
+constexpr unsigned BLOCK = 256;
+
+template <class T>
 __global__ void __launch_bounds__(BLOCK) sum(unsigned n, const T* x, T* total) {
     using Reduce = cub::BlockReduce<T, BLOCK>;
     __shared__ typename Reduce::TempStorage storage;

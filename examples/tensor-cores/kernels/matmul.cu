@@ -1,16 +1,20 @@
 #include <cuda_bf16.h>
 #include <mma.h>
 
-// c = a * b for square row-major matrices. One warp computes each 16 x 16 tile.
-extern "C" __global__ void matmul(unsigned n, const __nv_bfloat16* a, const __nv_bfloat16* b, float* c) {
-    unsigned row = blockIdx.y * 16, column = blockIdx.x * 16;
+using Input = __nv_bfloat16;
+using Output = float;
+constexpr unsigned TILE = 16, WARP = 32;
+
+// c = a * b for square row-major matrices. Each block is one warp, and computes one tile.
+extern "C" __global__ void matmul(unsigned n, const Input* a, const Input* b, Output* c) {
+    unsigned row = blockIdx.y * TILE, column = blockIdx.x * TILE;
 #if __CUDA_ARCH__ >= 800
     using namespace nvcuda::wmma;
-    fragment<matrix_a, 16, 16, 16, __nv_bfloat16, row_major> left;
-    fragment<matrix_b, 16, 16, 16, __nv_bfloat16, row_major> right;
-    fragment<accumulator, 16, 16, 16, float> tile;
-    fill_fragment(tile, 0.0f);
-    for (unsigned k = 0; k < n; k += 16) {
+    fragment<matrix_a, TILE, TILE, TILE, Input, row_major> left;
+    fragment<matrix_b, TILE, TILE, TILE, Input, row_major> right;
+    fragment<accumulator, TILE, TILE, TILE, Output> tile;
+    fill_fragment(tile, 0);
+    for (unsigned k = 0; k < n; k += TILE) {
         load_matrix_sync(left, a + row * n + k, n);
         load_matrix_sync(right, b + k * n + column, n);
         mma_sync(tile, left, right, tile);
@@ -18,10 +22,10 @@ extern "C" __global__ void matmul(unsigned n, const __nv_bfloat16* a, const __nv
     store_matrix_sync(c + row * n + column, tile, n, mem_row_major);
 #else
     // Older tensor cores have no bf16.
-    for (unsigned cell = threadIdx.x; cell < 256; cell += 32) {
-        unsigned i = row + cell / 16, j = column + cell % 16;
-        float total = 0;
-        for (unsigned k = 0; k < n; k++) total += __bfloat162float(a[i * n + k]) * __bfloat162float(b[k * n + j]);
+    for (unsigned cell = threadIdx.x; cell < TILE * TILE; cell += WARP) {
+        unsigned i = row + cell / TILE, j = column + cell % TILE;
+        Output total = 0;
+        for (unsigned k = 0; k < n; k++) total += Output(a[i * n + k]) * Output(b[k * n + j]);
         c[i * n + j] = total;
     }
 #endif
