@@ -11,7 +11,8 @@ use cuda_embed_manifest::{
 use serde_json::Value;
 use test_support::{Project, Ran};
 
-use crate::fetch;
+use crate::shell::target_dir;
+use crate::{fetch, ports};
 
 const RUNS: usize = 3;
 const HEADER: &str = "//! Bindings.\n#![deny(warnings, missing_docs)]\n";
@@ -29,14 +30,35 @@ pub unsafe fn affine<T>(numel: usize, num_dims: usize, info: Option<&[usize]>, i
 const fn covered<T: AffineKernel>() {}
 "#;
 
+const GEMM: &str = "#include <cutlass/gemm/device/gemm.h>
+using Half = cutlass::half_t;
+using Rows = cutlass::layout::RowMajor;
+using Gemm = cutlass::gemm::device::Gemm<Half, Rows, Half, Rows, float, Rows>;
+void run(const Gemm::Arguments& arguments) { Gemm()(arguments); }";
+
+/// These names are what a user writes, so they must not change.
+const GEMM_USE: &str = "
+/// The launcher.
+pub use gemm_cu::cutlass::Kernel_Gemm;
+/// The first matrix.
+pub fn lhs(params: gemm_cu::KernelGemmParams) -> cuda_embed_runtime::DeviceAddr<cuda_embed_runtime::__private::f16> {
+    params.ref_A.ptr_
+}";
+
 #[derive(clap::Args)]
 pub struct Options {
     /// Binds the kernels of dfdx and mistralrs-paged-attn, and times nothing
     #[arg(long)]
     others: bool,
+    /// Binds and documents a GEMM of CUTLASS, and times nothing
+    #[arg(long, conflicts_with = "others")]
+    cutlass: bool,
 }
 
 pub fn run(options: Options) -> Result<()> {
+    if options.cutlass {
+        return bind_cutlass();
+    }
     if options.others {
         let dfdx = fetch::krate("dfdx", "0.13.0")?.join("src/tensor_ops");
         let files = sources(&dfdx, |_| true)?;
@@ -79,7 +101,25 @@ pub fn run(options: Options) -> Result<()> {
         larger.display()
     );
     project.file("build.rs", format!("fn main() {{ println!(\"{{}}\", {variables:?}); }}"));
-    time_checks(&project, &manifest)
+    time_checks(&project, &manifest)?;
+    time_derives(&project)
+}
+
+fn bind_cutlass() -> Result<()> {
+    let (include, source) =
+        (ports::catalog::cutlass()?.join("include"), target_dir().join("gemm.cu"));
+    fs::write(&source, GEMM)?;
+    let settings = format!(r#".archs("compute_80").include({include:?})"#);
+    let (project, path) = bind("cutlass", &[source], &settings)?;
+    let source = bindings(&read_manifest(&path)?) + GEMM_USE;
+    succeed(project.file("src/lib.rs", source).cargo("doc --no-deps"))?;
+    let pages = fs::read_dir(project.target_dir().join("doc/bind_cutlass/gemm_cu"))?;
+    let names = pages.map(|page| Ok(page?.file_name().len())).collect::<Result<Vec<_>>>()?;
+    println!(
+        "`cargo doc` works; its longest file name has {} bytes",
+        names.iter().max().unwrap_or(&0)
+    );
+    Ok(())
 }
 
 /// The `.cu` files under `dir` whose names are `wanted`.
@@ -175,19 +215,38 @@ fn time_checks(project: &Project, manifest: &Manifest) -> Result<()> {
     ];
     let mut times = Vec::new();
     for (name, source) in crates {
-        let (mut wall, mut cpu) = (f64::MAX, f64::MAX);
-        for run in 0..RUNS {
-            project.file("src/lib.rs", format!("{source}// {run}\n"));
-            let (started, before) = (Instant::now(), children_cpu_seconds()?);
-            succeed(project.cargo("check"))?;
-            wall = wall.min(started.elapsed().as_secs_f64());
-            cpu = cpu.min(children_cpu_seconds()? - before);
-        }
+        let (wall, cpu) = time_check(project, &source)?;
         println!("{:>8}  {name:<24}{wall:>8.2}{cpu:>8.2}", kernel_count(manifest));
         times.push(cpu);
     }
     println!("ten against all, in CPU time: {:.3}", times[2] / times[3]);
     Ok(())
+}
+
+fn time_derives(project: &Project) -> Result<()> {
+    println!("\n{:>8}  {:<24}{:>8}{:>8}", "fields", "crate", "wall s", "CPU s");
+    for count in [500, 1000, 2000, 4000] {
+        let fields = String::from_iter((0..count).map(|number| format!("pub f{number}: f32,")));
+        let source = format!(
+            "#[derive(cuda_embed_runtime::DeviceType)] #[repr(C)] pub struct Wide {{ {fields} }}"
+        );
+        let (wall, cpu) = time_check(project, &source)?;
+        println!("{count:>8}  {:<24}{wall:>8.2}{cpu:>8.2}", "derive(DeviceType)");
+    }
+    Ok(())
+}
+
+/// The least seconds on the clock and of CPU time.
+fn time_check(project: &Project, source: &str) -> Result<(f64, f64)> {
+    let (mut wall, mut cpu) = (f64::MAX, f64::MAX);
+    for run in 0..RUNS {
+        project.file("src/lib.rs", format!("{source}// {run}\n"));
+        let (started, before) = (Instant::now(), children_cpu_seconds()?);
+        succeed(project.cargo("check"))?;
+        wall = wall.min(started.elapsed().as_secs_f64());
+        cpu = cpu.min(children_cpu_seconds()? - before);
+    }
+    Ok((wall, cpu))
 }
 
 /// `cutime` and `cstime`, fields 16 and 17 in proc(5), which count hundredths of a second.

@@ -1,7 +1,7 @@
 //! Published crates with CUDA host code, moved to `Library` and compared with their own builds.
 
 mod bench;
-mod catalog;
+pub mod catalog;
 mod compare;
 mod cutlass;
 mod own_build;
