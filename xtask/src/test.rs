@@ -92,9 +92,11 @@ impl Test {
         }
         if self.short {
             run(unit_tests().args([FLAG_TESTS, "occupancy::"]))?;
-            return run(
-                test(&["--package", "build-tests", "--test", "build", "--"]).args(SHORT_PASS)
-            );
+            let mut short = test(&["--workspace", "--test", "build", "--", "--include-ignored"]);
+            if matches!(self.toolkit, Toolkit::Newest) {
+                short.arg("sccache::").env("SCCACHE_TEST_BIN", sccache()?);
+            }
+            return run(short.args(SHORT_PASS));
         }
         run(&mut test(&["--workspace"]))?;
         let jit_link = fetch::wheels("nvjitlink-13.0", &["nvidia-nvjitlink==13.0.88"])?;
@@ -106,14 +108,18 @@ impl Test {
             );
             return Ok(());
         }
-        let servers: PathBuf = fetch::conda("sccache", &["sccache", "redis-server"])?;
         let libcuda: PathBuf = fetch::conda("libcuda", &["cuda-compat"])?;
         let mut with_conda: Command =
             test(&["--workspace", "--tests", "--", "--ignored", "sccache::", "nvidias_own_driver"]);
         run(with_conda
-            .env("SCCACHE_TEST_BIN", servers.join("bin"))
+            .env("SCCACHE_TEST_BIN", sccache()?)
             .env("REAL_LIBCUDA_DIR", libcuda.join("cuda-compat")))
     }
+}
+
+/// The folder that holds sccache and a server for its storage.
+fn sccache() -> Result<PathBuf> {
+    Ok(fetch::conda("sccache", &["sccache", "redis-server"])?.join("bin"))
 }
 
 #[derive(Args)]

@@ -35,7 +35,7 @@ enum Fault {
 }
 
 /// The first rounds go through this in order, and later ones draw from it.
-const MIX: [(Fault, Work); 12] = [
+const MIX: [(Fault, Work); 16] = [
     (Fault::Kill, Work::Build),
     (Fault::Damage, Work::Build),
     (Fault::Clear, Work::Build),
@@ -48,6 +48,10 @@ const MIX: [(Fault, Work); 12] = [
     (Fault::Kill, Work::Build),
     (Fault::Damage, Work::Prebuild),
     (Fault::Clear, Work::Prebuild),
+    (Fault::Kill, Work::Build),
+    (Fault::Kill, Work::Prebuild),
+    (Fault::FullDisk, Work::Build),
+    (Fault::ReadOnly, Work::Prebuild),
 ];
 
 /// One state of the sources, and what to do with it.
@@ -168,7 +172,8 @@ impl Round<'_> {
     }
 
     fn wait_a_random_time(&mut self) {
-        sleep(self.duration.mul_f64(self.rng.f64() * 0.7));
+        // Part of the work is in the cache, so the build is shorter than a cold one.
+        sleep(self.duration.mul_f64(self.rng.f64() * 0.5));
     }
 
     fn kill(&mut self) -> &'static str {
@@ -311,7 +316,7 @@ fn a_build_under_any_fault_equals_a_cold_one_or_says_why_it_stopped() {
             continue;
         }
         // Each version costs a cold build, so a short run has few.
-        let version = rng.usize(..=number / 40);
+        let version = rng.usize(..=number / 60);
         let task = Task { work, version, url: &url, commit: &repository.commits[version % 2] };
         let (cold, duration) = colds.entry(task).or_insert_with(|| {
             let (fresh, start) = (Package::new(&[]), Instant::now());
