@@ -127,17 +127,13 @@ impl Lab {
     }
 
     fn one_target(&self, reuse_own_build: bool, edited: &[String]) -> Result<()> {
+        let clean = self.ours("debug", self.port.arch)?;
         let own = if reuse_own_build {
             OwnBuild::kept(&self.port)?
         } else {
             OwnBuild::run(&self.port, &self.dir.join("own"))?
         };
-        row(
-            "Clean, one target, beside its own script",
-            self.ours("debug", self.port.arch)?,
-            own.time,
-            1.0,
-        );
+        row("Clean, one target, beside its own script", clean, own.time, 1.0);
         row(
             "A second profile, beside its own script",
             self.ours("release", self.port.arch)?,
