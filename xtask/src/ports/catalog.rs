@@ -23,8 +23,9 @@ pub struct Port {
     pub only: &'static [&'static str],
     /// A part of the names of the functions that the other files define.
     pub left_out_symbols: Option<&'static str>,
-    /// Parts of the names of slow files whose kernels a sibling has too, for another type.
-    pub repeated: &'static [&'static str],
+    /// Parts of the names of the slowest files. All their kernels are templates, so their host
+    /// code links without them.
+    pub slow_files: &'static [&'static str],
     /// Whether both sides compile only the host code of those.
     pub has_fewer_kernels: bool,
     /// Fetches headers from elsewhere, and gives the variables that name their folders.
@@ -65,7 +66,7 @@ const DEFAULTS: Port = Port {
     arch: "80",
     only: &[],
     left_out_symbols: None,
-    repeated: &[],
+    slow_files: &[],
     has_fewer_kernels: false,
     headers: || Ok(Vec::new()),
     own_script_needs: "anyhow = \"1\"\ncudaforge = \"=0.1.6\"",
@@ -84,7 +85,7 @@ const CANDLE_KERNELS: Port = Port {
     name: "candle-kernels",
     krate: "candle-kernels",
     version: "0.11.1",
-    repeated: &["_q2_k", "_q3_k", "_q4_", "_q5_", "_q6_k"],
+    slow_files: &["mmq_instance_"],
     script: include_str!("scripts/candle-kernels.rs"),
     rust_files: &["src/lib.rs", "src/ffi.rs"],
     edits: &[
@@ -103,7 +104,7 @@ const QUANT: Port = Port {
     name: "mistralrs-quant",
     krate: "mistralrs-quant",
     version: "0.8.1",
-    repeated: &["marlin_matmul_awq_", "marlin_matmul_bf16"],
+    slow_files: &["marlin_matmul_"],
     script: include_str!("scripts/mistralrs-quant.rs"),
     rust_files: &[
         "src/afq/ffi.rs",
@@ -136,7 +137,7 @@ const QUANT_STUBS: Port = Port {
     name: "mistralrs-quant-stubs",
     arch: "75",
     only: &["dummy_marlin_kernel.cu", "hqq_bitpack.cu", "rotary.cu"],
-    repeated: &[],
+    slow_files: &[],
     script: include_str!("scripts/mistralrs-quant-stubs.rs"),
     rust_files: &["src/gptq/marlin_ffi.rs", "src/hqq/bitpack_ffi.rs", "src/rotary/ffi.rs"],
     rust_needs: "",
@@ -154,7 +155,7 @@ pub const PAGED_ATTN: Port = Port {
     name: "mistralrs-paged-attn",
     krate: "mistralrs-paged-attn",
     version: "0.8.1",
-    repeated: &["pagedattention_v1_bf16", "pagedattention_v1_f32", "pagedattention_v2_"],
+    slow_files: &["pagedattention_v1_bf16", "pagedattention_v1_f32", "pagedattention_v2_"],
     script: include_str!("scripts/mistralrs-paged-attn.rs"),
     rust_files: &["src/cuda/ffi.rs"],
     mismatches: &["`block_tables[_]` is i32 in Rust but u32", "`context_lens[_]` is i32 in Rust"],
@@ -206,7 +207,7 @@ const FLASH_ATTN: Port = Port {
 
 impl Port {
     pub fn with_fewer_kernels(self, on: bool) -> Self {
-        Self { has_fewer_kernels: on && !self.repeated.is_empty(), ..self }
+        Self { has_fewer_kernels: on && !self.slow_files.is_empty(), ..self }
     }
 
     /// Tells its builds apart from those of every other port.
@@ -231,11 +232,11 @@ impl Port {
             let is_cuda = path.extension().is_some_and(|extension| extension == "cu");
             let is_left_out =
                 is_cuda && !self.only.is_empty() && !self.only.iter().any(|only| name == *only);
-            let is_repeated =
-                is_cuda && self.repeated.iter().any(|part| name.to_string_lossy().contains(part));
+            let is_slow =
+                is_cuda && self.slow_files.iter().any(|part| name.to_string_lossy().contains(part));
             if path.is_dir() {
                 self.copy(&path, &to.join(name))?;
-            } else if is_repeated && self.has_fewer_kernels {
+            } else if is_slow && self.has_fewer_kernels {
                 let text = fs::read_to_string(path)?;
                 fs::write(to.join(name), format!("#ifndef __CUDA_ARCH__\n{text}\n#endif\n"))?;
             } else if !is_left_out && name != "Cargo.lock" {

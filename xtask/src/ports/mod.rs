@@ -30,7 +30,7 @@ pub struct Ports {
     /// Port a few files of the crates, and build the CUTLASS example
     #[arg(long, conflicts_with = "names")]
     quick: bool,
-    /// Compile only the host code of the slow files that repeat another's kernels
+    /// Compile only the host code of the slowest files, on both sides
     #[arg(long)]
     fewer_kernels: bool,
     /// Only make the crates' own builds, which later runs compare with
