@@ -19,12 +19,12 @@ pub struct Symbols {
     pub needed: BTreeSet<String>,
 }
 
-/// nvcc names what is local to a file with hashes of the file's path.
+/// nvcc names what is local to a file with hashes of the file's path, and at times its own process id.
 struct PathHashes(Regex);
 
 impl PathHashes {
     fn new() -> Result<Self> {
-        Ok(Self(Regex::new(r"_[0-9a-f]{8}_(\d+_\w+?_cu)_[0-9a-f]{8}")?))
+        Ok(Self(Regex::new(r"_[0-9a-f]{8}_(\d+_\w+?_cu)_[0-9a-f]{8}(?:_\d+$)?")?))
     }
 
     fn strip(&self, name: &str) -> String {
