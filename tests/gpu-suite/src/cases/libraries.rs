@@ -17,7 +17,8 @@ pub const CASES: &[Case] = &[
     case!(a_library_returns_a_launch_error_and_goes_on, provokes_errors: true),
 ];
 
-const INSUFFICIENT_DRIVER: c_int = 35;
+/// `cudaErrorInsufficientDriver` and `cudaErrorCallRequiresNewerDriver`.
+const DRIVER_TOO_OLD: [c_int; 2] = [35, 36];
 
 #[derive(Clone, Copy, ExternType)]
 #[repr(C)]
@@ -42,7 +43,7 @@ fn stream_with_runtime() -> Outcome<Arc<CudaStream>> {
     let stream = stream()?;
     // SAFETY: the function takes nothing.
     let status = unsafe { start_runtime() };
-    skip_unless(status != INSUFFICIENT_DRIVER, "a driver that the CUDA runtime accepts")?;
+    skip_unless(!DRIVER_TOO_OLD.contains(&status), "a driver that the CUDA runtime accepts")?;
     succeeded(status).map(|()| stream)
 }
 
