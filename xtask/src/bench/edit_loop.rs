@@ -34,8 +34,7 @@ impl Lab {
         let default = clean("default", None)?;
         let incremental = clean("incremental", Some(("CUDA_EMBED_INCREMENTAL", "1")))?;
         row("clean and incremental, beside the default", incremental, default, 1.30);
-        let only = clean("only", Some(("CUDA_EMBED_ONLY", "mul_mat_q4_0")))?;
-        row("clean with one kernel, beside cudaforge", only, self.cudaforge(&package)?, 0.25);
+        print_registers(&built(&package.join("default"))?, &built(&package.join("incremental"))?)?;
 
         let program = Program::new(self, &self.sources, "89", "cache-incremental")?;
         let nvcc = measure::all(vec![self.nvcc(&package, "quantized", &["89"])], 1)?;
@@ -43,13 +42,28 @@ impl Lab {
             let (time, changed) = program.edit(edit)?;
             row(&format!("a {case} edited, which changes {changed}; sm_89"), time, nvcc, goal);
         }
-        print_registers(&built(&package.join("default"))?, &built(&package.join("incremental"))?)
+        Ok(())
+    }
+
+    pub(super) fn only_one_kernel(&self) -> Result<()> {
+        let package = self.checkout("only")?;
+        let mut script = self.script(&package, "debug", "cache-only", "89")?;
+        script.env("CUDA_EMBED_ONLY", "mul_mat_q4_0");
+        let only = measure::all(vec![script], 1)?;
+        row("clean with one kernel, beside cudaforge", only, self.cudaforge(&package)?, 0.25);
+        Ok(())
     }
 
     pub(super) fn edit_four_targets(&self) -> Result<()> {
         let archs = ["80", "86", "89", "90"];
         let source = self.sources.iter().find(|source| stem(source) == "quantized");
         let sources = [source.context("this part needs quantized.cu")?.clone()];
+        // Filling the cache first keeps Cargo's lock on the shared target folder short.
+        let package = self.dir.join("four");
+        corpus::copy(&sources, &package)?;
+        let mut script = self.script(&package, "debug", "cache-four", &archs.join(" "))?;
+        script.env("CUDA_EMBED_INCREMENTAL", "1");
+        measure::all(vec![script], 1)?;
         let program = Program::new(self, &sources, &archs.join(" "), "cache-four")?;
         let nvcc = measure::all(vec![self.nvcc(program.project.dir(), "quantized", &archs)], 1)?;
         row("a kernel edited; four targets", program.edit(KERNEL_EDIT)?.0, nvcc, 0.12);
@@ -67,6 +81,7 @@ impl Lab {
     fn nvcc(&self, package: &Path, stem: &str, archs: &[&str]) -> Command {
         let mut nvcc = Command::new(self.bin.join("nvcc"));
         nvcc.arg("-fatbin").args(FLAGS).arg(format!("src/{stem}.cu")).current_dir(package);
+        nvcc.args(["--threads", &self.jobs.to_string()]);
         nvcc.args(archs.iter().map(|arch| format!("-gencode=arch=compute_{arch},code=sm_{arch}")));
         nvcc
     }
@@ -81,7 +96,7 @@ struct Program<'a> {
 
 impl<'a> Program<'a> {
     fn new(lab: &'a Lab, sources: &[PathBuf], archs: &str, cache: &str) -> Result<Self> {
-        let project = Project::with("edited", r#""f16", "f8""#, "");
+        let project = Project::with(&format!("edited-{cache}"), r#""f16", "f8""#, "");
         let flags = FLAGS.map(|flag| format!(".flag({flag:?})")).concat();
         project.build_script(&format!(
             ".archs({archs:?}){flags}.incremental(true).module_per_file([\"src/*.cu\"])"

@@ -33,8 +33,10 @@ enum Part {
     Nvcc,
     /// One target, beside cudaforge
     Cudaforge,
-    /// An edit, an incremental clean build and `CUDA_EMBED_ONLY`, for one target
+    /// An incremental clean build and two edits, for one target
     Edit,
+    /// One kernel by `CUDA_EMBED_ONLY`, beside cudaforge
+    Only,
     /// An edit, for four targets
     EditFour,
     /// Only the rows of `nvcc` for a new target
@@ -56,7 +58,8 @@ impl Bench {
     pub fn run(self) -> Result<()> {
         // Not optimised, as Cargo does not optimise a build script.
         run(cargo().args(["build", "--quiet", "--package", "build-tests", "--bin", "script"]))?;
-        let dir: PathBuf = target_dir().join("bench");
+        let first = self.parts.first().and_then(Part::to_possible_value);
+        let dir = target_dir().join("bench").join(first.as_ref().map_or("all", |it| it.get_name()));
         let _ = fs::remove_dir_all(&dir);
         let jobs: usize = std::thread::available_parallelism()?.into();
         let mut sources = corpus::sources()?;
@@ -75,6 +78,9 @@ impl Bench {
         }
         if wanted(Part::Edit) {
             lab.edit_one_target()?;
+        }
+        if wanted(Part::Only) {
+            lab.only_one_kernel()?;
         }
         if wanted(Part::EditFour) {
             lab.edit_four_targets()?;
