@@ -31,18 +31,19 @@ impl Windows {
         // Cargo then needs no network from inside Wine.
         let vendor = machine.dir.join("vendor");
         run(cargo().args(["vendor", "--quiet", "--locked"]).arg(&vendor))?;
-        let sources = format!(
-            "source.crates-io.replace-with = 'here'\nsource.here.directory = '{}'\n",
+        let config = format!(
+            "source.crates-io.replace-with = 'here'\nsource.here.directory = '{}'\n\
+             profile.dev.package.blake3.opt-level = 2\n",
             windows_path(&vendor)
         );
-        fs::write(home.join("config.toml"), sources)?;
+        fs::write(home.join("config.toml"), config)?;
 
         let build = machine.dir.join("build");
         let with_settings = |mut command: Command| {
             command.current_dir(root()).env("CARGO_HOME", windows_path(&home));
             command.env("CARGO_TARGET_DIR", windows_path(&build));
             command.env("CUDA_EMBED_ARCHS", "80+PTX").env("CARGO_PROFILE_DEV_DEBUG", "false");
-            // BLAKE3's assembly would need Microsoft's assembler.
+            // BLAKE3's assembly would need Microsoft's assembler, so its Rust is optimised instead.
             command.env("CARGO_FEATURE_PURE", "1").env("CARGO_INCREMENTAL", "0");
             command.envs(self.record.then_some(("RECORD_PLANS", "1")));
             command
