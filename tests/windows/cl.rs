@@ -17,6 +17,8 @@ const AS_VISUAL_STUDIO_2022: &[&str] = &[
     "-U__clang_patchlevel__",
     "-D_MSVC_TRADITIONAL=0",
     "-clang:-fuse-line-directives",
+    // nvcc registers kernels through a static variable that nothing uses.
+    "-clang:-fkeep-persistent-storage-variables",
     "-Wno-everything",
     "-fno-color-diagnostics",
 ];
@@ -95,6 +97,7 @@ fn expanded(arg: String) -> Vec<String> {
         is_quoted ^= c == '"';
         c.is_whitespace() && !is_quoted
     };
-    let text = fs::read_to_string(file).unwrap();
+    // The file is in Wine's code page, which agrees with Unicode on the letters that occur.
+    let text = String::from_iter(fs::read(file).unwrap().into_iter().map(char::from));
     text.split(is_gap).filter(|word| !word.is_empty()).map(|word| word.replace('"', "")).collect()
 }

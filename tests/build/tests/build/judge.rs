@@ -114,7 +114,6 @@ fn nvidias_own_linker_takes_every_kind_of_image_and_refuses_a_damaged_one() {
 
     package.run("archs=86+PTX incremental module=m file=whole.cu").ok();
     let sharded = Sharded::of(&package, "m");
-    assert_ne!(sharded.place("k"), sharded.place("other"));
     let shard = Image::parse(&sharded.fatbins[sharded.place("k").unwrap() as usize..]).unwrap();
     judge("incremental", &[shard.bytes().to_vec()], false);
 

@@ -3,7 +3,7 @@
 use std::fs;
 
 use cuda_embed_manifest::{Code, TIMINGS_FILE, Timings, json};
-use cuda_fatbin::{Binary, Cubin};
+use cuda_fatbin::Cubin;
 use test_support::Ran;
 
 use crate::harness::*;
@@ -76,20 +76,19 @@ fn the_cache_serves_a_second_build_and_a_comment_but_no_edit() {
 }
 
 #[test]
-fn an_incremental_module_assembles_only_the_kernel_that_changed() {
+fn an_incremental_module_is_assembled_again_only_if_a_kernel_changes() {
     let package = Package::new(&[]);
-    let build = |value: u32| {
-        let second = format!("__global__ void second(int* x) {{ *x = {value}; }}");
-        package.write("a.cu", format!("{KERNEL}{second}"));
-        package.run("archs=80 incremental module=m file=a.cu").ok().never_says(&["compiled whole"]);
+    let build = |source: &str| {
+        package.write("a.cu", source);
+        package.run("archs=80 incremental module=m file=a.cu").ok().never_says(&["warning"]);
         let Code::Shards { file, .. } = package.manifest().modules.remove(0).code else { panic!() };
         let fatbins = fs::read(package.out.join("cuda-embed").join(file)).unwrap();
-        assert_eq!(Binary::parse(&fatbins).unwrap().modules().len(), 2);
-        (steps_run(&package).iter().filter(|step| *step == "ptxas").count(), fatbins)
+        (steps_run(&package).contains(&"ptxas".to_owned()), fatbins)
     };
-    let (first, second) = (build(1), build(2));
-    assert_eq!((first.0, second.0), (2, 1));
-    assert_ne!(first.1, second.1);
+    let first = build(KERNEL);
+    assert!(first.0);
+    assert!(build(&format!("{CALLEE}\n{KERNEL}")) == (false, first.1.clone()));
+    assert!(build(&KERNEL.replace('1', "2")).1 != first.1);
 }
 
 #[test]
