@@ -217,3 +217,10 @@ fn without_a_toolkit_a_library_is_only_checked_and_never_prebuilt() {
         .run_with(&[("CUDA_EMBED_PREBUILD", &write)], calls)
         .fails_with(&["no module to prebuild"]);
 }
+
+#[test]
+fn a_library_for_windows_is_refused_on_linux_with_the_reason() {
+    let windows = [("TARGET", "x86_64-pc-windows-msvc")];
+    let ran = Package::simple().run_with(&windows, "archs=80 library=ops file=a.cu");
+    ran.fails_with(&["needs Windows", "A `Module`"]);
+}
