@@ -20,15 +20,33 @@ pub struct Symbols {
 }
 
 /// nvcc names what is local to a file with hashes of the file's path, and at times its own process id.
-struct PathHashes(Regex);
+struct PathHashes {
+    hashes: Regex,
+    /// A part of a mangled name that holds them, after its length.
+    namespace: Regex,
+}
 
 impl PathHashes {
     fn new() -> Result<Self> {
-        Ok(Self(Regex::new(r"_[0-9a-f]{8}_(\d+_\w+?_cu)_[0-9a-f]{8}(?:_\d+$)?")?))
+        Ok(Self {
+            hashes: Regex::new(r"_[0-9a-f]{8}_(\d+_\w+?_cu)_[0-9a-f]{8}(?:_\d+$)?")?,
+            namespace: Regex::new(r"(\d\d)_(?:INTERNAL|GLOBAL__N)_")?,
+        })
     }
 
     fn strip(&self, name: &str) -> String {
-        self.0.replace_all(name, "_$1").into_owned()
+        let parts = self.namespace.captures(name).and_then(|found| {
+            let length = found.get(1)?;
+            let rest = name[length.end()..].split_at_checked(length.as_str().parse().ok()?)?;
+            Some((&name[..length.start()], rest))
+        });
+        let plain = |text| self.hashes.replace_all(text, "_$1").into_owned();
+        match parts {
+            Some((before, (namespace, after))) => {
+                plain(before) + &plain(namespace) + &self.strip(after)
+            }
+            None => plain(name),
+        }
     }
 }
 
