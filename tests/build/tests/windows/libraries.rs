@@ -18,7 +18,7 @@ fn the_c_runtime_is_the_one_that_cargo_chose() {
     for (features, wanted, other) in
         [("sse2", "msvcrt", "libcmt"), ("crt-static,sse2", "libcmt", "msvcrt")]
     {
-        let cargo = [("CARGO_CFG_TARGET_FEATURE", features)];
+        let cargo = [("TARGET", "x86_64-pc-windows-msvc"), ("CARGO_CFG_TARGET_FEATURE", features)];
         let ran = package.run_with(&cargo, "archs=80 library=ops file=a.cu file=b.c");
         ran.ok().says(&["cudart_static"]).never_says(&["warning", "stdc++", r"\\?\"]);
         let archive = archive(&package);
