@@ -107,7 +107,7 @@ pub fn run(options: Options) -> Result<()> {
 
 fn bind_cutlass() -> Result<()> {
     let (include, source) =
-        (ports::catalog::cutlass()?.join("include"), target_dir().join("gemm.cu"));
+        (ports::cutlass_headers()?.join("include"), target_dir().join("gemm.cu"));
     fs::write(&source, GEMM)?;
     let settings = format!(r#".archs("compute_80").include({include:?})"#);
     let (project, path) = bind("cutlass", &[source], &settings)?;

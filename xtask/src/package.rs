@@ -72,7 +72,7 @@ impl Package {
 
         for (name, action) in SLOW_EXAMPLES.iter().filter(|(name, _)| self.wants(name)) {
             let mut command = cargo(&format!("{action} --quiet"));
-            command.env("CUDA_EMBED_HEADERS_CUTLASS", ports::cutlass()?);
+            command.env("CUDA_EMBED_HEADERS_CUTLASS", ports::cutlass_headers()?);
             test::set_candles_toolkit(&mut command, &bin)?;
             shell::run(command.current_dir(project.dir().join("examples").join(name)))?;
         }

@@ -15,9 +15,9 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 pub use self::bench::BenchLibrary;
-pub use self::catalog::cutlass;
 use self::catalog::{ALL, Port, QUICK};
 use self::compare::{DeviceCode, Symbols, ensure_same};
+pub use self::cutlass::headers as cutlass_headers;
 use self::own_build::OwnBuild;
 use self::ported::Ported;
 use crate::fetch;

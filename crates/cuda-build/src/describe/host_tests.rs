@@ -38,7 +38,8 @@ fn compiled(compiler: &str, flags: &[&str], name: &str, source: &str) -> Option<
     command.args(flags).args(["-w", "-c", &format!("src/{name}"), "-o", "out.o"]);
     let Ok(status) = command.current_dir(&dir).status() else {
         // The test harness would hide what `eprintln!` prints.
-        writeln!(std::io::stderr(), "skipped: there is no {compiler}").unwrap();
+        let line = format!("skipped: there is no {compiler}\n");
+        std::io::stderr().write_all(line.as_bytes()).unwrap();
         return None;
     };
     assert!(status.success());

@@ -109,6 +109,7 @@ fn occupancy_agrees_with_nvidias_calculator_on_every_gpu() {
     assert!(skipped.len() <= 3, "{skipped:?}");
     for number in skipped {
         // The test harness would hide what `eprintln!` prints.
-        writeln!(std::io::stderr(), "skipped: sm_{number}, which this toolkit predates").unwrap();
+        let line = format!("skipped: sm_{number}, which this toolkit predates\n");
+        std::io::stderr().write_all(line.as_bytes()).unwrap();
     }
 }
