@@ -87,7 +87,7 @@ pub(crate) fn publish(
     let json: String = json::compact(&*manifest);
     fs::write(&path, &json).cannot("write", &path)?;
     remove_unused_fatbins(&package.work_dir(), &manifest.modules);
-    let id: String = Key::new("manifest").add(&json).hex();
+    let id: String = id_of(manifest.clone());
     let packed = path.with_file_name(cuda_embed_manifest::PACKED_FILE);
     fs::write(&packed, manifest.clone().into_packed(&id[..16])).cannot("write", &packed)?;
     println!("cargo::rustc-env={}={}", cuda_embed_manifest::PATH_VARIABLE, path.display());
@@ -95,10 +95,22 @@ pub(crate) fn publish(
     Ok(())
 }
 
+/// The macros write this into their output, so an incremental module's line numbers are not in it:
+/// an edit to a body would move them, and they show only in error messages.
+fn id_of(mut manifest: Manifest) -> String {
+    let sharded = manifest.modules.iter_mut().filter(|it| matches!(it.code, Code::Shards { .. }));
+    let interfaces = sharded.flat_map(|module| &mut module.interface);
+    interfaces.flat_map(Interface::locations_mut).for_each(|location| location.line = 0);
+    Key::new("manifest").add(json::compact(&manifest)).hex()
+}
+
 fn remove_unused_fatbins(dir: &Path, modules: &[Module]) {
     for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
         let name: String = entry.file_name().to_string_lossy().into_owned();
-        let names_it = |module: &Module| matches!(&module.code, Code::Fatbin { file, .. } | Code::Shards { file, .. } if *file == name);
+        let names_it = |module: &Module| match &module.code {
+            Code::Fatbin { file, .. } | Code::Shards { file, .. } => *file == name,
+            _ => false,
+        };
         if name.ends_with(".fatbin") && !modules.iter().any(names_it) {
             let _ = fs::remove_file(entry.path());
         }

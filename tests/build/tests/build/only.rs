@@ -105,12 +105,8 @@ fn a_program_loads_only_the_image_that_it_needs_and_the_tools_say_what_it_is() {
     let expansion = || {
         let mut rustc = project.command("rustc --quiet --profile=check -- -Zunpretty=expanded");
         let text = Ran::of(rustc.env("RUSTC_BOOTSTRAP", "edit_loop")).ok().text;
-        // These lines have the bytes of the two included files, and the manifest's hash.
-        Vec::from_iter(
-            text.lines()
-                .filter(|line| !line.contains("b\"") && !line.contains("const ID"))
-                .map(str::to_owned),
-        )
+        // These lines have the bytes of the two included files.
+        Vec::from_iter(text.lines().filter(|line| !line.contains("b\"")).map(str::to_owned))
     };
 
     project.cargo("build").ok();
