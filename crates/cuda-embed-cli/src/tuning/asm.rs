@@ -172,7 +172,12 @@ impl Sources<'_> {
 /// Keeps the instructions, and the labels that they use, of nvdisasm's listing.
 fn sass_lines(listing: &str, sources: &mut Sources) -> Vec<Line> {
     let after_backticks = listing.split("`(").skip(1);
-    let jumped_to: HashSet<_> = after_backticks.filter_map(|rest| rest.split(')').next()).collect();
+    let mut jumped_to = HashSet::<&str>::new();
+    jumped_to.extend(after_backticks.filter_map(|rest| rest.split(')').next()));
+    // A `switch` jumps through a table, whose labels follow the instruction.
+    for rest in listing.split("BRANCH_TARGETS ").skip(1) {
+        jumped_to.extend(rest.split('"').next().unwrap_or_default().split(','));
+    }
     let is_wanted = |label: &str| !label.starts_with('.') || jumped_to.contains(label);
     let mut lines = Vec::new();
     let mut source = None;
@@ -240,5 +245,20 @@ impl Listing<'_> {
             writeln!(out, "{}", escape(text))?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_labels_that_a_branch_or_a_jump_table_names_are_kept() {
+        let listing = "/*0120*/ BRX R2 -0x130 (*\"BRANCH_TARGETS .L_x_1,.L_x_2\"*);\n\
+                       .L_x_1:\n.L_x_2:\n.L_x_3:\n/*0130*/ BRA `(.L_x_4);\n.L_x_4:\n";
+        let mut sources = Sources { dirs: &[], read: HashMap::new(), last: None };
+        let lines = sass_lines(listing, &mut sources).into_iter().map(|line| line.text);
+        let labels = Vec::from_iter(lines.filter(|text| text.ends_with(':')));
+        assert_eq!(labels, [".L_x_1:", ".L_x_2:", ".L_x_4:"]);
     }
 }
