@@ -30,7 +30,7 @@ impl Attributes {
         self.static_shared_bytes
     }
 
-    /// The most that [`Launch::shared_bytes`] may ask for.
+    /// The most that [`Launch::shared_bytes`](crate::Launch::shared_bytes) may ask for.
     pub fn max_dynamic_shared_bytes(&self) -> u32 {
         self.max_dynamic_shared_bytes
     }
