@@ -41,11 +41,11 @@ pub fn run() -> Result<()> {
     };
 
     let mut check: Command = cargo(&["check", "--all-features", "--target", WINDOWS]);
+    // The CLI brings in cuda-fatbin with every feature but `libzstd`, which needs Microsoft's compiler.
+    let packages = PUBLISHED.iter().filter(|name| **name != "cuda-fatbin");
     // BLAKE3's assembly would need Microsoft's assembler, which checking does not.
     shell::run(
-        check
-            .args(PUBLISHED.map(|name| format!("--package={name}")))
-            .env("CARGO_FEATURE_PURE", "1"),
+        check.args(packages.map(|name| format!("--package={name}"))).env("CARGO_FEATURE_PURE", "1"),
     )?;
     println!("every crate type-checks for {WINDOWS} with Rust {version}");
 

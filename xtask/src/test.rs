@@ -76,13 +76,24 @@ impl Test {
         let pinned: PathBuf = fetch::toolkit()?;
         let nvcc: PathBuf = self.toolkit.nvcc(&pinned)?;
         // The tests' own runs of nvcc and cuobjdump go by PATH.
-        let path: OsString = path_with(&[nvcc.with_file_name(""), pinned])?;
+        let path: OsString = path_with(&[nvcc.with_file_name(""), pinned.clone()])?;
+        let build_path = path_with(&[pinned.join(""), pinned.clone()])?;
         let test = |scope: &[&str]| {
             let mut test: Command = cargo();
-            test.args(["test", "--no-fail-fast"])
-                .args(scope)
-                .env("PATH", &path)
-                .env("CUDA_EMBED_NVCC", &nvcc);
+            test.args(["test", "--no-fail-fast"]);
+            if self.short || self.flags {
+                // Only the tests see the other toolkit, so the workspace's kernels are not built again.
+                let settings = [
+                    format!("PATH={}", path.display()),
+                    format!("CUDA_EMBED_NVCC={}", nvcc.display()),
+                ];
+                let runner = serde_json::json!(["env", settings[0], settings[1]]);
+                test.arg(format!("--config=target.'cfg(unix)'.runner={runner}"));
+                test.env("PATH", &build_path).env("CUDA_EMBED_NVCC", pinned.join("nvcc"));
+            } else {
+                test.env("PATH", &path).env("CUDA_EMBED_NVCC", &nvcc);
+            }
+            test.args(scope);
             test
         };
         // The scope is the whole workspace, so that what the full run compiled serves again.
