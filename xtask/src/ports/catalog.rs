@@ -128,6 +128,10 @@ const QUANT: Port = Port {
         ("src/afq/ffi.rs", r"pub fn \[<", "#[cuda_embed_runtime::cuda_extern] $0"),
         ("src/hqq/ffi.rs", r"pub\(crate\) fn \[<", "#[cuda_embed_runtime::cuda_extern] $0"),
     ],
+    // hqq.cu tests `__CUDA_ARCH__` around host functions, so every build has their stubs.
+    mismatches: &["`scale[_]` is f16 in Rust but u16", "`wq_packed[_]` is i32 in Rust but u8"],
+    acceptances: &[("src/hqq/ffi.rs", "cuda_extern", "cuda_extern(abi)")],
+    functions: 278,
     ..DEFAULTS
 };
 
