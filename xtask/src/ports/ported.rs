@@ -133,7 +133,7 @@ impl<'a> Ported<'a> {
             self.project.file(file, declaration.replace_all(&text, "${1}(more: u8, ").as_bytes());
         }
         let refusal = Ran::of(&mut self.cargo("build --quiet --message-format=short")?);
-        let refused = refusal.text.matches("parameters in Rust but").count();
+        let refused = Regex::new("parameters? in Rust but")?.find_iter(&refusal.text).count();
         ensure!(
             refused == self.port.functions,
             "the check covers {refused} declarations, not {}",
