@@ -29,7 +29,7 @@ impl Pipeline<'_> {
     /// A prebuilt module is not measured: it met its budgets when it was prebuilt.
     pub(super) fn check_budgets(&mut self, specs: &[Spec], is_draft: bool) -> Result<()> {
         let (mut errors, mut doubts) = (Vec::new(), Vec::new());
-        let mut shared_matches = Vec::new();
+        let (mut shared_matches, mut unmatched) = (Vec::new(), Vec::new());
         for spec in specs.iter().filter(|spec| !spec.budgets.0.is_empty()) {
             let Some(kernels) = self.measured.get(&spec.name) else { continue };
             if is_draft || spec.device_debug {
@@ -44,19 +44,28 @@ impl Pipeline<'_> {
                 doubts.extend(unknowns);
                 errors.extend(excesses);
                 match matches {
-                    0 if limits.is_shared => {}
-                    0 if has_all_kernels(spec) => errors.push(no_match(limits, &spec.title())),
+                    0 if limits.is_shared || spec.selection.chosen.is_some() => {}
+                    0 => unmatched.push((no_match(limits, &spec.title()), chosen_archs(spec))),
                     _ => shared_matches.extend(limits.is_shared.then_some(limits)),
                 }
             }
         }
         let saw_everything = specs.iter().all(|spec| {
-            has_all_kernels(spec) && self.measured.contains_key(&spec.name) && !spec.device_debug
+            spec.selection.chosen.is_none()
+                && self.measured.contains_key(&spec.name)
+                && !spec.device_debug
         });
         let shared = specs.iter().take(1).flat_map(|spec| &spec.budgets.0);
-        let unmatched = shared.filter(|it| it.is_shared && !shared_matches.contains(it));
+        let unused = shared.filter(|it| it.is_shared && !shared_matches.contains(it));
         if saw_everything && !is_draft {
-            errors.extend(unmatched.map(|limits| no_match(limits, "this build")));
+            let variable = specs.iter().find_map(chosen_archs);
+            unmatched.extend(unused.map(|limits| (no_match(limits, "this build"), variable)));
+        }
+        for (message, variable) in unmatched {
+            match variable {
+                Some(name) => doubts.push(format!("{message}, with the targets of {name}")),
+                None => errors.push(message),
+            }
         }
         self.warnings.extend(shortened(doubts));
         let Some(message) = shortened(errors) else { return Ok(()) };
@@ -71,9 +80,9 @@ impl Pipeline<'_> {
     }
 }
 
-/// Whether no variable can have left out a kernel that a budget is meant for.
-fn has_all_kernels(spec: &Spec) -> bool {
-    spec.chosen_archs.is_none() && spec.selection.chosen.is_none()
+/// The variable that chose the targets. It may have left out the kernel that a budget is meant for.
+fn chosen_archs(spec: &Spec) -> Option<&'static str> {
+    spec.chosen_archs.as_ref().map(|list| list.origin)
 }
 
 fn no_match(limits: &Limits, place: &str) -> String {

@@ -61,6 +61,10 @@ fn a_budget_that_matches_nothing_or_limits_nothing_is_an_error() {
     run(&format!("{both} budget=heavy/spills=0")).fails_with(&["no kernel", "module `n`"]);
     run(&format!("{both} budget=k/spills=0/archs=90")).fails_with(&["for its targets"]);
     run(&format!("{both} budget=k")).fails_with(&["sets no limit"]);
+    for calls in [format!("budget=typo/spills=0 {both}"), format!("{both} budget=typo/spills=0")] {
+        let ran = package.run_with(&[("CUDA_EMBED_ARCHS", "80")], &format!("archs=80 {calls}"));
+        ran.ok().says(&["`typo` matches no kernel", "CUDA_EMBED_ARCHS"]);
+    }
 }
 
 #[test]
