@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use cuda_fatbin::Arch;
 
-use super::freshness::{Dependencies, Miss};
+use super::freshness::{Dependencies, Miss, Product};
 use super::preprocess::inline_source;
 use super::recipes::Recipes;
 use super::targets::{self, Targets};
@@ -28,7 +28,7 @@ pub(crate) struct Compilation<'a> {
     pub session: &'a Session,
     pub spec: Rc<Spec>,
     pub targets: Targets,
-    pub recipes: Recipes<'a>,
+    pub recipes: Rc<Recipes<'a>>,
     pub host: Arc<HostCompiler>,
     /// The file to preprocess for each source.
     pub inputs: Vec<String>,
@@ -37,7 +37,7 @@ pub(crate) struct Compilation<'a> {
     /// Covers all that shapes the product but the files that its sources include.
     pub key: Digest,
     /// `None` if the cache served it whole.
-    pub miss: RefCell<Option<Miss>>,
+    pub miss: Rc<RefCell<Option<Miss>>>,
     pub(super) dependencies: RefCell<Dependencies>,
     pub(super) figures: RefCell<BTreeSet<KernelFigures>>,
     messages: RefCell<BTreeSet<Messages>>,
@@ -50,7 +50,7 @@ impl<'a> Compilation<'a> {
             .map_err(|why| Error::new(why).within(spec.title()))?;
         let (spec, files) = (Rc::new(spec.clone()), &session.workspace().files);
         let targets = targets::select(&spec, toolkit, warnings)?;
-        let recipes = Recipes::new(session, spec.clone(), &targets)?;
+        let recipes = Rc::new(Recipes::new(session, spec.clone(), &targets)?);
         let preprocess = recipes.preprocess_command(
             recipes.source_mode(),
             targets.any(),
@@ -96,11 +96,37 @@ impl<'a> Compilation<'a> {
             inputs,
             tools,
             key,
-            miss: RefCell::default(),
+            miss: Rc::default(),
             dependencies,
             figures: RefCell::default(),
             messages,
         })
+    }
+
+    /// The same product with a key for `source` alone, and with nothing read or said yet.
+    pub(super) fn part(&self, source: usize) -> Self {
+        Self {
+            session: self.session,
+            spec: self.spec.clone(),
+            targets: self.targets.clone(),
+            recipes: self.recipes.clone(),
+            host: self.host.clone(),
+            inputs: self.inputs.clone(),
+            tools: self.tools.clone(),
+            key: Key::new("source").add(self.key.as_bytes()).add_value(&source).finish(),
+            miss: self.miss.clone(),
+            dependencies: RefCell::default(),
+            figures: RefCell::default(),
+            messages: RefCell::default(),
+        }
+    }
+
+    /// Takes over what a [`Self::part`] read and said, and returns what it made.
+    pub(super) fn absorb<T>(&self, source: usize, part: Product<T>) -> T {
+        self.dependencies.borrow_mut().absorb(part.dependencies);
+        self.figures.borrow_mut().extend(part.figures);
+        self.messages.borrow_mut().insert((Stage::Preprocess, Some(source), None, part.warnings));
+        part.contents
     }
 
     pub fn purpose(

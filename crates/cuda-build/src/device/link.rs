@@ -36,7 +36,7 @@ impl Compilation<'_> {
         Ok(Images::joined([images, self.linked_cubins(units, &real).await?]))
     }
 
-    pub fn link_purpose(&self, units: &Units, arch: Arch) -> Purpose {
+    fn link_purpose(&self, units: &Units, arch: Arch) -> Purpose {
         let of_arch = units.iter().filter(|((_, each), _)| *each == arch);
         self.purpose(None, vec![arch], Stage::Link, of_arch.map(|(_, unit)| unit.weight).sum())
     }

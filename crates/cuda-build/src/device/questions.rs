@@ -45,7 +45,7 @@ impl Compilation<'_> {
         Ok(replies.into_values().collect())
     }
 
-    fn has_device_code(&self, source: usize) -> bool {
+    pub fn has_device_code(&self, source: usize) -> bool {
         matches!(self.spec.sources[source].kind, SourceKind::Cuda | SourceKind::Inline(_))
     }
 

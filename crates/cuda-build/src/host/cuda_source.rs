@@ -23,9 +23,12 @@ struct DeviceSide {
 }
 
 impl Compilation<'_> {
-    pub(super) async fn cuda_object(&self, units: &Units, source: usize) -> Result<Blob> {
-        let (mut device, host) =
-            try_join(self.device_side(units, source), self.host_side(source)).await?;
+    /// The object, and the weight of its device code.
+    pub(super) async fn cuda_object(&self, source: usize) -> Result<(Blob, u64)> {
+        let units =
+            self.preprocess_sources(source..source + 1, &self.targets.built_archs()).await?;
+        let sides = try_join(self.device_side(&units, source), self.host_side(source));
+        let ((mut device, host), ()) = try_join(sides, self.keep_listings(&units)).await?;
         let (mode, arch) = (self.recipes.source_mode(), self.targets.any());
         let stub = device.stubs.remove(&arch).flatten();
         let stub = stub.ok_or_else(|| Error::bug("the front end wrote no stub"))?;
@@ -36,7 +39,8 @@ impl Compilation<'_> {
         let main = cudafe.expect_value(REWRITTEN)?;
         let files = vec![(main.clone(), host.text), (cudafe.expect_value(STUB)?, stub), fatbin];
         let text = self.generated_text(Some(source), mode, main.into(), files).await?.text;
-        self.compile_host(Some(source), mode, &HostText { text, ..host }).await
+        let object = self.compile_host(Some(source), mode, &HostText { text, ..host }).await?;
+        Ok((object, units.values().map(|unit| unit.weight).max().unwrap_or(0)))
     }
 
     /// The source as plain C++, with its launches rewritten as calls.

@@ -4,17 +4,22 @@ use cuda_fatbin::Target;
 
 use super::fatbin::Image;
 use crate::base::error::{Error, Result};
-use crate::device::preprocess::Units;
 use crate::device::{Compilation, Mode, Stage};
 use crate::exec::{Blob, try_join_all};
 use crate::toolkit::Tool;
 
 impl Compilation<'_> {
-    /// `objects` has one for each source.
-    pub(super) async fn device_link_object(&self, units: &Units, objects: &[Blob]) -> Result<Blob> {
+    /// `objects` has one for each source, and `weight` is that of all their device code.
+    pub(super) async fn device_link_object(
+        &self,
+        objects: &[Vec<u8>],
+        weight: u64,
+    ) -> Result<Blob> {
+        let scratch = &self.session.workspace().scratch;
+        let objects = objects.iter().map(|it| scratch.store(it)).collect::<Result<Vec<_>>>()?;
         // For a GPU with no cubin here, the driver links the PTX in the sources' own objects.
         let real = self.targets.shipped.iter().filter(|target| !target.is_virtual());
-        let linked = try_join_all(real.map(|target| self.link_objects(units, objects, *target)));
+        let linked = try_join_all(real.map(|target| self.link_objects(&objects, weight, *target)));
         let (images, mut lists): (Vec<_>, Vec<_>) = linked.await?.into_iter().unzip();
         let list = lists.pop().ok_or_else(|| Error::bug("a linked library has no machine code"))?;
         let purpose = self.purpose(None, Vec::new(), Stage::Pack, 0);
@@ -30,8 +35,8 @@ impl Compilation<'_> {
     /// The linked cubin, and the named C file that lists the objects which went into it.
     async fn link_objects(
         &self,
-        units: &Units,
         objects: &[Blob],
+        weight: u64,
         target: Target,
     ) -> Result<(Image, (String, Blob))> {
         let arch = target.arch();
@@ -45,7 +50,7 @@ impl Compilation<'_> {
         let extension = if self.host.is_msvc { "obj" } else { "o" };
         let step = self.link_step(command, arch, objects, extension)?.output(&list);
         let step = if self.spec.lto { self.with_nvvm(step, arch)? } else { step };
-        let output = self.run(step, &self.link_purpose(units, arch)).await?;
+        let output = self.run(step, &self.purpose(None, vec![arch], Stage::Link, weight)).await?;
         let [cubin, listed] = &output.files[..] else {
             return Err(Error::bug("a link has other outputs than were asked for"));
         };

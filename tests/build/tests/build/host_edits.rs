@@ -1,8 +1,11 @@
 //! An edit to a library's host code, which must not optimise its kernels again.
 
+use std::collections::BTreeSet;
 use std::fs;
 
-use crate::harness::Package;
+use cuda_embed_manifest::{TIMINGS_FILE, Timings, json};
+
+use crate::harness::{Package, settle};
 
 const LIBRARY: &str = "archs=90+PTX library=ops file=a.cu flag=--extended-lambda";
 const SOURCE: &str = r#"
@@ -54,4 +57,31 @@ fn only_an_edit_that_reaches_the_device_runs_the_optimiser_or_ptxas() {
     let cold = Package::new(&[("a.cu", &text)]);
     cold.run(LIBRARY).ok();
     assert!(archive(&package) == archive(&cold));
+}
+
+#[test]
+fn an_edit_to_one_source_runs_no_step_for_the_others_and_keeps_their_warnings_and_headers() {
+    const CALLS: &str = "archs=80 library=ops rdc file=a.cu file=b.cpp";
+    let kernel = "#include \"value.h\"\n__global__ void k(int* x) { int spare; *x = VALUE; }\n";
+    let host = |value: u32| format!("extern \"C\" int host() {{ return {value}; }}\n");
+    let package =
+        Package::new(&[("a.cu", kernel), ("value.h", "#define VALUE 1\n"), ("b.cpp", &host(1))]);
+    let files_with_steps = || {
+        let text = fs::read_to_string(package.out.join("cuda-embed").join(TIMINGS_FILE)).unwrap();
+        let steps = json::parse::<Timings>(&text).unwrap().steps;
+        Vec::from_iter(BTreeSet::from_iter(steps.into_iter().filter_map(|step| step.file)))
+    };
+    settle();
+    package.run(CALLS).ok();
+
+    package.write("b.cpp", host(2));
+    settle();
+    package.run(CALLS).ok().says(&["variable \"spare\" was declared", "value.h"]);
+    assert_eq!(files_with_steps(), ["b.cpp"]);
+
+    let before = archive(&package);
+    package.write("value.h", "#define VALUE 2\n");
+    package.run(CALLS).ok();
+    assert_eq!(files_with_steps(), ["a.cu"]);
+    assert!(archive(&package) != before);
 }

@@ -21,7 +21,7 @@ pub(crate) trait Recordable: Sized {
     fn from_files(files: Vec<Vec<u8>>) -> Option<Self>;
 }
 
-/// A finished module or library.
+/// A finished module or library, or one source of a library.
 pub(crate) struct Product<T> {
     pub contents: T,
     pub warnings: Vec<String>,
@@ -117,8 +117,15 @@ impl Compilation<'_> {
         compile: impl Future<Output = Result<T>>,
     ) -> Result<Product<T>> {
         let result = match self.recorded() {
-            Some(product) => Ok(product),
-            None => self.compile_and_record(compile).await,
+            Ok(product) => Ok(product),
+            Err(miss) => {
+                self.miss.replace(Some(miss));
+                let compile = async {
+                    self.begin_keeping()?;
+                    compile.await
+                };
+                self.compile_and_record(compile).await
+            }
         };
         // A failed step has already told the engine what may go on.
         result.inspect_err(|error| {
@@ -128,25 +135,38 @@ impl Compilation<'_> {
         })
     }
 
-    fn recorded<T: Recordable>(&self) -> Option<Product<T>> {
+    /// What `compile` makes of one source. It has a record of its own, so that an edit to another
+    /// source costs this one next to nothing.
+    pub async fn source_recorded_or<T: Recordable>(
+        &self,
+        source: usize,
+        compile: impl AsyncFnOnce(&Self) -> Result<T>,
+    ) -> Result<T> {
+        let part = self.part(source);
+        let product = match part.recorded() {
+            Ok(product) => product,
+            Err(_) => part.compile_and_record(compile(&part)).await?,
+        };
+        Ok(self.absorb(source, product))
+    }
+
+    fn recorded<T: Recordable>(&self) -> Result<Product<T>, Miss> {
         let (workspace, package) = (self.session.workspace(), &*self.session.package);
         // Kept files come from the steps, which a record skips.
-        let entry = workspace.store.get(&self.key).filter(|_| self.session.keep.is_none())?;
-        let record = json::parse::<Record>(&entry.note).ok()?;
+        let entry = workspace.store.get(&self.key).filter(|_| self.session.keep.is_none());
+        let entry = entry.ok_or_else(Miss::default)?;
+        let record = json::parse::<Record>(&entry.note).map_err(|_| Miss::default())?;
         if let Some(miss) = record.miss(package, &workspace.files) {
-            self.miss.replace(Some(miss));
-            return None;
+            return Err(miss);
         }
-        let contents = T::from_files(entry.files.into_iter().map(|(bytes, _)| bytes).collect())?;
-        Some(record.into_product(contents, package))
+        let contents = T::from_files(entry.files.into_iter().map(|(bytes, _)| bytes).collect());
+        Ok(record.into_product(contents.ok_or_else(Miss::default)?, package))
     }
 
     async fn compile_and_record<T: Recordable>(
         &self,
         compile: impl Future<Output = Result<T>>,
     ) -> Result<Product<T>> {
-        self.miss.borrow_mut().get_or_insert_default();
-        self.begin_keeping()?;
         let start = SystemTime::now();
         let contents = compile.await?;
         let flags = self.spec.flags.for_arch(self.targets.any())?;

@@ -1,7 +1,7 @@
 //! The record of one run of the preprocessor, in the cache.
 //!
-//! It serves when the product's own record does not: after a target was added, or another of the
-//! product's sources was edited.
+//! It serves when the product's own record does not: after a target was added, or another of a
+//! module's sources was edited.
 
 use std::fs;
 use std::path::PathBuf;

@@ -7,6 +7,7 @@ mod preprocessor;
 mod unit;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::Arc;
 
 use cuda_fatbin::Arch;
@@ -19,22 +20,15 @@ use self::unit::UnitRequest;
 use super::{Compilation, Purpose, Stage};
 use crate::base::error::{Result, bail};
 use crate::exec::{Cancel, Command, Failure, Workspace, try_join_all};
-use crate::spec::SourceKind;
 use crate::toolkit::Tool;
 
 /// A product's preprocessed sources, by source and architecture.
 pub(crate) type Units = BTreeMap<(usize, Arch), Arc<Unit>>;
 
 impl Compilation<'_> {
-    /// Every source that has device code, for each of `archs`.
+    /// Every source of a module, for each of `archs`.
     pub async fn preprocess_all(&self, archs: &BTreeSet<Arch>) -> Result<Units> {
-        let sources = self.spec.sources.iter().enumerate();
-        let sources = sources
-            .filter(|(_, source)| matches!(source.kind, SourceKind::Cuda | SourceKind::Inline(_)));
-        let each = sources
-            .flat_map(|(source, _)| archs.iter().map(move |arch| self.preprocess(source, *arch)));
-        let units = try_join_all(each).await?.into_iter().flatten();
-        let units = Units::from_iter(units.map(|unit| ((unit.source, unit.arch), unit)));
+        let units = self.preprocess_sources(0..self.spec.sources.len(), archs).await?;
         let is_placed = |instance| units.values().any(|unit| unit.instances.contains(instance));
         if let Some(instance) = self.spec.instances.iter().find(|instance| !is_placed(instance)) {
             bail!(
@@ -43,6 +37,18 @@ impl Compilation<'_> {
             );
         }
         Ok(units)
+    }
+
+    /// Sources with device code, for each of `archs`.
+    pub async fn preprocess_sources(
+        &self,
+        sources: Range<usize>,
+        archs: &BTreeSet<Arch>,
+    ) -> Result<Units> {
+        let each =
+            sources.flat_map(|source| archs.iter().map(move |arch| self.preprocess(source, *arch)));
+        let units = try_join_all(each).await?.into_iter().flatten();
+        Ok(Units::from_iter(units.map(|unit| ((unit.source, unit.arch), unit))))
     }
 
     /// `None` if it fails for an architecture that this build does not ship.
