@@ -5,5 +5,6 @@ pub(crate) mod digest;
 pub(crate) mod env;
 pub(crate) mod error;
 pub(crate) mod package;
+pub(crate) mod sorted;
 pub(crate) mod text;
 pub(crate) mod watch;

@@ -8,6 +8,7 @@ use super::preprocess::{Unit, Units};
 use super::ptx::{self, KernelList};
 use super::{Compilation, Mode, Purpose, Stage};
 use crate::base::error::{Result, bail};
+use crate::base::sorted::map_of;
 use crate::exec::{Blob, Failure, Output, Step, try_join_all};
 
 /// What the front end made of one source for one architecture.
@@ -114,7 +115,7 @@ impl Compilation<'_> {
         };
         let groups = self.front_end_groups(units, source, archs).await?;
         let compiled = try_join_all(groups.into_iter().map(compile_group)).await?;
-        Ok(compiled.into_iter().flatten().collect())
+        Ok(map_of(compiled.into_iter().flatten()))
     }
 
     pub fn front_end_purpose(&self, unit: &Unit, source: usize, archs: Vec<Arch>) -> Purpose {

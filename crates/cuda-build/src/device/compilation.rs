@@ -16,6 +16,7 @@ use super::{KernelFigures, Mode, Purpose, Session, Stage, report};
 use crate::base::digest::{Digest, Key};
 use crate::base::error::{Error, Result};
 use crate::base::package::slashed;
+use crate::base::sorted::set_of;
 use crate::describe;
 use crate::exec::{Command, Failure, Output, Step, TrackedFile};
 use crate::spec::Spec;
@@ -72,7 +73,7 @@ impl<'a> Compilation<'a> {
         key.add_all(
             preprocess.args.iter().map(|arg| arg.replace(&slashed(&package.out_dir), "$OUT_DIR")),
         );
-        let mut tools = BTreeSet::from_iter(spec.flags.files.iter().cloned());
+        let mut tools = set_of(spec.flags.files.iter().cloned());
         let mut plans = Vec::from_iter(
             targets.all_archs().into_iter().map(|arch| (recipes.source_mode(), arch)),
         );

@@ -8,6 +8,7 @@ use super::code::{Assembled, Images};
 use super::preprocess::{Unit, Units};
 use super::{Compilation, Mode, Purpose, Stage, ptx, report};
 use crate::base::error::Result;
+use crate::base::sorted::set_of;
 use crate::exec::{Blob, Failure, join, try_join_all};
 
 impl Compilation<'_> {
@@ -15,7 +16,7 @@ impl Compilation<'_> {
         let shipped = |is_virtual: bool| -> BTreeSet<Arch> {
             let targets =
                 self.targets.shipped.iter().filter(|target| target.is_virtual() == is_virtual);
-            targets.map(|target| target.arch()).collect()
+            set_of(targets.map(|target| target.arch()))
         };
         let (real, lto) = (shipped(false), self.spec.lto);
         let merged_archs = if lto { self.targets.built_archs() } else { shipped(true) };

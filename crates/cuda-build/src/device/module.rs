@@ -10,6 +10,7 @@ use super::code::Images;
 use super::freshness::Recordable;
 use super::preprocess::Units;
 use crate::base::error::{Error, Result, bail, list};
+use crate::base::sorted::set_of;
 use crate::exec::{join, try_join};
 
 pub(crate) struct CompiledModule {
@@ -94,5 +95,5 @@ fn report_what_is_left_out(module: &Compilation, units: &Units, images: &Images)
 
 pub(crate) fn targets_of(fatbin: &[u8]) -> BTreeSet<Target> {
     let Ok(image) = Image::parse(fatbin) else { return BTreeSet::new() };
-    image.entries().iter().map(|entry| entry.target()).collect()
+    set_of(image.entries().iter().map(|entry| entry.target()))
 }

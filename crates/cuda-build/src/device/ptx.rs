@@ -6,6 +6,7 @@ use cuda_embed_manifest::{json, json_object};
 use cuda_fatbin::{Arch, Ptx};
 
 use crate::base::error::{Error, Result, bail};
+use crate::base::sorted::map_of;
 use crate::exec::{Blob, FunctionInput, STEP_DIR, Step};
 
 #[derive(Clone)]
@@ -28,7 +29,7 @@ pub(super) fn list_kernels_step(ptx: &Blob) -> Step {
             (kernel.name().to_owned(), sizes.collect())
         });
         let list = KernelList {
-            kernels: kernels.collect(),
+            kernels: map_of(kernels),
             launches_kernels: text.contains("LaunchDevice"),
         };
         Ok(vec![json::compact(&list).into()])

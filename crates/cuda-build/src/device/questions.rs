@@ -10,6 +10,7 @@ use cuda_fatbin::Arch;
 use super::preprocess::{Expansion, Preprocessor};
 use super::{Compilation, Mode, Stage, report};
 use crate::base::error::{Error, ErrorKind, Result, bail};
+use crate::base::sorted::{map_of, set_of};
 use crate::describe::{self, Reply, Subject};
 use crate::exec::{Blob, Cancel, Failure, Workspace, try_join_all};
 use crate::spec::{Question, SourceKind};
@@ -33,14 +34,13 @@ impl Compilation<'_> {
             let host = self.spec.library.as_ref().map(|_| (source, None));
             device.map(move |arch| (source, Some(*arch))).chain(host)
         };
-        let places =
-            BTreeSet::from_iter(everywhere(0).chain((0..self.spec.sources.len()).map(one)));
+        let places = set_of(everywhere(0).chain((0..self.spec.sources.len()).map(one)));
         let mut replies = self.ask_at(&places).await?;
 
         let answering = (0..self.spec.questions.len()).filter_map(|number| {
             replies.iter().find(|(_, reply)| reply.has_answer(number)).map(|(place, _)| place.0)
         });
-        let more = BTreeSet::from_iter(answering.flat_map(everywhere));
+        let more = set_of(answering.flat_map(everywhere));
         replies.extend(self.ask_at(&(&more - &places)).await?);
         Ok(replies.into_values().collect())
     }
@@ -84,7 +84,7 @@ impl Compilation<'_> {
                 reply.unwrap_or_else(|refusals| (Interface::default(), refusals));
             Ok(is_counted.then_some((*place, Reply { source, arch: *arch, answers, refusals })))
         };
-        Ok(try_join_all(expanded.iter().map(ask)).await?.into_iter().flatten().collect())
+        Ok(map_of(try_join_all(expanded.iter().map(ask)).await?.into_iter().flatten()))
     }
 
     /// `None` if it fails for an architecture that this build does not ship, or for C read as C++.

@@ -1,7 +1,7 @@
 //! The commands that nvcc would run for one product's options, on files with fixed names.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use cuda_fatbin::Arch;
@@ -9,6 +9,7 @@ use cuda_fatbin::Arch;
 use super::targets::Targets;
 use super::{Mode, Session, arguments};
 use crate::base::error::{Result, bail};
+use crate::base::sorted::set_of;
 use crate::exec::Command;
 use crate::spec::Spec;
 use crate::toolkit::{HostChoice, Plan, Platform, Tool};
@@ -36,7 +37,7 @@ impl<'a> Recipes<'a> {
         )?;
         let listed = Some(targets.built_archs()).filter(|built| !built.is_empty());
         let listed = listed.unwrap_or_else(|| targets.described.clone());
-        let numbers = BTreeSet::from_iter(listed.iter().map(|arch| arch.number() * 10));
+        let numbers = set_of(listed.iter().map(|arch| arch.number() * 10));
         let arch_list = Vec::from_iter(numbers.iter().map(u32::to_string)).join(",");
         Ok(Self { session, spec, host, arch_list, known: RefCell::default() })
     }

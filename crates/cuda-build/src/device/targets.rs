@@ -6,6 +6,7 @@ use cuda_fatbin::{Arch, Target, Variant};
 
 use crate::base::env;
 use crate::base::error::{Error, Result, bail, list};
+use crate::base::sorted::set_of;
 use crate::spec::Spec;
 use crate::spec::arch_list::{ArchList, Entry};
 use crate::toolkit::{Toolkit, native};
@@ -28,7 +29,7 @@ impl Targets {
     }
 
     pub fn built_archs(&self) -> BTreeSet<Arch> {
-        self.shipped.iter().map(|target| target.arch()).collect()
+        set_of(self.shipped.iter().map(|target| target.arch()))
     }
 
     /// Whether an error for `arch` fails the build. Others are only described, and get a warning.
@@ -92,7 +93,7 @@ pub(crate) fn select(
     authors.retain(|target| toolkit.archs.contains(&target.arch()));
     let basis = if authors.is_empty() { &shipped } else { &authors };
     let archs = || basis.iter().map(|target| target.arch());
-    let described: BTreeSet<Arch> = archs().min().into_iter().chain(archs().max()).collect();
+    let described: BTreeSet<Arch> = set_of(archs().min().into_iter().chain(archs().max()));
     if described.is_empty() {
         bail!(
             "{title} has no targets: `.min_arch` leaves out all that were named or that \
@@ -109,7 +110,7 @@ pub(crate) fn select(
         if spec.linked && shipped.iter().all(|target| target.is_virtual()) {
             shipped.extend(shipped.first().map(|target| Target::sm(target.arch())));
         }
-        let described = shipped.iter().map(|target| target.arch()).max().into_iter().collect();
+        let described = set_of(shipped.iter().map(|target| target.arch()).max().into_iter());
         return Ok(Targets { shipped, described });
     }
     Ok(Targets { shipped, described })
@@ -122,12 +123,11 @@ fn plain(number: u32) -> Arch {
 fn default_targets(toolkit: &Toolkit, oldest: u32) -> BTreeSet<Target> {
     let on_arm = env::unwatched("CARGO_CFG_TARGET_ARCH").is_some_and(|arch| arch == "aarch64");
     let numbers = DEFAULT.into_iter().chain(DEFAULT_ON_ARM.into_iter().filter(|_| on_arm));
-    let archs: BTreeSet<Arch> = numbers
-        .map(plain)
-        .filter(|arch| arch.number() >= oldest && toolkit.archs.contains(arch))
-        .collect();
+    let archs: BTreeSet<Arch> = set_of(
+        numbers.map(plain).filter(|arch| arch.number() >= oldest && toolkit.archs.contains(arch)),
+    );
     let ends = archs.first().into_iter().chain(archs.last());
-    archs.iter().copied().map(Target::sm).chain(ends.copied().map(Target::compute)).collect()
+    set_of(archs.iter().copied().map(Target::sm).chain(ends.copied().map(Target::compute)))
 }
 
 fn expand(list: &ArchList, toolkit: &Toolkit) -> Result<BTreeSet<Target>> {

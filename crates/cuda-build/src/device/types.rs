@@ -9,6 +9,7 @@ use super::code::Images;
 use super::preprocess::{Unit, Units};
 use super::{Compilation, Mode, Purpose, Stage, ptx, report};
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::sorted::{map_of, set_of};
 use crate::describe::{self, Description, Subject};
 use crate::exec::{Blob, Failure, FunctionInput, Step, try_join_all};
 
@@ -37,7 +38,7 @@ impl Compilation<'_> {
             Ok((unit.arch, interface))
         };
         let mut descriptions =
-            Descriptions::from_iter(archs.iter().map(|arch| (*arch, Vec::new())));
+            map_of(archs.iter().map(|arch| (*arch, Vec::new())));
         for (arch, interface) in try_join_all(wanted.iter().map(|unit| describe(unit))).await? {
             descriptions.entry(arch).or_default().extend(interface);
         }
@@ -164,12 +165,11 @@ fn read_step(subject: Subject, inputs: impl IntoIterator<Item = Blob>) -> Step {
 /// A built architecture with a kernel that the described ones lack, or have with other sizes.
 fn undescribed_arch(images: &Images, descriptions: &Descriptions) -> Option<Arch> {
     let kernels = descriptions.values().flatten().flat_map(|interface| &interface.kernels);
-    let symbols = BTreeSet::from_iter(kernels.map(|kernel| &*kernel.symbol));
+    let symbols = set_of(kernels.map(|kernel| &*kernel.symbol));
     let (described, others): (Vec<_>, Vec<_>) =
         images.kernels.iter().partition(|(arch, _)| descriptions.contains_key(arch));
-    let sizes = BTreeMap::from_iter(
-        described.iter().flat_map(|(_, all)| *all).map(|(symbol, sizes)| (symbol, sizes)),
-    );
+    let sizes =
+        map_of(described.iter().flat_map(|(_, all)| *all).map(|(symbol, sizes)| (symbol, sizes)));
     let is_new = |(symbol, own): &(String, Vec<u64>)| {
         !symbols.contains(&**symbol) || sizes.get(symbol).is_some_and(|known| *known != own)
     };

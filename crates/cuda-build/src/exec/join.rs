@@ -21,30 +21,55 @@ impl Wake for ChildWaker {
     }
 }
 
+/// A future of any type. Code over these is compiled once, and not again for each caller.
+type AnyFuture<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
+
 /// The results in order, or an error. All futures run to their end even after
 /// an error, so that a message can say which targets fail and which do not.
-pub(crate) async fn try_join_all<T>(
-    futures: impl IntoIterator<Item = impl Future<Output = Result<T>>>,
-) -> Result<Vec<T>> {
-    let parent = poll_fn(|context| Poll::Ready(context.waker().clone())).await;
-    let waker = || Arc::new(ChildWaker { is_woken: AtomicBool::new(true), parent: parent.clone() });
-    let mut children =
-        Vec::from_iter(futures.into_iter().map(|future| (Box::pin(future), waker(), None)));
-    let mut unfinished = children.len();
-    poll_fn(|_| {
-        for (future, waker, result) in &mut children {
-            if result.is_none() && waker.is_woken.swap(false, Ordering::SeqCst) {
-                poll_into(future.as_mut(), &Waker::from(waker.clone()), result);
-                unfinished -= usize::from(result.is_some());
-            }
-        }
-        if unfinished == 0 { Poll::Ready(()) } else { Poll::Pending }
+pub(crate) fn try_join_all<'a, T>(
+    futures: impl IntoIterator<Item = impl Future<Output = Result<T>> + 'a>,
+) -> impl Future<Output = Result<Vec<T>>> {
+    let mut boxed: Vec<AnyFuture<Result<T>>> = Vec::new();
+    for future in futures {
+        boxed.push(Box::pin(future));
+    }
+    results_of(boxed)
+}
+
+async fn results_of<T>(mut futures: Vec<AnyFuture<'_, Result<T>>>) -> Result<Vec<T>> {
+    let mut results = Vec::new();
+    results.resize_with(futures.len(), || None);
+    poll_all(futures.len(), &mut |at, waker| {
+        poll_into(futures[at].as_mut(), waker, &mut results[at]);
+        results[at].is_some()
     })
     .await;
-    let mut results = Vec::from_iter(children.into_iter().filter_map(|(.., result)| result));
-    // A cause goes before the errors that only say that the build was stopped.
-    results.sort_by_key(|result| !result.as_ref().is_err_and(|error| !error.is_consequence()));
-    results.into_iter().collect()
+    let (mut values, mut consequence) = (Vec::new(), None);
+    for result in results {
+        match result {
+            Some(Ok(value)) => values.push(value),
+            // A cause goes before the errors that only say that the build was stopped.
+            Some(Err(error)) if !error.is_consequence() => return Err(error),
+            Some(Err(error)) => consequence = Some(error),
+            None => {}
+        }
+    }
+    consequence.map_or(Ok(values), Err)
+}
+
+/// Calls `poll` with the index of each future that was woken, until it has said of all that they ended.
+async fn poll_all(count: usize, poll: &mut dyn FnMut(usize, &Waker) -> bool) {
+    let parent = poll_fn(|context| Poll::Ready(context.waker().clone())).await;
+    let waker = || Arc::new(ChildWaker { is_woken: AtomicBool::new(true), parent: parent.clone() });
+    let mut waiting = Vec::from_iter((0..count).map(|at| (at, waker())));
+    poll_fn(|_| {
+        waiting.retain(|(at, waker)| {
+            let is_woken = waker.is_woken.swap(false, Ordering::SeqCst);
+            !(is_woken && poll(*at, &Waker::from(waker.clone())))
+        });
+        if waiting.is_empty() { Poll::Ready(()) } else { Poll::Pending }
+    })
+    .await;
 }
 
 /// Both results, or the error that is a cause and not a consequence.
@@ -75,7 +100,11 @@ pub(crate) async fn join<A: Future, B: Future>(first: A, second: B) -> (A::Outpu
     .await
 }
 
-fn poll_into<F: Future>(future: Pin<&mut F>, waker: &Waker, result: &mut Option<F::Output>) {
+fn poll_into<F: Future + ?Sized>(
+    future: Pin<&mut F>,
+    waker: &Waker,
+    result: &mut Option<F::Output>,
+) {
     if result.is_none()
         && let Poll::Ready(value) = future.poll(&mut Context::from_waker(waker))
     {

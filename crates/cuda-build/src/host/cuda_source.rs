@@ -1,11 +1,12 @@
 //! Compiles a `.cu` file to an object that holds, registers and launches its kernels.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use cuda_fatbin::{Arch, Target};
 
 use super::fatbin::Image;
 use crate::base::error::{Error, Result};
+use crate::base::sorted::set_of;
 use crate::device::preprocess::{HostText, Unit, Units};
 use crate::device::{Assembled, Compilation, FrontEndOutput, MODULE_ID_FILE, Mode, Purpose, Stage};
 use crate::exec::{Blob, try_join, try_join_all};
@@ -66,7 +67,7 @@ impl Compilation<'_> {
             self.front_end_with_stub(mode, unit, purpose).await
         };
         let keep = async |_: Arch, assembled: Assembled| Ok(assembled);
-        let archs = BTreeSet::from_iter(as_code.iter().map(|target| target.arch()));
+        let archs = set_of(as_code.iter().map(|target| target.arch()));
         let to_ir = async |arch: Arch| {
             let unit = &units[&(source, arch)];
             let purpose = self.front_end_purpose(unit, source, vec![arch]);

@@ -10,6 +10,7 @@ use cuda_fatbin::Arch;
 
 use crate::base::digest::Key;
 use crate::base::error::list;
+use crate::base::sorted::{map_of, set_of};
 use crate::device::freshness::Miss;
 use crate::device::preprocess::inline_source;
 use crate::device::{Compilation, Purpose, Stage};
@@ -37,9 +38,9 @@ impl Settings {
         }
         let Compilation { spec, session, targets, host, .. } = product;
         let tools = product.tools.iter().filter(|path| !spec.flags.files.contains(path));
-        let tools = BTreeSet::from_iter(tools.filter_map(|path| path.parent()));
+        let tools = set_of(tools.filter_map(|path| path.parent()));
         let option_files = Vec::from_iter(spec.flags.files.iter().map(|it| product.track(it)));
-        let mut parts = BTreeMap::from([
+        let mut parts = map_of([
             part("cuda-build", Key::versioned("code").finish()),
             part("the toolkit", (&session.toolkit.version, tools)),
             part("the host compiler", (&host.version, product.track(&host.program))),
@@ -53,7 +54,7 @@ impl Settings {
         ]);
         let inline = spec.sources.iter().filter(|it| matches!(it.kind, SourceKind::Inline(_)));
         parts.extend(inline.map(|source| part(&format!("`{}`", source.label), source)));
-        let archs = targets.all_archs().iter().map(Arch::to_string).collect();
+        let archs = set_of(targets.all_archs().iter().map(Arch::to_string));
         Self { parts, all: product.key.to_hex().to_string(), archs }
     }
 
@@ -108,7 +109,7 @@ impl<'a> Causes<'a> {
         // An inline source's generated file is named by its Rust file, among the settings.
         let files =
             own.unwrap_or(&miss.changed).iter().filter(|it| !inline_source::is_generated(it));
-        let files = &BTreeSet::from_iter(files.cloned());
+        let files = &set_of(files.cloned());
         if !files.is_empty() || !self.changed_settings.is_empty() {
             return changed(files, &self.changed_settings);
         }

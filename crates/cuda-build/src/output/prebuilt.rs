@@ -13,6 +13,7 @@ use cuda_fatbin::Arch;
 use crate::base::env;
 use crate::base::error::{Cannot, Result};
 use crate::base::package::{Package, slashed};
+use crate::base::sorted::{map_of, set_of};
 use crate::base::watch::Watch;
 use crate::device::freshness::Product;
 use crate::device::preprocess::inline_source;
@@ -86,7 +87,7 @@ impl Folder<'_> {
         }
         let mut changes: Vec<String> = Vec::new();
         let settings = self.settings(spec);
-        let names: BTreeSet<&String> = settings.keys().chain(stored.settings.keys()).collect();
+        let names: BTreeSet<&String> = set_of(settings.keys().chain(stored.settings.keys()));
         let differs = |name: &&String| settings.get(*name) != stored.settings.get(*name);
         let changed_settings = Vec::from_iter(names.into_iter().filter(differs));
         for &name in &changed_settings {
@@ -144,12 +145,12 @@ impl Folder<'_> {
             .iter()
             .filter(|label| !inline_source::is_generated(label) && !is_fetched(label));
         let labels: BTreeSet<&String> =
-            headers.chain(spec.sources.iter().map(|s| &s.label)).collect();
+            set_of(headers.chain(spec.sources.iter().map(|s| &s.label)));
         let mut shadows: BTreeSet<String> = BTreeSet::new();
         let searched: Vec<&Path> =
             read.own_search_dirs.iter().filter(|dir| !is_fetched(dir)).map(Path::new).collect();
         let dirs: BTreeSet<&Path> =
-            labels.iter().filter_map(|l| Path::new(l).parent()).chain(searched.clone()).collect();
+            set_of(labels.iter().filter_map(|l| Path::new(l).parent()).chain(searched.clone()));
         for name in labels.iter().flat_map(|l| {
             searched.iter().filter_map(move |dir| Path::new(l).strip_prefix(dir).ok())
         }) {
@@ -171,7 +172,7 @@ impl Folder<'_> {
             format: FORMAT,
             nvcc: nvcc.to_owned(),
             settings: self.settings(spec),
-            files: names.map(|name| (name.clone(), self.hash(spec, &name))).collect(),
+            files: map_of(names.map(|name| (name.clone(), self.hash(spec, &name)))),
             fatbin: blake3::hash(&compiled.fatbin).to_hex().to_string(),
             interface,
         };
@@ -272,7 +273,7 @@ impl Folder<'_> {
             ("compression", compression.iter().map(|name| name.to_string()).collect()),
         ];
         let set = settings.into_iter().filter(|(_, value)| !value.is_empty());
-        let mut set = BTreeMap::from_iter(set.map(|(name, value)| (name.to_owned(), value)));
+        let mut set = map_of(set.map(|(name, value)| (name.to_owned(), value)));
         for (name, value) in spec.questions.iter().map(Question::setting) {
             set.entry(name.to_owned()).or_default().push(value);
         }

@@ -11,6 +11,7 @@ use cuda_fatbin::{Arch, Variant};
 use crate::base::env::lock;
 use crate::base::error::{Cannot, Result};
 use crate::base::package::{Package, slashed};
+use crate::base::sorted::set_of;
 use crate::device::DEFAULT_ARCHS;
 use crate::spec::{SourceKind, Spec};
 
@@ -57,11 +58,11 @@ fn group(package: &Package, spec: &Spec) -> SourceGroup {
 /// The first list that names its architectures outright and has one that is new enough.
 fn archs(spec: &Spec) -> BTreeSet<Arch> {
     let named = [&spec.chosen_archs, &spec.author_archs].into_iter().flatten();
-    let named = named.filter_map(|list| Some(list.literal()?.iter().map(|it| it.arch()).collect()));
+    let named = named.filter_map(|list| Some(set_of(list.literal()?.iter().map(|it| it.arch()))));
     let default = DEFAULT_ARCHS.map(|number| Arch::new(number, Variant::Plain)).into();
     let new_enough = |mut archs: BTreeSet<Arch>| {
         archs.retain(|arch| spec.min_arch.is_none_or(|oldest| arch.number() >= oldest.number()));
         Some(archs).filter(|archs| !archs.is_empty())
     };
-    named.chain([default]).find_map(new_enough).unwrap_or(spec.min_arch.into_iter().collect())
+    named.chain([default]).find_map(new_enough).unwrap_or(set_of(spec.min_arch.into_iter()))
 }

@@ -6,6 +6,7 @@ use std::fmt;
 use cuda_fatbin::{Arch, Target};
 
 use crate::base::error::{Result, bail};
+use crate::base::sorted::set_of;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Entry {
@@ -87,7 +88,7 @@ fn parse_word(word: &str) -> Option<Vec<Entry>> {
 /// The architectures of a list that must name them outright.
 pub(crate) fn several(text: &str, origin: &'static str) -> Result<BTreeSet<Arch>> {
     match ArchList::parse(text, origin)?.literal() {
-        Some(targets) => Ok(targets.iter().map(|target| target.arch()).collect()),
+        Some(targets) => Ok(set_of(targets.iter().map(|target| target.arch()))),
         None => bail!("{origin} has {text:?}; it needs a number, such as \"80\""),
     }
 }

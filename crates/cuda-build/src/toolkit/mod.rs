@@ -30,6 +30,7 @@ pub(crate) use self::plan::{Plan, Tool};
 use self::questions::{Answer, Questions};
 use crate::base::code_page;
 use crate::base::error::{Result, bail};
+use crate::base::sorted::set_of;
 
 pub(crate) struct Toolkit {
     pub nvcc: Nvcc,
@@ -67,7 +68,7 @@ impl Toolkit {
         let listed = ask("--list-gpu-code")?.text;
         let quoted = help.split('\'').filter(|word| word.ends_with(['a', 'f']));
         let names = listed.split_whitespace().chain(quoted);
-        let archs = names.filter_map(|name| name.strip_prefix("sm_")?.parse().ok()).collect();
+        let archs = set_of(names.filter_map(|name| name.strip_prefix("sm_")?.parse().ok()));
         Ok(Self { nvcc, version, archs, help, questions })
     }
 

@@ -8,13 +8,12 @@
 mod attributes;
 mod twins;
 
-use std::collections::BTreeSet;
-
 use gimli::{Result, UnitOffset};
 
 use self::twins::{Suspect, Twins};
 use super::dwarf::{Entry, Measures, Offset, Unit};
 use super::names;
+use crate::base::sorted::set_of;
 
 /// The kernel stores each measure as one constant, which is then found whatever instructions hold
 /// it: this bit, the DWARF entry in the next 30, and the value in the low 32.
@@ -90,6 +89,6 @@ impl<'a> Probe<'a> {
                 )),
             }
         };
-        BTreeSet::from_iter(self.suspects.iter().filter_map(warning)).into_iter().collect()
+        set_of(self.suspects.iter().filter_map(warning)).into_iter().collect()
     }
 }

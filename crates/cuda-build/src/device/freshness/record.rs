@@ -1,6 +1,6 @@
 //! The record of a finished product, in the cache.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -12,6 +12,7 @@ use super::mentions::{self, Mentions};
 use super::{Dependencies, Miss};
 use crate::base::error::Result;
 use crate::base::package::Package;
+use crate::base::sorted::{map_of, set_of};
 use crate::device::{Compilation, KernelFigures, Stage};
 use crate::exec::{Cancel, Entry, Files, Workspace, is_newer};
 
@@ -59,7 +60,7 @@ impl Record {
         let search = HeaderSearch::of(&dependencies, package, files);
         let existing = search.existing(package);
         let hash = |label: &String| (label.clone(), files.hex(&package.locate(label)));
-        let hashes = BTreeMap::from_iter(dependencies.files().map(hash));
+        let hashes = map_of(dependencies.files().map(hash));
         let search_state = header_search::state(&existing, files);
         let mut read = hashes
             .keys()
@@ -86,7 +87,7 @@ impl Record {
     pub fn miss(&self, package: &Package, files: &Files) -> Option<Miss> {
         let changed =
             self.files.iter().filter(|(label, old)| files.hex(&package.locate(label)) != **old);
-        let changed = BTreeSet::from_iter(changed.map(|(label, _)| label.clone()));
+        let changed = set_of(changed.map(|(label, _)| label.clone()));
         let header_search_differs = changed.is_empty()
             && header_search::state(&self.search.existing(package), files) != self.search_state;
         (header_search_differs || !changed.is_empty()).then(|| Miss {

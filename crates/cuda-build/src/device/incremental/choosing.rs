@@ -1,11 +1,11 @@
 //! Applies the patterns of `Module::only` and `CUDA_EMBED_ONLY` to a module's kernels.
 
-use std::collections::BTreeSet;
 use std::slice;
 
 use cuda_embed_manifest::{Interface, Kernel};
 
 use crate::base::error::{Result, bail, list};
+use crate::base::sorted::set_of;
 use crate::device::Compilation;
 use crate::device::code::Images;
 use crate::device::preprocess::Units;
@@ -31,8 +31,7 @@ pub(crate) fn require_match(
             name.split('<').next().and_then(|path| path.rsplit("::").next()).unwrap_or_default();
         strsim::damerau_levenshtein(&typed, plain).min(strsim::damerau_levenshtein(&typed, &name))
     };
-    let nearest =
-        BTreeSet::from_iter(kernels.iter().map(|kernel| (distance(kernel.name()), kernel.name())));
+    let nearest = set_of(kernels.iter().map(|kernel| (distance(kernel.name()), kernel.name())));
     let names = list(nearest.iter().take(MOST_SUGGESTIONS).map(|(_, name)| format!("`{name}`")));
     match kernels {
         [] => bail!(Settings: "{origin} matches no kernel, since there is none{cure}"),

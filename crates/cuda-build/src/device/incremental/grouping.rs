@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::lowered::Kind;
 use super::program::Program;
+use crate::base::sorted::{map_of, set_of};
 
 /// A shard above this cost is split if it can be. It is about half a second of work.
 const MOST_COST: u64 = 16_000;
@@ -22,7 +23,7 @@ impl Shard {
     /// All kernels and variables of the programs, which are one module's for several architectures.
     pub fn whole(programs: &[&Program]) -> Self {
         let symbols =
-            |kind| programs.iter().flat_map(|program| program.symbols(kind)).cloned().collect();
+            |kind| set_of(programs.iter().flat_map(|program| program.symbols(kind)).cloned());
         let cost = programs.iter().map(|program| program.costs().values().sum()).max();
         Self {
             kernels: symbols(Kind::Kernel),
@@ -37,8 +38,8 @@ impl Shard {
 
     fn joined(parts: &[Self]) -> Self {
         Self {
-            kernels: parts.iter().flat_map(|part| &part.kernels).cloned().collect(),
-            variables: parts.iter().flat_map(|part| &part.variables).cloned().collect(),
+            kernels: set_of(parts.iter().flat_map(|part| &part.kernels).cloned()),
+            variables: set_of(parts.iter().flat_map(|part| &part.variables).cloned()),
             cost: parts.iter().map(|part| part.cost).sum(),
         }
     }
@@ -70,7 +71,7 @@ fn split(groups: &[Shard], shards: &mut Vec<Shard>) {
 fn inseparable_groups(programs: &[&Program]) -> Vec<Shard> {
     let all = Shard::whole(programs);
     let symbols = Vec::from_iter(all.symbols());
-    let index = BTreeMap::from_iter(symbols.iter().copied().zip(0..));
+    let index = map_of(symbols.iter().copied().zip(0..));
     let mut sets = DisjointSets(Vec::from_iter(0..symbols.len()));
     let mut costs = vec![0; symbols.len()];
     for program in programs {

@@ -13,6 +13,7 @@ use super::outline::Outline;
 use super::program::Program;
 use super::steps::{Request, canonical_step};
 use crate::base::error::{Error, Result};
+use crate::base::sorted::set_of;
 use crate::device::code::Images;
 use crate::device::preprocess::Units;
 use crate::device::{Compilation, Mode, Purpose, Stage};
@@ -124,7 +125,7 @@ impl Attempt<'_> {
             return Ok(None);
         }
         let interface = self.module.wanted_interface(self.units, &listed(irs, |_| true)).await?;
-        Ok(Some(interface.kernels.into_iter().map(|kernel| kernel.symbol).collect()))
+        Ok(Some(set_of(interface.kernels.into_iter().map(|kernel| kernel.symbol))))
     }
 
     async fn compile_to_ir(&self, archs: Vec<Arch>, is_empty: bool) -> Result<Ir> {
@@ -256,7 +257,7 @@ fn listed(irs: &[Ir], is_listed: impl Fn(&String) -> bool) -> Images {
     let mut images = Images::default();
     for ir in irs {
         let kernels = ir.program.symbols(Kind::Kernel).filter(|kernel| is_listed(kernel));
-        let kernels = BTreeSet::from_iter(kernels.map(|kernel| (kernel.clone(), Vec::new())));
+        let kernels = set_of(kernels.map(|kernel| (kernel.clone(), Vec::new())));
         images.kernels.extend(ir.archs.iter().map(|arch| (*arch, kernels.clone())));
     }
     images

@@ -8,6 +8,7 @@ use super::normal_form::{NormalForm, is_numbered};
 use super::outline::{Lines, Outline};
 use super::tokens::tokens;
 use crate::base::digest::{Digest, Key};
+use crate::base::sorted::map_of;
 
 struct Item {
     kind: Kind,
@@ -150,9 +151,10 @@ impl Program {
     /// A guess at the time to optimise each kernel: its size once all calls are inlined.
     pub fn costs(&self) -> BTreeMap<&String, u64> {
         let mut known = vec![None; self.by_name.len()];
-        self.symbols(Kind::Kernel)
-            .map(|symbol| (symbol, self.cost(self.symbols[symbol].1, &mut known, 0)))
-            .collect()
+        map_of(
+            self.symbols(Kind::Kernel)
+                .map(|symbol| (symbol, self.cost(self.symbols[symbol].1, &mut known, 0))),
+        )
     }
 
     fn cost(&self, name: usize, known: &mut [Option<u64>], depth: u32) -> u64 {

@@ -1,12 +1,11 @@
 //! The steps from a source's text to a shard's PTX.
 
-use std::collections::BTreeSet;
-
 use cuda_fatbin::Arch;
 
 use super::shard_ptx;
 use crate::base::digest::Digest;
 use crate::base::error::Result;
+use crate::base::sorted::set_of;
 use crate::device::{Compilation, Mode, ptx};
 use crate::exec::{Blob, FunctionInput, Step};
 use crate::toolkit::Tool;
@@ -84,7 +83,7 @@ impl Compilation<'_> {
 /// It has no output if the PTX is not as expected.
 pub(super) fn canonical_step(ptx: &Blob, request: &Request) -> Step {
     let canonical = |input: &FunctionInput| {
-        let kernels = BTreeSet::from_iter(input.args[0].split_terminator(','));
+        let kernels = set_of(input.args[0].split_terminator(','));
         let variables = Vec::from_iter(input.args[1].split_terminator(','));
         let ptx =
             shard_ptx::canonical(&ptx::without_step_dir(&input.text(0)), &kernels, &variables);

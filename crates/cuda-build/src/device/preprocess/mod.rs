@@ -19,6 +19,7 @@ pub(crate) use self::unit::Unit;
 use self::unit::UnitRequest;
 use super::{Compilation, Purpose, Stage};
 use crate::base::error::{Result, bail};
+use crate::base::sorted::map_of;
 use crate::exec::{Cancel, Command, Failure, Workspace, try_join_all};
 use crate::toolkit::Tool;
 
@@ -48,7 +49,7 @@ impl Compilation<'_> {
         let each =
             sources.flat_map(|source| archs.iter().map(move |arch| self.preprocess(source, *arch)));
         let units = try_join_all(each).await?.into_iter().flatten();
-        Ok(Units::from_iter(units.map(|unit| ((unit.source, unit.arch), unit))))
+        Ok(map_of(units.map(|unit| ((unit.source, unit.arch), unit))))
     }
 
     /// `None` if it fails for an architecture that this build does not ship.

@@ -10,6 +10,7 @@ use super::markers::{self, Compact};
 use crate::base::env;
 use crate::base::error::{Cannot, Result, bail};
 use crate::base::package::{Package, slashed};
+use crate::base::sorted::set_of;
 use crate::device::freshness::{Dependencies, TextRecord};
 use crate::exec::{Blob, Cancel, Command, Failure, Invocation, STEP_DIR, Workspace};
 use crate::spec::Spec;
@@ -80,7 +81,7 @@ impl Preprocessor {
                 .chain(toolkit.iter().map(PathBuf::as_path));
             dir.is_absolute() && !known.any(|known| dir.starts_with(known))
         };
-        let outside_dirs = BTreeSet::from_iter(dirs.filter(is_outside).map(Path::to_owned));
+        let outside_dirs = set_of(dirs.filter(is_outside).map(Path::to_owned));
         if host.maps_macro_prefixes {
             // These keep the builder's folders out of `__FILE__`. The last one that matches wins,
             // and the toolkit's short spelling may be the start of its long one.
@@ -273,9 +274,9 @@ impl Preprocessor {
         let own_dirs = self.named_dirs.iter().filter(|dir| !self.is_foreign(dir));
         let forced = values(&self.command, &FORCING_FLAGS);
         let mut dependencies = Dependencies {
-            own_search_dirs: own_dirs.map(label).collect(),
-            search_dirs: self.named_dirs.iter().chain(&self.host.system_dirs).map(label).collect(),
-            forced: forced.map(|name| label(&name.into())).collect(),
+            own_search_dirs: set_of(own_dirs.map(label)),
+            search_dirs: set_of(self.named_dirs.iter().chain(&self.host.system_dirs).map(label)),
+            forced: set_of(forced.map(|name| label(&name.into()))),
             ..Dependencies::default()
         };
         let is_real = |file: &&markers::File| {

@@ -7,6 +7,7 @@ use cuda_fatbin::Arch;
 
 use super::{LineMap, Preprocessed, Preprocessor};
 use crate::base::error::Error;
+use crate::base::sorted::set_of;
 use crate::describe;
 use crate::exec::{Blob, Cancel, Failure, Workspace};
 use crate::toolkit::HostCompiler;
@@ -98,7 +99,7 @@ impl UnitRequest {
             described,
             exact,
             quotable: self.is_listed.then(quotable).transpose()?,
-            own_files: own_files.map(|file| file.shown.clone()).collect(),
+            own_files: set_of(own_files.map(|file| file.shown.clone())),
             weight: own.len() as u64,
             has_chevrons: has_launch(&text.source_text),
             reflects_on_target: own.contains("__nvvm_reflect"),

@@ -25,6 +25,7 @@ use super::arch_list;
 use crate::base::env;
 use crate::base::error::{Error, Result, bail};
 use crate::base::package::Package;
+use crate::base::sorted::set_of;
 use crate::spec::builders::Options;
 
 /// What the flags are for. Those for host code mean something only to a library.
@@ -81,7 +82,7 @@ impl Flags {
 
     /// The architectures that `.flag_for` names.
     pub fn archs(&self) -> BTreeSet<Arch> {
-        self.stored.arch_flags.iter().map(|(arch, _)| *arch).collect()
+        set_of(self.stored.arch_flags.iter().map(|(arch, _)| *arch))
     }
 
     /// The words of a library's `.host_flag` calls, with their option files read.
@@ -133,7 +134,7 @@ fn collect_with(
         (Origin::Flag, Ok(from_methods)),
         (Origin::Variable, Ok(from_variable)),
     ];
-    for arch in BTreeSet::from_iter(stored.arch_flags.iter().map(|(arch, _)| *arch)) {
+    for arch in set_of(stored.arch_flags.iter().map(|(arch, _)| *arch)) {
         let own = stored.arch_flags.iter().filter(|(only, _)| *only == arch);
         sources.push((Origin::FlagFor(arch), Ok(own.map(|(_, word)| word.clone()).collect())));
     }
