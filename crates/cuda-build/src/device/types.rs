@@ -37,8 +37,7 @@ impl Compilation<'_> {
             }
             Ok((unit.arch, interface))
         };
-        let mut descriptions =
-            map_of(archs.iter().map(|arch| (*arch, Vec::new())));
+        let mut descriptions = map_of(archs.iter().map(|arch| (*arch, Vec::new())));
         for (arch, interface) in try_join_all(wanted.iter().map(|unit| describe(unit))).await? {
             descriptions.entry(arch).or_default().extend(interface);
         }

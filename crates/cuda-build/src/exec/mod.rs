@@ -28,6 +28,6 @@ pub(crate) use perform::{Workspace, link};
 pub(crate) use process::{Cancel, Failure, Invocation, die_with_parent};
 pub(crate) use scratch::{Blob, STEP_DIR, Scratch};
 pub(crate) use step::{FunctionInput, Output, STEP_DIR_PLACEHOLDER, Step};
-pub(crate) use store::Entry;
+pub(crate) use store::{Entry, create_private_dir};
 pub use store::{Store, Usage};
 pub(crate) use wrapper::Wrapper;

@@ -11,6 +11,7 @@ use cuda_fatbin::{Arch, Target};
 use serde_json::{Value, json};
 
 use super::clang::{self, STAND_IN_DIR, STAND_IN_HEADERS};
+use super::features::Features;
 use crate::Result;
 use crate::files::report::count;
 use crate::output::{self, shown};
@@ -30,15 +31,8 @@ pub struct CompileCommands {
     /// A Cargo.toml of the workspace
     #[arg(long, value_name = "PATH")]
     manifest_path: Option<PathBuf>,
-    /// Features to turn on
-    #[arg(short = 'F', long)]
-    features: Vec<String>,
-    /// Turn on every feature
-    #[arg(long)]
-    all_features: bool,
-    /// Leave the default features off
-    #[arg(long)]
-    no_default_features: bool,
+    #[command(flatten)]
+    features: Features,
 }
 
 impl CompileCommands {
@@ -87,9 +81,7 @@ impl CompileCommands {
     fn check(&self) -> Result<()> {
         let mut check = cargo("check", self.manifest_path.as_deref());
         check.args(["--workspace", "--keep-going"]);
-        check.args(self.features.iter().map(|features| format!("--features={features}")));
-        check.args(self.all_features.then_some("--all-features"));
-        check.args(self.no_default_features.then_some("--no-default-features"));
+        self.features.pass_to(&mut check);
         if !check.status().map_err(|why| format!("cannot run cargo: {why}"))?.success() {
             output::warning(&"`cargo check` failed; going on with what the build scripts recorded");
         }

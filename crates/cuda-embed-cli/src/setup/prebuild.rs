@@ -9,6 +9,7 @@ use clap::Args;
 use cuda_build::__private::WRITE_VARIABLE;
 use serde_json::Value;
 
+use super::features::Features;
 use crate::Result;
 use crate::output::{self, escape};
 use crate::package::{cargo, stdout_of};
@@ -21,15 +22,8 @@ pub struct Prebuild {
     /// The package's Cargo.toml
     #[arg(long, value_name = "PATH")]
     manifest_path: Option<PathBuf>,
-    /// Features to turn on
-    #[arg(short = 'F', long)]
-    features: Vec<String>,
-    /// Turn on every feature
-    #[arg(long)]
-    all_features: bool,
-    /// Leave the default features off
-    #[arg(long)]
-    no_default_features: bool,
+    #[command(flatten)]
+    features: Features,
 }
 
 impl Prebuild {
@@ -37,9 +31,7 @@ impl Prebuild {
         let manifest: PathBuf = self.manifest()?;
         let mut check: Command = cargo("check", Some(&manifest));
         check.arg("--message-format=json-render-diagnostics");
-        check.args(self.features.iter().map(|features| format!("--features={features}")));
-        check.args(self.all_features.then_some("--all-features"));
-        check.args(self.no_default_features.then_some("--no-default-features"));
+        self.features.pass_to(&mut check);
         let now: u128 = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH)?.as_nanos();
         let dir: &Path = manifest.parent().unwrap_or(&manifest);
         check.env(WRITE_VARIABLE, format!("{}:{now}", dir.display()));

@@ -116,17 +116,6 @@ impl Task<'_> {
     }
 }
 
-fn files(dir: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(dir).into_iter().flatten().map(Result::unwrap);
-    let below = |entry: fs::DirEntry| match entry.file_type().unwrap() {
-        kind if kind.is_dir() => files(&entry.path()),
-        kind => Vec::from_iter(kind.is_file().then(|| entry.path())),
-    };
-    let mut files = Vec::from_iter(entries.flat_map(below));
-    files.sort();
-    files
-}
-
 fn contents(dir: &Path) -> Contents {
     let read = |path: PathBuf| (path.strip_prefix(dir).unwrap().into(), fs::read(path).unwrap());
     files(dir).into_iter().map(read).collect()

@@ -236,6 +236,23 @@ pub fn toolkit_root() -> &'static Path {
     nvcc().ancestors().nth(2).unwrap()
 }
 
+/// The plain files in and below `dir`, sorted. Cargo's `target` folders are left out.
+pub fn files(dir: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(dir).into_iter().flatten().map(Result::unwrap);
+    let below = |entry: fs::DirEntry| match entry.file_type().unwrap() {
+        kind if kind.is_dir() && entry.file_name() != "target" => files(&entry.path()),
+        kind => Vec::from_iter(kind.is_file().then(|| entry.path())),
+    };
+    let mut files = Vec::from_iter(entries.flat_map(below));
+    files.sort();
+    files
+}
+
+pub fn files_of_type(dir: &Path, extension: &str) -> Vec<PathBuf> {
+    let is_wanted = |path: &PathBuf| path.extension().is_some_and(|own| own == extension);
+    files(dir).into_iter().filter(is_wanted).collect()
+}
+
 /// The cache trusts only files that are a little older than the build.
 pub fn settle() {
     std::thread::sleep(std::time::Duration::from_millis(50));

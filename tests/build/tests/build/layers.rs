@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use proc_macro2::{TokenStream, TokenTree};
+
+use crate::harness::files_of_type;
 
 /// From the bottom up.
 const LAYERS: [&str; 10] =
@@ -12,12 +14,6 @@ const LAYERS: [&str; 10] =
 
 /// For each top-level module, those that it uses, each with a file that does so.
 type Arrows = BTreeMap<String, BTreeMap<String, PathBuf>>;
-
-fn rust_files(dir: &Path) -> Vec<PathBuf> {
-    let below = |path: PathBuf| if path.is_dir() { rust_files(&path) } else { vec![path] };
-    let all = fs::read_dir(dir).unwrap().flat_map(|entry| below(entry.unwrap().path()));
-    all.filter(|path| path.extension().is_some_and(|extension| extension == "rs")).collect()
-}
 
 fn words(tokens: TokenStream) -> Vec<TokenTree> {
     tokens
@@ -56,7 +52,7 @@ fn arrows(package: &str) -> Arrows {
     let src = test_support::root().join("crates").join(package).join("src");
     let root = fs::read_to_string(src.join("lib.rs")).unwrap();
     let mut files = Vec::new();
-    for path in rust_files(&src).into_iter().filter(|path| *path != src.join("lib.rs")) {
+    for path in files_of_type(&src, "rs").into_iter().filter(|path| *path != src.join("lib.rs")) {
         let inner = path.strip_prefix(&src).unwrap().with_extension("");
         let module = inner.iter().next().unwrap().to_str().unwrap().to_owned();
         files.push((module, inner.iter().filter(|part| *part != "mod").count(), path));

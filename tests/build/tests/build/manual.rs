@@ -1,18 +1,11 @@
 //! The manual cites only tests that exist and that CI runs.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use test_support::root;
 
-fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let below = |path: PathBuf| match path.is_dir() && !path.ends_with("target") {
-        true => files(&path, extension),
-        false => Vec::from_iter(path.extension().is_some_and(|it| it == extension).then_some(path)),
-    };
-    entries.flat_map(below).collect()
-}
+use crate::harness::files_of_type;
 
 /// The names in backticks that read as a sentence, as only those of tests do.
 fn cited_tests(page: &str) -> impl Iterator<Item = &str> {
@@ -26,9 +19,10 @@ fn cited_tests(page: &str) -> impl Iterator<Item = &str> {
 #[test]
 fn every_cited_test_exists_and_is_not_ignored() {
     let read = |path: PathBuf| fs::read_to_string(path).unwrap();
-    let sources = ["tests", "crates"].into_iter().flat_map(|it| files(&root().join(it), "rs"));
+    let sources =
+        ["tests", "crates"].into_iter().flat_map(|it| files_of_type(&root().join(it), "rs"));
     let code: String = sources.map(read).collect();
-    let pages: String = files(&root().join("docs"), "md").into_iter().map(read).collect();
+    let pages: String = files_of_type(&root().join("docs"), "md").into_iter().map(read).collect();
     assert!(cited_tests(&pages).count() > 10);
     for name in cited_tests(&pages) {
         let Some((before, _)) = code.split_once(&format!("fn {name}(")) else {

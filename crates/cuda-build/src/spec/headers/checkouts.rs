@@ -10,6 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use crate::base::digest::{self, Key};
 use crate::base::error::{Cannot, Result, bail};
+use crate::exec::create_private_dir;
 
 const SUBFOLDER: &str = "headers-v1";
 /// The age given to fetched files, in seconds since 1970. Cargo would run the build script again
@@ -56,10 +57,7 @@ impl Checkouts {
     }
 
     fn lock_file(&self, commit: &str) -> io::Result<File> {
-        let mut builder = fs::DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(&self.dir)?;
+        create_private_dir(&self.dir)?;
         File::create(self.dir.join(format!("{commit}.lock")))
     }
 
