@@ -58,7 +58,7 @@ fn watch_absent(absent: &BTreeSet<PathBuf>, package: &Package) -> io::Result<Vec
 /// Links need a privilege on Windows, so the folders are watched in which the files would appear.
 #[cfg(not(unix))]
 fn watch_absent(absent: &BTreeSet<PathBuf>, package: &Package) -> io::Result<Vec<PathBuf>> {
-    let dirs = set_of(absent.iter().filter_map(|path| path.parent()));
+    let dirs = crate::base::sorted::set_of(absent.iter().filter_map(|path| path.parent()));
     let is_quiet = |dir: &&Path| !Watch::default().holds_build_output(dir, package);
     Ok(dirs.into_iter().filter(is_quiet).map(Path::to_owned).collect())
 }
