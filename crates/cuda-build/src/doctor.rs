@@ -9,7 +9,7 @@ use crate::base::error::{Cannot, Result, list};
 use crate::base::package::Package;
 use crate::base::watch::Watch;
 use crate::device::{Compilation, Session, compile_module};
-use crate::exec::Store;
+use crate::exec::{Store, on_own_stack};
 use crate::spec;
 use crate::spec::builders::{Build, Module};
 use crate::toolkit::native::Driver;
@@ -53,6 +53,10 @@ impl Findings {
 /// Examines the toolkit, the host compiler and the driver. Relative settings count from `base`,
 /// and the trial compile happens in `temp_dir`.
 pub fn examine(base: &Path, temp_dir: &Path) -> Result<Vec<Finding>> {
+    on_own_stack(|| Ok(findings_of(base, temp_dir)))
+}
+
+fn findings_of(base: &Path, temp_dir: &Path) -> Vec<Finding> {
     let (name, out_dir) = ("doctor".to_owned(), temp_dir.to_owned());
     let package = Package { name, version: String::new(), dir: base.to_owned(), out_dir };
     let mut findings = Findings::default();
@@ -75,7 +79,7 @@ pub fn examine(base: &Path, temp_dir: &Path) -> Result<Vec<Finding>> {
             format!("{why}. Building needs none, but launching a kernel does"),
         ),
     }
-    Ok(findings.0)
+    findings.0
 }
 
 /// Two linked files, since that needs every tool.

@@ -14,7 +14,7 @@ use crate::base::package::Package;
 use crate::base::watch::Watch;
 use crate::device::report::without_repeats;
 use crate::device::{CompiledModule, targets_of};
-use crate::exec::Store;
+use crate::exec::{Store, on_own_stack};
 use crate::output::prebuilt::{Folder, Prebuilt, WRITE_VARIABLE};
 use crate::output::{self, manifest, reruns, sources, timings};
 use crate::spec::builders::Build;
@@ -55,6 +55,10 @@ pub(super) struct Pipeline<'a> {
 
 impl Pipeline<'_> {
     pub fn run(build: &Build, package: &Package, watch: &mut Watch) -> Result<Built> {
+        on_own_stack(|| Self::run_phases(build, package, watch))
+    }
+
+    fn run_phases(build: &Build, package: &Package, watch: &mut Watch) -> Result<Built> {
         let store = Store::from_env(&package.dir)?;
         let keep = env::path("CUDA_EMBED_KEEP").map(|dir| package.dir.join(dir));
         keep.as_deref().into_iter().chain(store.dir()).for_each(|dir| watch.never(dir));

@@ -99,3 +99,12 @@ fn a_script_that_adds_rdc_to_nvcc_is_refused() {
         package.shell_script("nvcc", &format!("exec '{}' -rdc=true \"$@\"", nvcc().display()));
     package.run_with(&[("CUDA_EMBED_NVCC", &script)], ONE).fails_with(&["unlinked", ".rdc(true)"]);
 }
+
+/// Windows gives a main thread 1 MiB, and Cargo does not optimise a build script.
+#[test]
+fn a_build_does_not_depend_on_the_stack_of_the_main_thread() {
+    let package = Package::simple();
+    let script = package.command("archs=80 library=ops file=a.cu rdc=true");
+    test_support::Ran::of(&mut under(&["prlimit", "--stack=524288"], &script)).ok();
+    assert!(package.manifest().libraries[0].interface.is_some());
+}
