@@ -1,7 +1,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use test_support::Ran;
@@ -110,28 +110,15 @@ fn the_cache_keeps_to_its_cap_and_to_its_own_files() {
     assert!(package.cache.join("someone else's").exists());
 }
 
-/// Runs the script with a file system of `size` on `dir`. `None` where that is not allowed.
-fn on_small_disk(package: &Package, dir: &Path, size: &str) -> Option<Ran> {
-    fs::create_dir_all(dir).unwrap();
-    let mount = r#"mount -t tmpfs -o "size=$1" none "$2" && echo mounted && shift 2 && exec "$@""#;
-    let launcher = ["unshare", "-rm", "sh", "-c", mount, "-", size, dir.to_str().unwrap()];
-    let mut command = under(&launcher, &package.command(THREE));
-    let ran = command.output().ok().map(Ran::from).filter(|ran| ran.text.contains("mounted"));
-    ran.or_else(|| {
-        test_support::skip("cannot mount a small file system here");
-        None
-    })
-}
-
 #[test]
 fn a_full_disk_fails_the_build_or_costs_time_but_poisons_nothing() {
     let package = Package::simple();
-    let Some(ran) = on_small_disk(&package, &package.cache, "8k") else { return };
+    let Some(ran) = package.run_on_small_disk(&package.cache, "8k", THREE) else { return };
     ran.ok();
     let right = package.module();
     let mut failures = 0;
     for size in ["4k", "512k", "2m", "3m", "3500k", "4m"] {
-        let ran = on_small_disk(&package, &package.out, size).unwrap();
+        let ran = package.run_on_small_disk(&package.out, size, THREE).unwrap();
         if !ran.success {
             failures += 1;
             ran.fails_with(&["No space left"]).never_says(&["host compiler"]);

@@ -84,6 +84,20 @@ impl Package {
         Ran::of(&mut self.command(calls))
     }
 
+    /// Runs the script with a file system of `size` on `dir`. `None` where that is not allowed.
+    pub fn run_on_small_disk(&self, dir: &Path, size: &str, calls: &str) -> Option<Ran> {
+        fs::create_dir_all(dir).unwrap();
+        let mount =
+            r#"mount -t tmpfs -o "size=$1" none "$2" && echo mounted && shift 2 && exec "$@""#;
+        let launcher = ["unshare", "-rm", "sh", "-c", mount, "-", size, dir.to_str().unwrap()];
+        let mut command = under(&launcher, &self.command(calls));
+        let ran = command.output().ok().map(Ran::from).filter(|ran| ran.text.contains("mounted"));
+        ran.or_else(|| {
+            test_support::skip("cannot mount a small file system here");
+            None
+        })
+    }
+
     pub fn run_with(&self, env: &[(&str, &str)], calls: &str) -> Ran {
         Ran::of(self.command(calls).envs(env.iter().copied()))
     }

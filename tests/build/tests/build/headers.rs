@@ -170,6 +170,23 @@ fn each_failure_has_its_cause_and_cure() {
 }
 
 #[test]
+fn a_full_disk_is_named_at_every_step_of_a_fetch() {
+    let (package, repository) = set_up();
+    let calls = repository.calls(&repository.commits[0]);
+    // Each of git's files takes a page, so each size stops it one file later.
+    for pages in 1..100 {
+        let size = format!("{}k", pages * 4);
+        let Some(ran) = package.run_on_small_disk(&package.cache, &size, &calls) else { return };
+        if ran.success {
+            assert!(pages > 5, "the disk was never full during the fetch");
+            return;
+        }
+        ran.fails_with(&["No space left"]).never_says(&["Check the network"]);
+    }
+    panic!("the fetch never had enough room");
+}
+
+#[test]
 fn the_users_git_settings_apply_but_change_no_file() {
     let (mut package, repository) = set_up();
     let settings = format!(

@@ -1,5 +1,6 @@
 //! Fetches one commit with the user's own git, so that their proxies, mirrors and keys apply.
 
+use std::fs;
 use std::io;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -32,8 +33,12 @@ const SETTINGS: [&str; 7] = [
     "http.lowSpeedTime=60",
 ];
 
+/// A disk that cannot take this many bytes after git has failed counts as full.
+const PROBE_BYTES: usize = 1 << 20;
+
 pub(super) enum Failure {
     NoGit(io::Error),
+    NoRoom(io::Error),
     /// With git's own words.
     Unreachable(String),
     NoSuchCommit,
@@ -43,6 +48,21 @@ pub(super) enum Failure {
 
 /// Writes the files of `commit` into `tree`. A relative `url` counts from `base`.
 pub(super) fn check_out(
+    url: &str,
+    commit: &str,
+    base: &Path,
+    scratch: &Path,
+    tree: &Path,
+) -> Result<(), Failure> {
+    run_git(url, commit, base, scratch, tree).map_err(|failure| {
+        // On a full disk, git often gives no cause, or blames the other side.
+        let probe = fs::write(tree.with_extension("probe"), vec![0; PROBE_BYTES]);
+        let full = [io::ErrorKind::StorageFull, io::ErrorKind::QuotaExceeded];
+        probe.err().filter(|why| full.contains(&why.kind())).map_or(failure, Failure::NoRoom)
+    })
+}
+
+fn run_git(
     url: &str,
     commit: &str,
     base: &Path,

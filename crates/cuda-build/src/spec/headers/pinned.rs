@@ -154,6 +154,7 @@ impl PinnedHeaders {
     fn explain(&self, failure: Failure) -> Error {
         match failure {
             Failure::NoGit(why) => self.cannot_fetch(&format!("git cannot be started ({why})"), "Install git and put it on PATH"),
+            Failure::NoRoom(why) => self.cannot_fetch(&why.to_string(), "Make room, or choose another folder with CUDA_EMBED_CACHE"),
             Failure::Unreachable(said) => self.cannot_fetch(&format!("git cannot read the repository:\n{said}"), "Check the network, the URL and your access to it"),
             Failure::NoSuchCommit => self.cannot_fetch("the repository has no such commit", "Correct the id in the build script; `git ls-remote` lists those of the branches and tags. Or push the commit"),
             Failure::Local(said) => self.cannot_fetch(&format!("git cannot write the files:\n{said}"), "Make room, or choose another folder with CUDA_EMBED_CACHE"),
