@@ -65,7 +65,7 @@ enum Task {
     /// Builds the examples outside the checkout, from the packaged crates and from a git URL
     Package(package::Package),
     /// Type-checks for Windows and runs on aarch64 under qemu, with the oldest supported Rust
-    Platforms,
+    Platforms(platforms::Options),
     /// Moves five published crates to `Library`, and compares each with its own build
     Ports(ports::Ports),
     /// Builds and runs the programs of the last release against today's crates
@@ -99,7 +99,7 @@ fn main() -> ExitCode {
         Task::GpuBundle(task) => task.run(),
         Task::MinimalVersions => minimal_versions::run(),
         Task::Package(task) => task.run(),
-        Task::Platforms => platforms::run(),
+        Task::Platforms(options) => platforms::run(options),
         Task::Ports(task) => task.run(),
         Task::Released => released::run(),
         Task::Semver => semver::run(),

@@ -13,7 +13,14 @@ use crate::shell::{self, PUBLISHED, root, target_dir};
 const WINDOWS: &str = "x86_64-pc-windows-msvc";
 const ARM: &str = "aarch64-unknown-linux-gnu";
 
-pub fn run() -> Result<()> {
+#[derive(clap::Args)]
+pub struct Options {
+    /// Only type-check for Windows
+    #[arg(long)]
+    quick: bool,
+}
+
+pub fn run(options: Options) -> Result<()> {
     let manifest: String = std::fs::read_to_string(root().join("Cargo.toml"))?;
     let version =
         manifest.split_once("rust-version = \"").and_then(|(_, rest)| rest.split('"').next());
@@ -48,6 +55,9 @@ pub fn run() -> Result<()> {
         check.args(packages.map(|name| format!("--package={name}"))).env("CARGO_FEATURE_PURE", "1"),
     )?;
     println!("every crate type-checks for {WINDOWS} with Rust {version}");
+    if options.quick {
+        return Ok(());
+    }
 
     let mut build: Command =
         cargo(&["build", "--package=saxpy", "--package=stand-in-libcuda", "--target", ARM]);
