@@ -110,7 +110,7 @@ pub(crate) fn select(
         if spec.linked && shipped.iter().all(|target| target.is_virtual()) {
             shipped.extend(shipped.first().map(|target| Target::sm(target.arch())));
         }
-        let described = set_of(shipped.iter().map(|target| target.arch()).max().into_iter());
+        let described = set_of(shipped.iter().map(|target| target.arch()).max());
         return Ok(Targets { shipped, described });
     }
     Ok(Targets { shipped, described })

@@ -64,5 +64,5 @@ fn archs(spec: &Spec) -> BTreeSet<Arch> {
         archs.retain(|arch| spec.min_arch.is_none_or(|oldest| arch.number() >= oldest.number()));
         Some(archs).filter(|archs| !archs.is_empty())
     };
-    named.chain([default]).find_map(new_enough).unwrap_or(set_of(spec.min_arch.into_iter()))
+    named.chain([default]).find_map(new_enough).unwrap_or(set_of(spec.min_arch))
 }
