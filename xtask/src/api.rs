@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use crate::shell::{cargo, read, root, run, target_dir};
+use crate::shell::{cargo, cli, read, root, run, target_dir};
 
 /// The manifest and macro crates are reached only through these.
 const LIBRARIES: [&str; 3] = ["cuda-build", "cuda-embed-runtime", "cuda-fatbin"];
@@ -117,7 +117,7 @@ fn library(docs: &Path) -> Result<String> {
 
 /// A subcommand's usage and options, and then those of its own subcommands.
 fn command(path: &[&str]) -> Result<String> {
-    let help: String = read(cargo().arg("cuda-embed").args(path).arg("-h"))?;
+    let help: String = read(cli().args(path).arg("-h"))?;
     let (mut listing, mut below, mut section) = (String::new(), String::new(), "");
     for line in help.lines() {
         let name: &str = line.trim_start().split("  ").next().unwrap_or_default();

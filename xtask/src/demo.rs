@@ -14,7 +14,7 @@ pub fn run() -> Result<()> {
     shell::run(cargo().args(["build", "--package", "saxpy"]).env("CUDA_EMBED_NVCC", nvcc))?;
     let binary: PathBuf =
         target_dir().join("debug").join(format!("saxpy{}", std::env::consts::EXE_SUFFIX));
-    shell::run(cargo().args(["cuda-embed", "inspect"]).arg(&binary))?;
+    shell::run(shell::cli().arg("inspect").arg(&binary))?;
     println!("\nRunning {}", binary.display());
     let ran = Ran::of(&mut Command::new(&binary));
     print!("{}", ran.text);

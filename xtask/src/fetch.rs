@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::shell::{cargo, read, run, target_dir};
+use crate::shell::{cargo, cli, read, run, target_dir};
 
 /// Fills a folder once. An interrupted attempt is started again.
 pub fn once(name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
@@ -24,8 +24,8 @@ pub fn once(name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBu
 
 /// The `bin` folder of the toolkit that `cargo cuda-embed toolkit install` installs.
 pub fn toolkit() -> Result<PathBuf> {
-    read(cargo().args(["cuda-embed", "toolkit", "install"]))?;
-    Ok(Path::new(read(cargo().args(["cuda-embed", "toolkit", "path"]))?.trim_end()).join("bin"))
+    read(cli().args(["toolkit", "install"]))?;
+    Ok(Path::new(read(cli().args(["toolkit", "path"]))?.trim_end()).join("bin"))
 }
 
 /// The folder that pip installs these into.

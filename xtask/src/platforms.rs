@@ -82,9 +82,7 @@ fn run_on_arm(dir: &Path) -> Result<()> {
         ran.output
     );
     let inspected = shell::read(
-        shell::cargo()
-            .args(["cuda-embed", "check", "--gpu=sm_87", "--no-jit"])
-            .arg(dir.join("saxpy")),
+        shell::cli().args(["check", "--gpu=sm_87", "--no-jit"]).arg(dir.join("saxpy")),
     )?;
     print!("{inspected}");
     Ok(())

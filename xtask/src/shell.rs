@@ -32,6 +32,13 @@ pub fn cargo() -> Command {
     command
 }
 
+/// The checkout's own `cargo cuda-embed`. An alias of that name would hide an installed one.
+pub fn cli() -> Command {
+    let mut command = cargo();
+    command.args(["run", "--quiet", "--package=cuda-embed-cli", "--", "cuda-embed"]);
+    command
+}
+
 pub fn run(command: &mut Command) -> Result<()> {
     let status = command.status().with_context(|| format!("cannot start {command:?}"))?;
     ensure!(status.success(), "{command:?} failed ({status})");
