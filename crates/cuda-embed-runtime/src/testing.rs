@@ -49,6 +49,7 @@ pub fn gpu() -> Option<Arc<CudaContext>> {
 /// # Panics
 /// If the variable's value is neither yes (`1`, `true`, `yes`, `on`) nor no (`0`, `false`, `no`,
 /// `off`, nothing).
+#[doc(hidden)]
 #[track_caller]
 pub fn is_gpu_required() -> bool {
     let value = std::env::var_os(REQUIRE_GPU).unwrap_or_default();
