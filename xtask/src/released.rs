@@ -10,7 +10,8 @@ use stand_in_driver::{Gpu, Machine};
 use crate::fetch;
 use crate::shell::{self, cargo, root, target_dir};
 
-const COMMIT: &str = "899d850";
+/// The commit whose programs must keep working.
+pub const COMMIT: &str = "899d850";
 const PROGRAMS: [&str; 6] = ["saxpy", "inline", "nbody", "reduce", "tensor-cores", "square"];
 
 pub fn run() -> Result<()> {

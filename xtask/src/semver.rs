@@ -8,11 +8,10 @@ use anyhow::{Result, ensure};
 use regex_lite::Regex;
 
 use crate::fetch;
+use crate::released::COMMIT;
 use crate::shell::{self, cargo, root};
 
-/// The commit whose programs must keep working.
-const BASELINE: &str = "899d850";
-/// The libraries that the baseline offered to users.
+/// The libraries that the last release offered to users.
 const LIBRARIES: [&str; 3] = ["cuda-build", "cuda-embed-runtime", "cuda-fatbin"];
 
 pub fn run() -> Result<()> {
@@ -25,7 +24,7 @@ pub fn run() -> Result<()> {
         shell::run(install.arg(dir))
     })?;
     let mut check = Command::new(tool.join("bin/cargo-semver-checks"));
-    check.args(["semver-checks", "--baseline-rev", BASELINE, "--release-type", "minor"]);
+    check.args(["semver-checks", "--baseline-rev", COMMIT, "--release-type", "minor"]);
     check.args(LIBRARIES.map(|name| format!("--package={name}")));
     shell::run(check.arg("--all-features").current_dir(root()))
 }
@@ -35,11 +34,11 @@ fn ensure_nothing_is_gone(library: &str) -> Result<()> {
     let path = format!("api/{library}.txt");
     let mut show = Command::new("git");
     let released =
-        shell::read(show.args(["show", &format!("{BASELINE}:{path}")]).current_dir(root()))?;
+        shell::read(show.args(["show", &format!("{COMMIT}:{path}")]).current_dir(root()))?;
     let (released, today) = (names(&released)?, names(&fs::read_to_string(root().join(path))?)?);
     let gone = &released - &today;
     ensure!(gone.is_empty(), "{library} has lost {gone:#?}");
-    println!("{library} still has all {} items and members of {BASELINE}", released.len());
+    println!("{library} still has all {} items and members of {COMMIT}", released.len());
     Ok(())
 }
 
