@@ -8,6 +8,7 @@ mod library;
 mod marks;
 mod packed;
 mod pattern;
+pub mod simulation;
 mod stored;
 mod types;
 

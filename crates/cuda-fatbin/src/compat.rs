@@ -33,6 +33,12 @@ impl Target {
             Variant::Plain | Variant::Family => same_family && built < gpu,
         }
     }
+
+    /// Orders the targets that run on `gpu`: a driver takes the greatest.
+    #[doc(hidden)]
+    pub fn rank_on(self, gpu: Gpu) -> impl Ord {
+        (!self.is_virtual(), self.arch().number() == gpu.number(), self.arch())
+    }
 }
 
 /// What in an entry needs a newer driver.
@@ -157,7 +163,7 @@ pub fn select<'e, 'a>(
     let of_kind = |kind| entries.iter().filter(move |entry| entry.kind == kind);
     let fitting = |kind| of_kind(kind).filter(|entry| entry.target().runs_on(gpu));
     // Among equals the driver takes the first cubin, but the last PTX.
-    let rank = |entry: &&Entry| (entry.arch.number() == gpu.number(), entry.arch);
+    let rank = |entry: &&Entry| entry.target().rank_on(gpu);
     let cubin = fitting(EntryKind::Elf).rev().max_by_key(rank);
     let ptx = fitting(EntryKind::Ptx).max_by_key(rank);
     // An older driver does not consider such a cubin at all, so it takes the PTX.

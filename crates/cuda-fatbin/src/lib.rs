@@ -38,6 +38,7 @@
 
 #![forbid(unsafe_code)]
 
+mod attached;
 mod compat;
 mod cubin;
 #[cfg(feature = "images")]
@@ -60,6 +61,8 @@ mod version;
 #[cfg(feature = "images")]
 mod zstd;
 
+#[doc(hidden)]
+pub use attached::{attach_ptx, attached_ptx};
 pub use compat::{Refusal, Requirement, select};
 pub use cubin::Cubin;
 #[cfg(feature = "images")]

@@ -83,9 +83,17 @@ impl Pipeline<'_> {
             measured: Measured::new(),
         };
 
+        let is_simulated = spec::simulation::simulated_gpu(package)?.is_some();
         let modules = match (check_only_variable()?, folder) {
+            _ if is_simulated && is_prebuilding(package) => {
+                bail!("a simulated build must not be shipped; run `prebuild` outside of `sim`")
+            }
             (_, folder) if is_prebuilding(package) => pipeline.prebuild(&specs, folder)?,
             (Some(variable), folder) => pipeline.check_only(&specs, variable, folder),
+            // A prebuilt cubin has no PTX of its own, and prebuilt PTX has no line numbers.
+            (None, _) if is_simulated && find::search(&package.dir).is_ok() => {
+                pipeline.compile_all(&specs)?
+            }
             // Only a compile has files to keep.
             (None, Some(folder)) if pipeline.keep.is_none() => {
                 pipeline.prefer_prebuilt(&specs, &folder)?

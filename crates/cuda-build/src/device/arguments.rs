@@ -50,6 +50,7 @@ pub(super) fn for_nvcc(
     arch: Arch,
     toolkit: &Toolkit,
     draft: bool,
+    is_simulated: bool,
 ) -> Result<Vec<String>> {
     let (sm, ptx) = (gencode(Target::sm(arch)), gencode(Target::compute(arch)));
     let ir = format!("-gencode=arch=compute_{arch},code=lto_{arch}");
@@ -69,7 +70,7 @@ pub(super) fn for_nvcc(
         ("-rdc=true", spec.is_separately_compiled() && !is_shipped),
         // nvcc refuses -G with LTO, so a linked debug module's PTX has no debug information.
         ("-G", spec.device_debug && is_shipped && mode != Mode::Ir),
-        ("-lineinfo", spec.line_info && is_shipped && !spec.device_debug),
+        ("-lineinfo", (spec.line_info || is_simulated) && is_shipped && !spec.device_debug),
         ("-Ofc=max", is_fast && toolkit.has_option("--Ofast-compile")),
     ];
     args.extend(switches.into_iter().filter_map(|(flag, is_on)| is_on.then_some(flag)));

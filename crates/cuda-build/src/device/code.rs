@@ -6,7 +6,7 @@ use cuda_fatbin::{Arch, Target};
 
 use super::preprocess::{Unit, Units};
 use super::ptx::{self, KernelList};
-use super::{Compilation, Mode, Purpose, Stage};
+use super::{Compilation, Mode, Purpose, Stage, simulated};
 use crate::base::error::{Result, bail};
 use crate::base::sorted::map_of;
 use crate::exec::{Blob, Failure, Output, Step, try_join_all};
@@ -174,10 +174,26 @@ impl Compilation<'_> {
         let step: Step = self.assemble_step(mode, purpose.archs[0], ptx)?;
         let output = self.attempt(step, purpose).await?;
         // ptxas goes on without an undefined variable, and the kernel would fault.
-        match output.log.contains("Unresolved extern variable") {
-            true => Err(Failure::Refused(output.log)),
-            false => Ok(output),
+        if output.log.contains("Unresolved extern variable") {
+            return Err(Failure::Refused(output.log));
         }
+        let cubin =
+            self.with_ptx_if_simulated(output.first()?, std::slice::from_ref(ptx), purpose).await?;
+        Ok(Output { files: vec![cubin], ..output })
+    }
+
+    /// Appends the PTX of `sources`, if the simulator runs the purpose's first architecture.
+    pub async fn with_ptx_if_simulated(
+        &self,
+        cubin: Blob,
+        sources: &[Blob],
+        purpose: &Purpose,
+    ) -> Result<Blob> {
+        if self.targets.simulated != Some(purpose.archs[0]) {
+            return Ok(cubin);
+        }
+        let step = simulated::attach_ptx_step(&cubin, sources);
+        self.run(step, &purpose.at(Stage::Bookkeeping)).await?.first()
     }
 
     /// Packs `image` into `images`, if the module ships that target.

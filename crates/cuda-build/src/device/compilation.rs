@@ -58,7 +58,8 @@ impl<'a> Compilation<'a> {
             Tool::DevicePreprocessor,
         )?;
         let host = Arc::new(toolkit.describe_host(&preprocess, &package.dir, files)?);
-        let true_lines = spec.line_info || spec.device_debug || session.keep.is_some();
+        let has_line_info = spec.line_info || targets.simulated.is_some();
+        let true_lines = has_line_info || spec.device_debug || session.keep.is_some();
         let inputs =
             spec.sources.iter().map(|source| inline_source::prepare(source, true_lines, package));
         let inputs = inputs.collect::<Result<Vec<_>>>()?;

@@ -61,6 +61,7 @@ impl Compilation<'_> {
             let step = self.link_step(self.link_command(arch)?, arch, &cubins, "cubin")?;
             let purpose = self.link_purpose(units, arch);
             let linked = self.run(step, &purpose).await?.first()?;
+            let linked = self.with_ptx_if_simulated(linked, &cubins, &purpose).await?;
             self.ship(&mut images, Mode::Whole, Target::sm(arch), &linked, &purpose).await?;
             Ok(images)
         };
@@ -82,7 +83,7 @@ impl Compilation<'_> {
     async fn merged_images(&self, units: &Units, arch: Arch, irs: &[Blob]) -> Result<Images> {
         let purpose = self.link_purpose(units, arch);
         let merged = self
-            .run(self.merge_step(self.link_command(arch)?, arch, irs)?, &purpose)
+            .run(self.merge_step(self.link_command(arch)?, arch, irs, "fatbin")?, &purpose)
             .await?
             .first()?;
         let merged = self

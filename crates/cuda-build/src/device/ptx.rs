@@ -50,7 +50,7 @@ pub(super) fn retarget_step(ptx: &Blob, arch: Arch) -> Step {
     Step::function("retarget", retarget, [ptx.clone()], vec![arch.to_string()]).uncached()
 }
 
-pub(super) fn without_step_dir_step(ptx: &Blob) -> Step {
+pub(crate) fn without_step_dir_step(ptx: &Blob) -> Step {
     let clean = |input: &FunctionInput| Ok(vec![without_step_dir(&input.text(0)).into()]);
     Step::function("remove the step's folder", clean, [ptx.clone()], Vec::new()).uncached()
 }

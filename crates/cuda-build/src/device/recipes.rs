@@ -23,6 +23,8 @@ pub(crate) struct Recipes<'a> {
     host: HostChoice,
     /// The value of `__CUDA_ARCH_LIST__`.
     arch_list: String,
+    /// The architecture that gets line information for the simulator's reports.
+    simulated: Option<Arch>,
     known: RefCell<BTreeMap<(Mode, Arch), Rc<Plan>>>,
 }
 
@@ -39,7 +41,8 @@ impl<'a> Recipes<'a> {
         let listed = listed.unwrap_or_else(|| targets.described.clone());
         let numbers = set_of(listed.iter().map(|arch| arch.number() * 10));
         let arch_list = Vec::from_iter(numbers.iter().map(u32::to_string)).join(",");
-        Ok(Self { session, spec, host, arch_list, known: RefCell::default() })
+        let simulated = targets.simulated;
+        Ok(Self { session, spec, host, arch_list, simulated, known: RefCell::default() })
     }
 
     /// The mode in which the sources become machine code.
@@ -52,7 +55,8 @@ impl<'a> Recipes<'a> {
             return Ok(plan.clone());
         }
         let Session { toolkit, draft, .. } = self.session;
-        let args = arguments::for_nvcc(&self.spec, mode, arch, toolkit, *draft)?;
+        let is_simulated = self.simulated == Some(arch);
+        let args = arguments::for_nvcc(&self.spec, mode, arch, toolkit, *draft, is_simulated)?;
         let plan = Rc::new(toolkit.plan(&args, &self.host, &self.spec.title())?);
         if mode == Mode::Whole && plan.command(Tool::Cicc)?.has("--device-c") {
             bail!(

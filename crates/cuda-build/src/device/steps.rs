@@ -175,12 +175,18 @@ impl Compilation<'_> {
     }
 
     /// One PTX from the packed IR of all sources. `nvcc -dlink` would drop the PTX without a word.
-    pub fn merge_step(&self, mut command: Command, arch: Arch, irs: &[Blob]) -> Result<Step> {
-        command.args.extend((0..irs.len()).map(|source| part_name(source, "fatbin")));
+    pub fn merge_step(
+        &self,
+        mut command: Command,
+        arch: Arch,
+        irs: &[Blob],
+        extension: &str,
+    ) -> Result<Step> {
+        command.args.extend((0..irs.len()).map(|source| part_name(source, extension)));
         command.args.extend(self.lto_flags(arch)?);
         command.args.extend(["--emit-ptx", "-o", "linked.ptx"].map(String::from));
         self.with_nvvm(
-            with_parts(self.tool_step(command), irs, "fatbin").output("linked.ptx"),
+            with_parts(self.tool_step(command), irs, extension).output("linked.ptx"),
             arch,
         )
     }

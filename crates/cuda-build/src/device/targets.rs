@@ -20,6 +20,8 @@ pub(crate) struct Targets {
     pub shipped: BTreeSet<Target>,
     /// The ends of the author's list, so that what compiles does not depend on who builds it.
     pub described: BTreeSet<Arch>,
+    /// In a simulated build, the architecture of the image that the simulated GPU would run.
+    pub simulated: Option<Arch>,
 }
 
 impl Targets {
@@ -93,7 +95,7 @@ pub(crate) fn select(
     authors.retain(|target| toolkit.archs.contains(&target.arch()));
     let basis = if authors.is_empty() { &shipped } else { &authors };
     let archs = || basis.iter().map(|target| target.arch());
-    let described: BTreeSet<Arch> = set_of(archs().min().into_iter().chain(archs().max()));
+    let mut described = set_of(archs().min().into_iter().chain(archs().max()));
     if described.is_empty() {
         bail!(
             "{title} has no targets: `.min_arch` leaves out all that were named or that \
@@ -110,10 +112,13 @@ pub(crate) fn select(
         if spec.linked && shipped.iter().all(|target| target.is_virtual()) {
             shipped.extend(shipped.first().map(|target| Target::sm(target.arch())));
         }
-        let described = set_of(shipped.iter().map(|target| target.arch()).max());
-        return Ok(Targets { shipped, described });
+        described = set_of(shipped.iter().map(|target| target.arch()).max());
     }
-    Ok(Targets { shipped, described })
+    let simulated = spec.simulated_gpu.and_then(|gpu| {
+        let fitting = shipped.iter().filter(|target| target.runs_on(gpu));
+        Some(fitting.max_by_key(|target| target.rank_on(gpu))?.arch())
+    });
+    Ok(Targets { shipped, described, simulated })
 }
 
 fn plain(number: u32) -> Arch {

@@ -4,6 +4,7 @@ use cuda_fatbin::Target;
 
 use super::fatbin::Image;
 use crate::base::error::{Error, Result};
+use crate::device::ptx::without_step_dir_step;
 use crate::device::{Compilation, Mode, Stage};
 use crate::exec::{Blob, try_join_all};
 use crate::toolkit::Tool;
@@ -50,12 +51,22 @@ impl Compilation<'_> {
         let extension = if self.host.is_msvc { "obj" } else { "o" };
         let step = self.link_step(command, arch, objects, extension)?.output(&list);
         let step = if self.spec.lto { self.with_nvvm(step, arch)? } else { step };
-        let output = self.run(step, &self.purpose(None, vec![arch], Stage::Link, weight)).await?;
+        let purpose = self.purpose(None, vec![arch], Stage::Link, weight);
+        let output = self.run(step, &purpose).await?;
         let [cubin, listed] = &output.files[..] else {
             return Err(Error::bug("a link has other outputs than were asked for"));
         };
         self.keep_image(target, cubin)?;
         self.measure(arch, cubin)?;
-        Ok((Image { mode: Mode::Link, target, contents: cubin.clone() }, (list, listed.clone())))
+        let mut contents = cubin.clone();
+        // Without LTO, the simulator finds the PTX in the cubins of the sources' own objects.
+        if self.spec.lto && self.targets.simulated == Some(arch) {
+            let merge = self.merge_step(self.link_command(arch)?, arch, objects, extension)?;
+            let merged = self.run(merge, &purpose).await?.first()?;
+            let clean = without_step_dir_step(&merged);
+            let ptx = self.run(clean, &purpose.at(Stage::Bookkeeping)).await?.files;
+            contents = self.with_ptx_if_simulated(contents, &ptx, &purpose).await?;
+        }
+        Ok((Image { mode: Mode::Link, target, contents }, (list, listed.clone())))
     }
 }

@@ -4,6 +4,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use cuda_embed_manifest::simulation;
 use object::elf;
 
 use crate::base::env;
@@ -53,7 +54,12 @@ pub(crate) fn needed_libraries(library: &Compilation) -> Result<Vec<NeededLibrar
     if library.spec.linked && cicc.device_runtime().is_some() {
         needed.push(search.find("cudadevrt")?);
     }
-    let runtime = search.find(if settings.shared_cudart { "cudart" } else { "cudart_static" })?;
+    let runtime = match (library.spec.simulated_gpu, settings.shared_cudart) {
+        // `cargo cuda-embed sim` puts its directory on the linker's and the loader's paths.
+        (Some(_), _) => NeededLibrary::System(simulation::LIBRARY.to_owned()),
+        (None, true) => search.find("cudart")?,
+        (None, false) => search.find("cudart_static")?,
+    };
     if let NeededLibrary::Static { file, .. } = &runtime {
         check_cpu(file)?;
     }

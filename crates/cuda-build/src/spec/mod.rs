@@ -11,13 +11,14 @@ mod patterns;
 mod questions;
 mod request;
 pub(crate) mod selection;
+pub(crate) mod simulation;
 mod sources;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use cuda_embed_manifest::static_name;
-use cuda_fatbin::Arch;
+use cuda_fatbin::{Arch, Gpu};
 
 use self::arch_list::ArchList;
 use self::budgets::Budgets;
@@ -63,6 +64,8 @@ pub(crate) struct Spec {
     pub host_compiler: Option<PathBuf>,
     pub budgets: Budgets,
     pub allows_host_launches: bool,
+    /// The GPU that the simulator plays, in a simulated build.
+    pub simulated_gpu: Option<Gpu>,
     /// `None` for a module.
     pub library: Option<LibrarySpec>,
 }
@@ -221,6 +224,7 @@ fn spec(
         host_compiler,
         budgets: Budgets::new(&shared_budgets, &budgets)?,
         allows_host_launches: allow_host_launches == Some(true),
+        simulated_gpu: simulation::simulated_gpu(package)?,
         library,
     })
 }

@@ -58,7 +58,7 @@ impl Compilation<'_> {
             list(&request.kernels),
             list(&request.variables)
         );
-        let step = self.merge_step(command, arch, irs)?;
+        let step = self.merge_step(command, arch, irs, "fatbin")?;
         let step = match request.fingerprint {
             // The front end's options and programs shape the IR, but do not show in the lowered C.
             Some(fingerprint) => {
