@@ -8,10 +8,12 @@ use cuda_fatbin::Version;
 use crate::base::error::{Cannot, Result, list};
 use crate::base::package::Package;
 use crate::base::watch::Watch;
-use crate::device::{Compilation, Session, compile_module};
+use crate::build::Build;
 use crate::exec::{Store, on_own_stack};
+use crate::module::compile_module;
+use crate::product::{Log, Product, Session};
 use crate::spec;
-use crate::spec::builders::{Build, Module};
+use crate::spec::builders::Module;
 use crate::toolkit::native::Driver;
 use crate::toolkit::{Toolkit, find};
 
@@ -95,13 +97,14 @@ fn trial(session: &Session, findings: &mut Findings) -> Option<()> {
     }
     let newest: u32 = session.toolkit.archs.last()?.number();
     let build = Build::new().archs(format!("{newest}+PTX")).module(module);
-    let specs = findings
-        .require("settings", spec::resolve(&build, &session.package, &mut Watch::default()))?;
-    let module =
-        findings.require("host compiler", Compilation::new(&specs[0], session, &mut Vec::new()))?;
+    let specs = findings.require(
+        "settings",
+        spec::resolve(&build.requests(), &session.package, &mut Watch::default()),
+    )?;
+    let module = findings.require("host compiler", Product::new(&specs[0], session))?;
     let text = format!("{} {}", module.host.program.display(), module.host.version);
     findings.add("host compiler", Verdict::Good, text);
-    findings.require("trial compile", session.drive(compile_module(&module)))?;
+    findings.require("trial compile", session.drive(compile_module(&module, &Log::default())))?;
     let text = format!("built and linked {}", list(&module.targets.shipped));
     findings.add("trial compile", Verdict::Good, text);
     Some(())

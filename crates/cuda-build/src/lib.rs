@@ -37,11 +37,17 @@ mod spec;
 
 mod toolkit;
 
+mod cxx;
 mod describe;
 
-mod device;
+mod product;
 
-mod host;
+mod sources;
+
+mod kernels;
+
+mod library;
+mod module;
 
 mod output;
 
@@ -49,9 +55,9 @@ mod build;
 mod doctor;
 
 pub use base::error::{Error, ErrorKind};
-pub use build::Built;
+pub use build::{Build, Built};
 pub use cuda_fatbin::{Arch, Gpu, Target};
-pub use spec::builders::{Budget, Build, Compression, Cudart, Library, Module};
+pub use spec::builders::{Budget, Compression, Cudart, Library, Module};
 pub use spec::headers::Headers;
 
 /// For `cargo cuda-embed`, which pins this crate's exact version. Not a stable interface.
@@ -62,5 +68,5 @@ pub mod __private {
     pub use crate::output::prebuilt::WRITE_VARIABLE;
     pub use crate::spec::headers::Checkouts;
     pub use crate::toolkit::editor::{EditorToolkit, Preprocessing};
-    pub use crate::toolkit::find::{INSTALLED_RELEASE, installed_dir};
+    pub use crate::toolkit::find::{INSTALLED_RELEASE, installed_dir, toolkit_programs};
 }

@@ -87,12 +87,9 @@ impl Workspace {
         });
         let member = self.packages.iter().find(|package| package.name == name);
         let package_dir = member.map(|package| package.manifest_path.with_file_name(""));
-        let dated = runs.map(|run| run.join("out/cuda-embed")).filter_map(|dir| {
-            // An older cuda-build writes only the manifest.
-            let time =
-                modified(&dir.join(SOURCES_FILE)).or(modified(&dir.join("manifest.json")))?;
-            Some((time, dir))
-        });
+        let dated = runs
+            .map(|run| run.join("out/cuda-embed"))
+            .filter_map(|dir| Some((modified(&dir.join(SOURCES_FILE))?, dir)));
         let (time, dir) = dated.max()?;
         Some(LastBuild { package: name.to_owned(), package_dir, dir, time })
     }

@@ -19,8 +19,17 @@ pub struct Error {
     /// `None` until the phase that failed has said which it is.
     kind: Option<ErrorKind>,
     message: String,
-    /// It only says that the build was stopped, for a reason that another error gives.
-    is_consequence: bool,
+    role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// The error says why the build failed.
+    Cause,
+    /// The error only says that the build was stopped, for a reason that another error gives.
+    Consequence,
+    /// One way to compile does not suit the sources, and the caller must take another.
+    Fallback,
 }
 
 /// The broad cause of an [`Error`], for a build script that can go on without CUDA.
@@ -47,7 +56,7 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub(crate) fn new(message: impl AsRef<str>) -> Self {
-        Self { kind: None, message: printable(message.as_ref().trim_end()), is_consequence: false }
+        Self { kind: None, message: printable(message.as_ref().trim_end()), role: Role::Cause }
     }
 
     pub(crate) fn bug(what: &str) -> Self {
@@ -56,11 +65,19 @@ impl Error {
     }
 
     pub(crate) fn stopped() -> Self {
-        Self { is_consequence: true, ..Self::bug("the build stopped for no reason") }
+        Self { role: Role::Consequence, ..Self::bug("the build stopped for no reason") }
     }
 
     pub(crate) fn is_consequence(&self) -> bool {
-        self.is_consequence
+        self.role == Role::Consequence
+    }
+
+    pub(crate) fn fallback(why: String) -> Self {
+        Self { role: Role::Fallback, ..Self::new(why) }
+    }
+
+    pub(crate) fn fallback_reason(&self) -> Option<&str> {
+        (self.role == Role::Fallback).then_some(&self.message)
     }
 
     /// Sets the kind, unless a nearer cause has set it.
@@ -120,6 +137,7 @@ macro_rules! bail {
     };
     ($($format:tt)*) => { return Err($crate::base::error::Error::new(format!($($format)*))) };
 }
+
 pub(crate) use bail;
 
 /// Adds what was being done to a file error.

@@ -7,4 +7,5 @@ pub(crate) mod error;
 pub(crate) mod package;
 pub(crate) mod sorted;
 pub(crate) mod text;
+pub(crate) mod warnings;
 pub(crate) mod watch;

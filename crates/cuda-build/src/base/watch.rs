@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use super::package::Package;
+use crate::base::warnings::warn;
 
 #[derive(Default)]
 pub(crate) struct Watch {
@@ -15,7 +16,6 @@ pub(crate) struct Watch {
     /// Folders that the script writes to, besides `OUT_DIR`.
     written: Vec<PathBuf>,
     searched_for_links: BTreeSet<PathBuf>,
-    pub warnings: Vec<String>,
 }
 
 fn real(path: &Path) -> PathBuf {
@@ -84,7 +84,7 @@ impl Watch {
 
     pub fn globbed(&mut self, package: &Package, label: &str, pattern: &str) {
         if !self.tree(package, label) {
-            self.warnings.push(format!(
+            warn(format!(
                 "Cargo cannot watch the folder of {pattern:?}, since it holds build output, so a \
                  file added there is not noticed. Move the sources to a folder of their own"
             ));
@@ -118,7 +118,7 @@ impl Watch {
             let Ok(target) = fs::read_link(link) else { continue };
             let folder = if link.is_dir() { link } else { parent };
             if self.holds_build_output(folder, package) {
-                self.warnings.push(format!(
+                warn(format!(
                     "Cargo cannot watch the link {}, since {} holds build output, so pointing it \
                      elsewhere is not noticed. Use the path that it points to, or touch build.rs \
                      after changing it",

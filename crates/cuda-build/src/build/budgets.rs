@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use cpp_demangle::DemangleOptions;
 use cuda_embed_manifest::KernelPattern;
+use cuda_fatbin::cpp_name;
 
 use super::pipeline::Pipeline;
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::device::KernelFigures;
+use crate::base::warnings::warn;
+use crate::product::ResourceUsage;
 use crate::spec::Spec;
 use crate::spec::budgets::{Limits, Resource};
 
@@ -15,7 +16,7 @@ use crate::spec::budgets::{Limits, Resource};
 const MOST_LISTED: usize = 20;
 
 /// The figures of the products that were compiled, by their names.
-pub(super) type Measured = BTreeMap<String, Vec<KernelFigures>>;
+pub(super) type Measured = BTreeMap<String, Vec<ResourceUsage>>;
 
 /// What is wrong with one budget in one product.
 #[derive(Default)]
@@ -67,11 +68,11 @@ impl Pipeline<'_> {
                 None => errors.push(message),
             }
         }
-        self.warnings.extend(shortened(doubts));
+        shortened(doubts).into_iter().for_each(warn);
         let Some(message) = shortened(errors) else { return Ok(()) };
         // The user of a crate cannot change its budgets, and may have another toolkit than its author.
         if self.package.is_downloaded() {
-            self.warnings.push(message);
+            warn(message);
             return Ok(());
         }
         let cure = "`cargo cuda-embed kernels` lists each kernel's figures. Change the code, or the \
@@ -93,9 +94,9 @@ fn no_match(limits: &Limits, place: &str) -> String {
     )
 }
 
-fn judge(spec: &Spec, limits: &Limits, kernels: &[KernelFigures]) -> Verdict {
+fn judge(spec: &Spec, limits: &Limits, kernels: &[ResourceUsage]) -> Verdict {
     let pattern = KernelPattern::new(&limits.pattern);
-    let is_for = |kernel: &&KernelFigures| {
+    let is_for = |kernel: &&ResourceUsage| {
         let names_it = |arch: &cuda_fatbin::Arch| arch.to_string() == kernel.arch;
         limits.archs.as_ref().is_none_or(|archs| archs.iter().any(names_it))
             && pattern.may_match(&kernel.symbol)
@@ -133,12 +134,6 @@ fn why_unknown(resource: Resource) -> &'static str {
         Resource::Stack => "the size is not known under recursion or before linking",
         Resource::Registers | Resource::SharedMemory => "its cubin does not have the figure",
     }
-}
-
-/// As `cargo cuda-embed kernels` shows it. `None` if the kernel is `extern "C"`.
-fn cpp_name(symbol: &str) -> Option<String> {
-    let symbol = cpp_demangle::Symbol::new(symbol).ok().filter(|_| symbol.starts_with("_Z"))?;
-    symbol.demangle_with_options(&DemangleOptions::new().no_params().no_return_type()).ok()
 }
 
 fn shortened(mut lines: Vec<String>) -> Option<String> {

@@ -1,18 +1,19 @@
 //! One `compile` call: the order of its phases.
 
 mod budgets;
+mod builder;
 mod built;
 mod compiling;
 mod partial;
 mod pipeline;
 
+pub use self::builder::Build;
 pub use self::built::Built;
 use self::pipeline::Pipeline;
 use crate::base::error::Error;
 use crate::base::package::Package;
 use crate::base::watch::Watch;
 use crate::output::reruns;
-use crate::spec::builders::Build;
 
 impl Build {
     /// Builds everything, or prints the error and exits. A second call in one script adds to the first.

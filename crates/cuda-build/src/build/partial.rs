@@ -4,7 +4,8 @@ use cuda_embed_manifest::{Code, Kernel, Module};
 
 use super::pipeline::Pipeline;
 use crate::base::error::{Result, bail};
-use crate::device::require_match;
+use crate::base::warnings::warn;
+use crate::module::shards::choosing::require_match;
 use crate::spec::Spec;
 use crate::spec::selection::{Choice, ONLY_VARIABLE, Patterns};
 
@@ -60,7 +61,7 @@ impl Pipeline<'_> {
         let (all, left_out) =
             (modules.iter().flat_map(kernels).count(), modules.iter().map(left_out).sum::<usize>());
         if left_out > 0 {
-            self.warnings.push(format!(
+            warn(format!(
                 "{ONLY_VARIABLE} is set, so {} of {all} kernels were built, and launching any other \
                  will fail. Unset it for a real build",
                 all - left_out

@@ -7,17 +7,16 @@ use std::path::{Path, PathBuf};
 use cuda_embed_manifest::{Code, Library, Module};
 
 use super::budgets::Measured;
-use super::{Built, partial};
-use crate::base::env;
+use super::{Build, Built, partial};
 use crate::base::error::{Cannot, Error, Result, bail};
 use crate::base::package::Package;
+use crate::base::warnings::warn;
 use crate::base::watch::Watch;
-use crate::device::report::without_repeats;
-use crate::device::{CompiledModule, targets_of};
+use crate::base::{env, warnings};
 use crate::exec::{Store, on_own_stack};
+use crate::module::{CompiledModule, targets_of};
 use crate::output::prebuilt::{Folder, Prebuilt, WRITE_VARIABLE};
 use crate::output::{self, manifest, reruns, sources, timings};
-use crate::spec::builders::Build;
 use crate::spec::{self, Spec};
 use crate::toolkit::find;
 
@@ -45,7 +44,7 @@ pub(super) struct Pipeline<'a> {
     /// `CUDA_EMBED_KEEP`.
     pub keep: Option<PathBuf>,
     pub watch: &'a mut Watch,
-    pub warnings: Vec<String>,
+
     pub built: Built,
     /// These join the first compile of modules, so that the two share the machine's cores.
     pub waiting_libraries: Vec<Spec>,
@@ -59,10 +58,12 @@ impl Pipeline<'_> {
     }
 
     fn run_phases(build: &Build, package: &Package, watch: &mut Watch) -> Result<Built> {
+        // An earlier call that failed may have left some.
+        warnings::take();
         let store = Store::from_env(&package.dir)?;
         let keep = env::path("CUDA_EMBED_KEEP").map(|dir| package.dir.join(dir));
         keep.as_deref().into_iter().chain(store.dir()).for_each(|dir| watch.never(dir));
-        let all_specs = spec::resolve(build, package, watch)?;
+        let all_specs = spec::resolve(&build.requests(), package, watch)?;
         manifest::check_names(&all_specs)?;
         fs::create_dir_all(package.work_dir()).cannot("create", &package.work_dir())?;
         timings::begin(package);
@@ -76,7 +77,7 @@ impl Pipeline<'_> {
             package,
             keep,
             watch,
-            warnings: Vec::new(),
+
             built,
             waiting_libraries: libraries,
             libraries: Vec::new(),
@@ -105,10 +106,8 @@ impl Pipeline<'_> {
         manifest::publish(package, modules, std::mem::take(&mut pipeline.libraries))?;
         // After the manifest, so that `cargo cuda-embed kernels` can show what is over a budget.
         pipeline.check_budgets(&all_specs, is_draft()?)?;
-        let Pipeline { watch, warnings, built, .. } = pipeline;
-        without_repeats(watch.warnings.drain(..).chain(warnings))
-            .iter()
-            .for_each(|warning| output::warn(warning));
+        let Pipeline { watch, built, .. } = pipeline;
+        output::print_warnings();
         reruns::tell_cargo(watch, package);
         Ok(built)
     }
@@ -153,12 +152,12 @@ impl Pipeline<'_> {
         variable: &str,
         folder: Option<Folder>,
     ) -> Vec<Module> {
-        self.warnings.push(format!(
+        warn(format!(
             "{variable} is set, so no device code was built and every launch will fail. Unset it \
              for a real build"
         ));
         for spec in self.waiting_libraries.drain(..) {
-            self.warnings.push(format!(
+            warn(format!(
                 "{} was not built either, so a program that calls it will not link",
                 spec.title()
             ));
@@ -169,7 +168,7 @@ impl Pipeline<'_> {
             if let Some(stale) =
                 prebuilt.as_ref().filter(|p| !p.changes.is_empty() && !p.has_more_targets)
             {
-                self.warnings.push(
+                warn(
                     mismatch(spec, &stale.changes)
                         + "\nDeclarations are checked against the old code",
                 );
@@ -205,12 +204,12 @@ impl Pipeline<'_> {
                     return Err(Error::new(message).or_kind(none.kind()));
                 }
                 Err(_) => {
-                    self.warnings.push("there is no nvcc, so the prebuilt modules are used, which have more targets than the environment asks for".to_owned());
+                    warn("there is no nvcc, so the prebuilt modules are used, which have more targets than the environment asks for".to_owned());
                     to_compile.clear();
                 }
             }
             let cure = "\nIt was compiled instead. `cargo cuda-embed prebuild` updates the folder";
-            self.warnings.extend(reasons.into_iter().map(|reason| reason + cure));
+            reasons.into_iter().map(|reason| reason + cure).for_each(warn);
         }
         let mut compiled = compiled.into_iter();
         let mut modules: Vec<Module> = Vec::new();
@@ -235,25 +234,25 @@ impl Pipeline<'_> {
         if let Some(library) = self.waiting_libraries.first().filter(|_| specs.is_empty()) {
             bail!("there is no module to prebuild: {}", never_prebuilt(library));
         }
-        self.warnings.extend(self.waiting_libraries.iter().map(never_prebuilt));
+        self.waiting_libraries.iter().map(never_prebuilt).for_each(warn);
         let specs = &partial::for_prebuilding(specs, is_draft()?)?;
         if let Some(list) = specs.iter().find_map(|spec| spec.chosen_archs.as_ref()) {
-            self.warnings.push(format!(
+            warn(format!(
                 "prebuilding for {list}, as {} says; builds without that setting will not use the folder",
                 list.origin
             ));
         }
         let headers = specs.iter().flat_map(|spec| &spec.headers);
-        self.warnings.extend(headers.filter_map(|headers| headers.replaced_by()).map(|variable| {
+        headers.filter_map(|headers| headers.replaced_by()).map(|variable| {
             format!("prebuilding with the files of {variable}, which the folder records as the pinned commit")
-        }));
+        }).for_each(warn);
         let compiled =
             self.compile(&Vec::from_iter(specs), find::search(&self.package.dir)?, false)?;
         self.check_budgets(&all_specs, false)?;
         let mut modules: Vec<Module> = Vec::new();
         for (spec, one) in specs.iter().zip(compiled) {
             if let Some(folder) = &folder {
-                self.warnings.extend(folder.what_writing_replaces(spec));
+                folder.what_writing_replaces(spec).into_iter().for_each(warn);
                 folder.write(spec, &one, self.built.nvcc_version().unwrap_or_default())?;
                 // `cargo cuda-embed prebuild` reads this from Cargo's JSON messages.
                 println!("cargo::rustc-env={WRITE_VARIABLE}_WROTE={}", folder.dir.display());

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use cpp_demangle::{DemangleOptions, Symbol};
+use cuda_fatbin::cpp_name;
 
 /// `img::fill<float, 4>`, from the symbol and the `fill<float,4>` that DWARF has.
 pub(super) fn qualified(symbol: &str, own: Option<&str>) -> String {
@@ -29,9 +29,7 @@ pub(super) fn of_host_symbol(symbol: &str) -> String {
 /// `Op::Add` for the symbol's `(Op)0`, so those stay.
 pub(super) fn without_typedefs(symbol: &str, name: &str) -> Option<String> {
     let (path, spelled) = template_arguments(name)?;
-    let options = DemangleOptions::new().no_params().no_return_type();
-    let symbol = Symbol::new(without_static_prefix(symbol)).ok()?;
-    let demangled = symbol.demangle_with_options(&options).ok()?;
+    let demangled = cpp_name(without_static_prefix(symbol))?;
     let (_, mut arguments) = template_arguments(&demangled)?;
     if arguments.len() == spelled.len() {
         let is_value =

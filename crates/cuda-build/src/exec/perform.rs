@@ -1,16 +1,16 @@
 //! Performs one step, or takes its result from the cache.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::io;
 use std::path::Path;
-use std::sync::Mutex;
 
 use super::step::{Action, Input};
-use super::{Blob, Cancel, Command, Entry, Failure, Files, FunctionInput, Invocation, Output};
-use super::{STEP_DIR_PLACEHOLDER, Scratch, Step, Store, Wrapper};
-use crate::base::env::lock;
+use super::{
+    Blob, Cancel, Command, Entry, Failure, Files, FunctionInput, Invocation, Output,
+    STEP_DIR_PLACEHOLDER, Scratch, Step, Store, Wrapper,
+};
 use crate::base::error::{Cannot, Error, Result};
+use crate::base::warnings::warn;
 
 /// What the steps of one build share.
 pub(crate) struct Workspace {
@@ -18,17 +18,11 @@ pub(crate) struct Workspace {
     pub files: Files,
     pub scratch: Scratch,
     wrapper: Option<Wrapper>,
-    notes: Mutex<BTreeSet<String>>,
 }
 
 impl Workspace {
     pub fn new(store: Store, scratch: Scratch, wrapper: Option<Wrapper>) -> Self {
-        Self { store, files: Files::default(), scratch, wrapper, notes: Mutex::default() }
-    }
-
-    /// What the user should know of how the steps ran.
-    pub fn notes(&self) -> Vec<String> {
-        lock(&self.notes).iter().cloned().collect()
+        Self { store, files: Files::default(), scratch, wrapper }
     }
 
     /// The step's result, if the cache has it.
@@ -80,7 +74,7 @@ impl Workspace {
         let (Err(Failure::Refused(_)) | Err(Failure::Broken(_))) = &wrapped else { return wrapped };
         let tool = command.tool();
         let direct = self.run_in_new_dir(step, command, step.inherits_environment, cancel)?;
-        lock(&self.notes).insert(wrapper.failure_note(&tool));
+        warn(wrapper.failure_note(&tool));
         Ok(direct)
     }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Command;
 use crate::base::env;
 use crate::base::text::split_words;
+use crate::base::warnings::warn;
 
 pub(crate) struct Wrapper {
     program: PathBuf,
@@ -12,7 +13,7 @@ pub(crate) struct Wrapper {
 }
 
 impl Wrapper {
-    pub fn from_env(base: &Path, warnings: &mut Vec<String>) -> Option<Self> {
+    pub fn from_env(base: &Path) -> Option<Self> {
         let text: String = env::text("CUDA_EMBED_WRAPPER")?;
         let found = |words: Vec<String>| {
             let (name, args) = words.split_first()?;
@@ -20,7 +21,7 @@ impl Wrapper {
         };
         let wrapper = found(vec![text.clone()]).or_else(|| found(split_words(&text)?));
         if wrapper.is_none() {
-            warnings.push(format!(
+            warn(format!(
                 "CUDA_EMBED_WRAPPER is {text:?}, which was not found; building without it"
             ));
         }

@@ -10,8 +10,10 @@ use object::{Object, ObjectSection, ObjectSymbol};
 use crate::base::env::lock;
 use crate::base::error::{Cannot, Result, bail, list};
 use crate::base::package::Package;
+use crate::base::warnings::warn;
 use crate::exec;
-use crate::host::{CompiledLibrary, NeededLibrary};
+use crate::library::CompiledLibrary;
+use crate::library::linkage::NeededLibrary;
 use crate::spec::Spec;
 use crate::toolkit::Platform;
 
@@ -39,11 +41,7 @@ pub(crate) struct Archive<'a> {
     pub host_compiler: &'a Path,
 }
 
-pub(crate) fn link_all(
-    archives: &[Archive],
-    package: &Package,
-    warnings: &mut Vec<String>,
-) -> Result<()> {
+pub(crate) fn link_all(archives: &[Archive], package: &Package) -> Result<()> {
     if archives.is_empty() {
         return Ok(());
     }
@@ -59,7 +57,7 @@ pub(crate) fn link_all(
         let name = archive.name(package);
         archive.write(&name, &dir)?;
         println!("cargo::rustc-link-lib=static={name}");
-        archive.claim_functions(&mut linked.owners, &name, &dir, warnings)?;
+        archive.claim_functions(&mut linked.owners, &name, &dir)?;
     }
     // Of equal needs the last is kept, since a library must follow all that call it.
     let needs = Vec::from_iter(archives.iter().flat_map(|archive| &archive.needs));
@@ -114,7 +112,6 @@ impl Archive<'_> {
         owners: &mut BTreeMap<String, String>,
         name: &str,
         dir: &Path,
-        warnings: &mut Vec<String>,
     ) -> Result<()> {
         let (mut claims, mut shared) = (BTreeSet::new(), BTreeMap::<_, Vec<_>>::new());
         for symbol in self.strong_functions() {
@@ -128,14 +125,14 @@ impl Archive<'_> {
                 }
             }
         }
-        warnings.extend(shared.into_iter().map(|(owner, symbols)| {
-            format!(
+        for (owner, symbols) in shared {
+            warn(format!(
                 "the libraries `{owner}` and `{}` both define {}, and the linker takes only one. \
                  Rename one, or leave its source out",
                 self.spec.name,
                 list(symbols)
-            )
-        }));
+            ));
+        }
         let (name, source) = (format!("{name}_claims"), dir.join(format!("{name}_claims.cpp")));
         fs::write(&source, String::from_iter(claims)).cannot("write", &source)?;
         let mut claims = self.archiver(dir);

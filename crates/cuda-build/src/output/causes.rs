@@ -11,10 +11,8 @@ use cuda_fatbin::Arch;
 use crate::base::digest::Key;
 use crate::base::error::list;
 use crate::base::sorted::{map_of, set_of};
-use crate::device::freshness::Miss;
-use crate::device::preprocess::inline_source;
-use crate::device::{Compilation, Purpose, Stage};
-use crate::spec::SourceKind;
+use crate::product::{Log, Miss, Product, Purpose, Stage, inline_source};
+use crate::spec::{SourceKind, Spec};
 
 /// The causes that a reason names before it counts the rest.
 const MOST_NAMED: usize = 2;
@@ -32,33 +30,70 @@ struct Settings {
 json_object!(Settings: parts, all, archs);
 
 impl Settings {
-    fn of(product: &Compilation) -> Self {
+    fn of(product: &Product) -> Self {
         fn part(name: &str, value: impl Hash) -> (String, String) {
             (name.to_owned(), Key::new("setting").add_value(&value).hex())
         }
-        let Compilation { spec, session, targets, host, .. } = product;
-        let tools = product.tools.iter().filter(|path| !spec.flags.files.contains(path));
+        let Product { spec, session, targets, host, .. } = product;
+        // Every field is named, so that a new one gets a reason.
+        let Spec {
+            name: _,
+            sources,
+            instances,
+            questions,
+            author_archs: _,
+            chosen_archs: _,
+            min_arch: _,
+            includes,
+            headers,
+            force_includes,
+            defines,
+            flags,
+            linked,
+            relocatable,
+            lto,
+            line_info,
+            device_debug,
+            selection,
+            compression,
+            host_compiler: _,
+            budgets,
+            allows_host_launches,
+            simulated_gpu,
+            library,
+        } = &**spec;
+        let tools = product.tools.iter().filter(|path| !flags.files.contains(path));
         let tools = set_of(tools.filter_map(|path| path.parent()));
-        let option_files = Vec::from_iter(spec.flags.files.iter().map(|it| product.track(it)));
+        let option_files = Vec::from_iter(flags.files.iter().map(|it| product.track(it)));
         let mut parts = map_of([
             part("cuda-build", Key::versioned("code").finish()),
             part("the toolkit", (&session.toolkit.version, tools)),
             part("the host compiler", (&host.version, product.track(&host.program))),
             part("the targets", targets),
-            part("the flags", (&spec.flags, option_files)),
-            part("the macros", &spec.defines),
-            part("the include folders", (&spec.includes, &spec.force_includes)),
-            part("the list of sources", Vec::from_iter(spec.sources.iter().map(|it| &it.label))),
-            part("the instances", &spec.instances),
+            part("the flags", (flags, option_files)),
+            part("the macros", defines),
+            part("the include folders", (includes, force_includes)),
+            part("the list of sources", Vec::from_iter(sources.iter().map(|it| &it.label))),
+            part("the instances", instances),
+            part("the fetched headers", headers),
+            part("the constants and exported types", questions),
+            part("the device link", (linked, relocatable, lto)),
+            part("the debug information", (line_info, device_debug)),
+            part("the selection of kernels", selection),
+            part("the compression", compression),
+            part("the budgets", budgets),
+            part("the simulated GPU", simulated_gpu),
+            part("`.allow_host_launches`", allows_host_launches),
+            part("the library's options", library),
             part("CUDA_EMBED_DRAFT", session.draft),
         ]);
-        let inline = spec.sources.iter().filter(|it| matches!(it.kind, SourceKind::Inline(_)));
+        let inline = sources.iter().filter(|it| matches!(it.kind, SourceKind::Inline(_)));
         parts.extend(inline.map(|source| part(&format!("`{}`", source.label), source)));
         let archs = set_of(targets.all_archs().iter().map(Arch::to_string));
         Self { parts, all: product.key.to_hex().to_string(), archs }
     }
 
-    fn path(product: &Compilation) -> PathBuf {
+    fn path(product: &Product) -> PathBuf {
         product.session.package.work_dir().join(format!("{}.settings", product.spec.file_stem()))
     }
 
@@ -66,34 +101,35 @@ impl Settings {
         let changed = self.parts.iter().filter(|(name, hash)| old.parts.get(*name) != Some(hash));
         let mut names = Vec::from_iter(changed.map(|(name, _)| name.clone()));
         if names.is_empty() && self.all != old.all {
-            names.push("an option".to_owned());
+            names.push("what nvcc plans to run".to_owned());
         }
         names
     }
 }
 
 /// Notes the settings of a product that was built, for the next build to compare with.
-pub(crate) fn remember(product: &Compilation) {
+pub(crate) fn remember(product: &Product) {
     // Without the file, the next build only explains itself less well.
     let _ = fs::write(Settings::path(product), json::compact(&Settings::of(product)));
 }
 
 pub(super) struct Causes<'a> {
-    product: &'a Compilation<'a>,
+    product: &'a Product<'a>,
+    log: &'a Log,
     old: Option<Settings>,
     changed_settings: Vec<String>,
 }
 
 impl<'a> Causes<'a> {
-    pub fn of(product: &'a Compilation<'a>) -> Self {
+    pub fn of(product: &'a Product<'a>, log: &'a Log) -> Self {
         let old = fs::read_to_string(Settings::path(product)).ok();
         let old = old.and_then(|text| json::parse::<Settings>(&text).ok());
         let changed_settings = old.as_ref().map(|old| Settings::of(product).changes_since(old));
-        Self { product, old, changed_settings: changed_settings.unwrap_or_default() }
+        Self { product, log, old, changed_settings: changed_settings.unwrap_or_default() }
     }
 
     pub fn of_step(&self, purpose: &Purpose) -> String {
-        let Compilation { session, spec, miss, .. } = self.product;
+        let Product { session, spec, .. } = self.product;
         if session.workspace().store.dir().is_none() {
             return "the cache is off".to_owned();
         }
@@ -103,7 +139,7 @@ impl<'a> Causes<'a> {
         if let Some(arch) = purpose.archs.first().filter(is_new) {
             return format!("sm_{arch} is a new target");
         }
-        let (miss, none) = (miss.borrow(), Miss::default());
+        let (miss, none) = (self.log.miss.borrow(), Miss::default());
         let miss = miss.as_ref().unwrap_or(&none);
         let own = purpose.source.and_then(|source| miss.changed_by_source.get(&source));
         // An inline source's generated file is named by its Rust file, among the settings.

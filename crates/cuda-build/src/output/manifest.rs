@@ -10,7 +10,7 @@ use crate::base::digest::Key;
 use crate::base::env::lock;
 use crate::base::error::{Cannot, Result, bail};
 use crate::base::package::Package;
-use crate::device::preprocess::inline_source;
+use crate::product::inline_source;
 use crate::spec::Spec;
 
 /// What this script's earlier `compile` calls made.

@@ -10,8 +10,8 @@ pub(crate) mod timings;
 
 use crate::base::error::printable;
 
-pub(crate) fn warn(message: &str) {
-    for line in printable(message).lines() {
-        println!("cargo::warning={line}");
+pub(crate) fn print_warnings() {
+    for message in crate::base::warnings::take() {
+        printable(&message).lines().for_each(|line| println!("cargo::warning={line}"));
     }
 }

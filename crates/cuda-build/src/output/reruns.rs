@@ -7,19 +7,19 @@ use std::path::{Path, PathBuf};
 use crate::base::env;
 use crate::base::package::Package;
 use crate::base::watch::Watch;
-use crate::device::Compilation;
-use crate::device::freshness::Product;
+use crate::product::Product;
+use crate::sources::freshness::record::Compiled;
 
 /// Watches all that a product was made from, and all that could take the place of a header.
-pub(crate) fn watch_product<T>(watch: &mut Watch, compilation: &Compilation, product: &Product<T>) {
-    let (package, dependencies) = (&*compilation.session.package, &product.dependencies);
+pub(crate) fn watch_product<T>(watch: &mut Watch, product: &Product, compiled: &Compiled<T>) {
+    let (package, dependencies) = (&*product.session.package, &compiled.summary.dependencies);
     dependencies.own.iter().for_each(|label| watch.file(package, label));
     dependencies.foreign.iter().for_each(|label| watch.system_file(package, label));
     for dir in dependencies.own_search_dirs.iter().filter(|dir| package.locate(dir).is_dir()) {
         watch.tree(package, dir);
     }
-    product.candidates.iter().for_each(|path| watch.candidate(package, path));
-    compilation.tools.iter().for_each(|tool| watch.system_file(package, &package.label(tool)));
+    compiled.candidates.iter().for_each(|path| watch.candidate(package, path));
+    product.tools.iter().for_each(|tool| watch.system_file(package, &package.label(tool)));
 }
 
 pub(crate) fn tell_cargo(watch: &Watch, package: &Package) {

@@ -12,7 +12,7 @@ use crate::base::env::lock;
 use crate::base::error::{Cannot, Result};
 use crate::base::package::{Package, slashed};
 use crate::base::sorted::set_of;
-use crate::device::DEFAULT_ARCHS;
+use crate::product::targets::DEFAULT_ARCHS;
 use crate::spec::{SourceKind, Spec};
 
 /// The groups of all this script's `compile` calls.

@@ -11,8 +11,8 @@ use cuda_fatbin::Arch;
 use super::causes::Causes;
 use crate::base::env::lock;
 use crate::base::package::Package;
-use crate::device::{Compilation, Purpose, Session};
 use crate::exec::Measurement;
+use crate::product::{Log, Product, Purpose, Session};
 use crate::spec::Spec;
 
 /// The start of this script's first `compile` call.
@@ -28,16 +28,16 @@ pub(crate) fn begin(package: &Package) {
 /// Adds the steps that a session has run for these products, whether or not it succeeded.
 pub(crate) fn add_steps<'a>(
     session: &Session,
-    products: impl IntoIterator<Item = &'a Compilation<'a>>,
+    products: impl IntoIterator<Item = &'a (Product<'a>, Log)>,
 ) {
     let timeline = session.engine.take_timeline();
     let mut steps = Vec::new();
-    for product in products {
-        if product.miss.borrow().is_none() {
+    for (product, log) in products {
+        if log.miss.borrow().is_none() {
             steps.push(whole(&product.spec, &format!("whole {}", product.spec.noun())));
             continue;
         }
-        let causes = Causes::of(product);
+        let causes = Causes::of(product, log);
         let own = timeline.iter().filter(|(purpose, _)| Rc::ptr_eq(&purpose.spec, &product.spec));
         steps.extend(own.map(|(purpose, measured)| step(purpose, measured, &causes)));
     }

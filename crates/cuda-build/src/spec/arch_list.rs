@@ -86,15 +86,15 @@ fn parse_word(word: &str) -> Option<Vec<Entry>> {
 }
 
 /// The architectures of a list that must name them outright.
-pub(crate) fn several(text: &str, origin: &'static str) -> Result<BTreeSet<Arch>> {
+pub(crate) fn parse_archs(text: &str, origin: &'static str) -> Result<BTreeSet<Arch>> {
     match ArchList::parse(text, origin)?.literal() {
         Some(targets) => Ok(set_of(targets.iter().map(|target| target.arch()))),
         None => bail!("{origin} has {text:?}; it needs a number, such as \"80\""),
     }
 }
 
-pub(crate) fn one(text: &str, origin: &'static str) -> Result<Arch> {
-    match several(text, origin)?.into_iter().collect::<Vec<Arch>>()[..] {
+pub(crate) fn parse_arch(text: &str, origin: &'static str) -> Result<Arch> {
+    match parse_archs(text, origin)?.into_iter().collect::<Vec<Arch>>()[..] {
         [arch] => Ok(arch),
         _ => bail!("{origin} has {text:?}; it takes one architecture, such as \"80\""),
     }

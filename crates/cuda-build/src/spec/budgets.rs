@@ -79,6 +79,7 @@ fn limits(budget: &Budget, is_shared: bool) -> Result<Limits> {
     if most.is_empty() {
         bail!("the budget for `{pattern}` sets no limit; add one, such as `.no_spills()`");
     }
-    let archs = archs.as_ref().map(|it| arch_list::several(it, "`Budget::archs`")).transpose()?;
+    let archs =
+        archs.as_ref().map(|it| arch_list::parse_archs(it, "`Budget::archs`")).transpose()?;
     Ok(Limits { pattern: pattern.clone(), archs, most, is_shared })
 }

@@ -22,11 +22,12 @@ use cuda_fatbin::{Arch, Gpu};
 
 use self::arch_list::ArchList;
 use self::budgets::Budgets;
-use self::builders::{Build, Compression, Cudart, Library, Options};
-use self::flags::{Flags, Product};
+use self::builders::{Compression, Cudart, Library, Options};
+use self::flags::{Flags, ProductKind};
 use self::headers::PinnedHeaders;
 pub(crate) use self::questions::Question;
 use self::request::Request;
+pub(crate) use self::request::Requests;
 use self::selection::Selection;
 pub(crate) use self::sources::{Source, SourceKind};
 use crate::base::env;
@@ -99,9 +100,9 @@ impl Spec {
     }
 }
 
-pub(crate) fn resolve(build: &Build, package: &Package, watch: &mut Watch) -> Result<Vec<Spec>> {
-    let mut modules = build.modules.clone();
-    for paths in &build.per_file {
+pub(crate) fn resolve(build: &Requests, package: &Package, watch: &mut Watch) -> Result<Vec<Spec>> {
+    let mut modules = build.modules.to_vec();
+    for paths in build.per_file {
         modules.extend(sources::module_per_file(paths, &build.options.excludes, package, watch)?);
     }
     let libraries = build.libraries.iter().map(Request::Library);
@@ -123,7 +124,7 @@ pub(crate) fn resolve(build: &Build, package: &Package, watch: &mut Watch) -> Re
     Ok(specs)
 }
 
-fn chosen_archs(every_module_has_its_own: bool, build: &Build) -> Result<Option<ArchList>> {
+fn chosen_archs(every_module_has_its_own: bool, build: &Requests) -> Result<Option<ArchList>> {
     let mut variables: Vec<&'static str> = vec!["CUDA_EMBED_ARCHS"];
     if build.options.archs.is_none() && !every_module_has_its_own {
         variables.push("CUDA_COMPUTE_CAP");
@@ -146,7 +147,7 @@ fn spec(
         );
     }
     let sources = sources::find(request, &options.excludes, package, watch)?;
-    let product = if request.is_library() { Product::Library } else { Product::Module };
+    let product = if request.is_library() { ProductKind::Library } else { ProductKind::Module };
     let mut flags = flags::collect(&mut options, product, package)?;
     let library = request.library().map(|library| library_spec(library, &mut flags, package));
     let library = library.transpose()?;
@@ -204,7 +205,7 @@ fn spec(
         questions: questions::checked(&questions)?,
         author_archs: archs.map(|list| ArchList::parse(&list, "`.archs`")).transpose()?,
         chosen_archs,
-        min_arch: min_arch.map(|arch| arch_list::one(&arch, "`.min_arch`")).transpose()?,
+        min_arch: min_arch.map(|arch| arch_list::parse_arch(&arch, "`.min_arch`")).transpose()?,
         includes,
         headers: PinnedHeaders::all(&headers, package)?,
         force_includes: force_includes.iter().map(|header| label(header)).collect(),

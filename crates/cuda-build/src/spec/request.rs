@@ -1,6 +1,16 @@
 //! A module or a library, as the build script described it.
 
+use std::path::PathBuf;
+
 use super::builders::{Library, Module, Options, SourceRequest};
+
+/// All that one `Build` asks for.
+pub(crate) struct Requests<'a> {
+    pub modules: &'a [Module],
+    pub libraries: &'a [Library],
+    pub per_file: &'a [Vec<PathBuf>],
+    pub options: &'a Options,
+}
 
 #[derive(Clone, Copy)]
 pub(super) enum Request<'a> {

@@ -9,6 +9,7 @@ use super::patterns::{self, WILDCARDS, without};
 use super::request::Request;
 use crate::base::error::{Cannot, Result, bail};
 use crate::base::package::Package;
+use crate::base::warnings::warn;
 use crate::base::watch::Watch;
 
 #[derive(Clone, Debug, Hash)]
@@ -57,7 +58,7 @@ pub(super) fn find(
                 continue;
             }
             let kind = match request {
-                SourceRequest::Inline(_) => inline_kernels(&label, name, package, watch)?,
+                SourceRequest::Inline(_) => inline_kernels(&label, name, package)?,
                 _ if is_library => kind_in_library(&label),
                 _ if label.ends_with(".rs") => bail!("{label} is Rust; add it with `.inline`"),
                 _ => SourceKind::Cuda,
@@ -127,18 +128,13 @@ fn existing(path: &Path, package: &Package, watch: &mut Watch) -> Result<String>
     Ok(label)
 }
 
-fn inline_kernels(
-    label: &str,
-    module: &str,
-    package: &Package,
-    watch: &mut Watch,
-) -> Result<SourceKind> {
+fn inline_kernels(label: &str, module: &str, package: &Package) -> Result<SourceKind> {
     let path: PathBuf = package.locate(label);
     let text: String = fs::read_to_string(&path).cannot("read", &path)?;
     match inline::kernels(&text, module) {
         Ok(kernels) => Ok(SourceKind::Inline(kernels)),
         Err((_, message)) if inline::is_unbalanced(&text) => {
-            watch.warnings.push(format!("{label}: {message}"));
+            warn(format!("{label}: {message}"));
             Ok(SourceKind::Inline(Vec::new()))
         }
         Err((line, message)) => bail!("{label}:{line}: {message}"),

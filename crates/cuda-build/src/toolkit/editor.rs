@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use cuda_fatbin::{Arch, Target};
 
-use super::{HostChoice, Platform, Tool, Toolkit, find, gencode};
+use super::{HostChoice, NvccCommand, Platform, Tool, Toolkit, find, gencode};
 use crate::base::error::{Error, Result};
 
 /// The toolkit that a package's build would use.

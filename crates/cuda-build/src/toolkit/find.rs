@@ -99,6 +99,14 @@ pub(crate) fn search(base: &Path) -> Result<Nvcc> {
     )
 }
 
+/// The places of another of the toolkit's programs: beside the nvcc that a build would use, then on
+/// `PATH`. The first may not exist.
+pub fn toolkit_programs(name: &str, base: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let beside_nvcc =
+        search(base).map(|nvcc| nvcc.path.with_file_name(format!("{name}{EXE_SUFFIX}")));
+    beside_nvcc.into_iter().chain(program(Path::new(name), base))
+}
+
 /// Reads `ccache /path/to/nvcc -flag`, as the `cc` crate does. The launcher is left out, since nvcc
 /// is only asked questions and compiles nothing.
 fn in_command_line(line: &str, base: &Path) -> Option<(PathBuf, Vec<String>)> {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Toolkit, questions};
+use super::{Toolkit, queries};
 use crate::base::digest::Key;
 use crate::base::env;
 use crate::base::error::{Result, bail};
@@ -65,9 +65,9 @@ impl Toolkit {
         files: &Files,
     ) -> Result<HostCompiler> {
         let program = preprocess.program.clone();
-        self.questions.depend_on(&program);
+        self.queries.depend_on(&program);
         let mut identity = Key::new("host");
-        identity.add_value(&(files.track(&program), questions::environment()));
+        identity.add_value(&(files.track(&program), queries::environment()));
         if preprocess.tool().eq_ignore_ascii_case("cl") {
             let folders = |name: &str| {
                 let list = preprocess.variable(name).map(str::to_owned).or(env::text(name));
@@ -75,7 +75,7 @@ impl Toolkit {
                 Vec::from_iter(dirs.into_iter().filter(|dir| dir.is_absolute()))
             };
             let alone = Command { args: Vec::new(), ..preprocess.clone() };
-            let banner = self.questions.ask(&alone, cwd)?.text;
+            let banner = self.queries.ask(&alone, cwd)?.text;
             let is_version = |word: &&str| word.split('.').count() > 2;
             let version = banner.split_whitespace().find(is_version).unwrap_or_default();
             identity.add_value(&(version, folders("INCLUDE")));
@@ -93,7 +93,7 @@ impl Toolkit {
         let ask = |flags: &[&str]| {
             let mut command = without_preprocessor_flags(preprocess.clone());
             command.args.extend(flags.iter().chain(&["-v", "-dM", "-"]).map(|arg| arg.to_string()));
-            self.questions.ask(&command, cwd)
+            self.queries.ask(&command, cwd)
         };
         let mapped = ask(&["-fmacro-prefix-map=a=b"])?;
         let maps_macro_prefixes = mapped.success;
@@ -114,7 +114,7 @@ impl Toolkit {
         for command in before.lines().filter(|line| line.starts_with(' ')) {
             let worker =
                 Path::new(command.split(" -").next().unwrap_or_default().trim().trim_matches('"'));
-            self.questions.depend_on(worker);
+            self.queries.depend_on(worker);
             identity.add_value(&files.track(worker));
         }
         let listed = search.lines().skip(1).take_while(|line| line.starts_with(' '));
@@ -138,7 +138,7 @@ impl Toolkit {
         }
         let args = vec!["-print-search-dirs".to_owned()];
         let command = Command { program: host.program.clone(), args, env: Vec::new() };
-        let answer = self.questions.ask(&command, &self.questions.scratch)?;
+        let answer = self.queries.ask(&command, &self.queries.scratch)?;
         let listed = answer.text.lines().find_map(|line| line.strip_prefix("libraries: ="));
         let listed = listed.unwrap_or_default();
         // The linker itself adds this one.

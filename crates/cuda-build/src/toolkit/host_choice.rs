@@ -97,8 +97,8 @@ impl Toolkit {
     /// The bare compiler: `cc` takes a launcher such as sccache and any flags off `CXX`.
     fn choice_of_cc(&self, platform: Platform, base: &Path) -> Result<Option<PathBuf>> {
         platform.watch("CXX");
-        let name = self.questions.once(&format!("compiler for {platform:?}"), || {
-            let tool = platform.cc(&self.questions.scratch).try_get_compiler();
+        let name = self.queries.once(&format!("compiler for {platform:?}"), || {
+            let tool = platform.cc(&self.queries.scratch).try_get_compiler();
             tool.map_or("c++".into(), |tool| tool.path().to_string_lossy().into_owned())
         });
         let (triple, compiler) = (platform.triple(), env::program(Path::new(&name), base));
@@ -123,7 +123,7 @@ impl Toolkit {
                 args: vec![flag.to_owned()],
                 env: Vec::new(),
             };
-            self.questions.ask(&command, &self.questions.scratch)
+            self.queries.ask(&command, &self.queries.scratch)
         };
         let name = compiler.file_name().unwrap_or_default().to_string_lossy();
         let version = ask("--version")?.text;
@@ -143,7 +143,7 @@ impl Toolkit {
 
     fn flags_of_cc(&self, compiler: Option<&Path>) -> Result<Vec<String>> {
         Platform::CargoTarget.watch("CXXFLAGS");
-        let mut build = Platform::CargoTarget.cc(&self.questions.scratch);
+        let mut build = Platform::CargoTarget.cc(&self.queries.scratch);
         if let Some(compiler) = compiler.filter(|path| path.is_file()) {
             build.compiler(compiler);
         }

@@ -12,10 +12,10 @@ mod host;
 mod host_choice;
 mod msvc;
 pub(crate) mod native;
+mod nvcc_command;
 mod plan;
-mod questions;
+mod queries;
 mod scripts;
-mod support_files;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -26,8 +26,9 @@ use self::dry_run::Shell;
 use self::find::Nvcc;
 pub(crate) use self::host::{HOST_COMPILER_CURE, HostCompiler, without_preprocessor_flags};
 pub(crate) use self::host_choice::{HostChoice, Platform};
+pub(crate) use self::nvcc_command::NvccCommand;
 pub(crate) use self::plan::{Plan, Tool};
-use self::questions::{Answer, Questions};
+use self::queries::{Answer, Queries};
 use crate::base::code_page;
 use crate::base::error::{Result, bail};
 use crate::base::sorted::set_of;
@@ -37,7 +38,7 @@ pub(crate) struct Toolkit {
     pub version: String,
     pub archs: BTreeSet<Arch>,
     help: String,
-    questions: Questions,
+    queries: Queries,
 }
 
 impl Toolkit {
@@ -50,9 +51,9 @@ impl Toolkit {
                 nvcc.path.display()
             );
         }
-        let questions = Questions::new(scratch);
-        questions.depend_on(&nvcc.path);
-        let ask = |flag: &str| questions.ask(&nvcc.command([flag.to_owned()]), scratch);
+        let queries = Queries::new(scratch);
+        queries.depend_on(&nvcc.path);
+        let ask = |flag: &str| queries.ask(&nvcc.command([flag.to_owned()]), scratch);
         let banner = ask("--version")?;
         let version = banner.text.split_once(", V").and_then(|(_, v)| v.split_whitespace().next());
         let Some(version) = version.filter(|_| banner.success).map(str::to_owned) else {
@@ -69,7 +70,7 @@ impl Toolkit {
         let quoted = help.split('\'').filter(|word| word.ends_with(['a', 'f']));
         let names = listed.split_whitespace().chain(quoted);
         let archs = set_of(names.filter_map(|name| name.strip_prefix("sm_")?.parse().ok()));
-        Ok(Self { nvcc, version, archs, help, questions })
+        Ok(Self { nvcc, version, archs, help, queries })
     }
 
     pub fn has_option(&self, name: &str) -> bool {
@@ -78,7 +79,7 @@ impl Toolkit {
 
     /// The programs, profiles and scripts behind the answers so far.
     pub fn files_consulted(&self) -> Vec<PathBuf> {
-        self.questions.files()
+        self.queries.files()
     }
 
     /// The commands that nvcc would run for `args`. `subject` names their owner in an error.
@@ -108,7 +109,7 @@ impl Toolkit {
             if cfg!(windows) {
                 msvc::adapt(&mut command, &host.env);
             }
-            self.questions.ask(&command, &self.questions.scratch)
+            self.queries.ask(&command, &self.queries.scratch)
         };
         let answer = ask(host.compiler.as_ref())?;
         // Only nvcc can see the -ccbin of a wrapper script, and it calls ours a second one.

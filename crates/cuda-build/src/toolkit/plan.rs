@@ -6,7 +6,7 @@ use std::fmt;
 use std::path::Path;
 
 use super::dry_run::Shell;
-use super::{HOST_COMPILER_CURE, Toolkit};
+use super::{HOST_COMPILER_CURE, NvccCommand, Toolkit};
 use crate::base::env;
 use crate::base::error::{Result, bail, list};
 use crate::exec::Command;
@@ -133,14 +133,14 @@ impl Plan {
         toolkit: &Toolkit,
         host_env: &[(String, String)],
     ) -> Result<Self> {
-        let questions = &toolkit.questions;
+        let queries = &toolkit.queries;
         for (tool, command) in &mut self.0 {
             let inherited = host_env.iter().filter(|(name, _)| command.variable(name).is_none());
             command.env.extend(Vec::from_iter(inherited.cloned()));
             if let Some(here) = command.variable("_HERE_").map(Path::new) {
                 // These are what a wrapper script leads to.
-                questions.depend_on(&here.join(format!("nvcc{EXE_SUFFIX}")));
-                questions.depend_on(&here.join("nvcc.profile"));
+                queries.depend_on(&here.join(format!("nvcc{EXE_SUFFIX}")));
+                queries.depend_on(&here.join("nvcc.profile"));
             }
             let is_bare_name = command.program.components().count() == 1;
             if tool.is_host_compiler() && is_bare_name && host_env.is_empty() {
@@ -148,7 +148,7 @@ impl Plan {
                 env::text("PATH");
             }
             let path = command.variable("PATH").map(str::to_owned).or(env::unwatched("PATH"));
-            let Ok(program) = which::which_in(&command.program, path, &questions.scratch) else {
+            let Ok(program) = which::which_in(&command.program, path, &queries.scratch) else {
                 let (nvcc, missing) = (toolkit.nvcc.path.display(), command.program.display());
                 if let Some(platform) = command.missing_platform() {
                     bail!(

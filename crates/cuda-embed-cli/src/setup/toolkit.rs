@@ -64,15 +64,6 @@ impl Library {
     fn is_in(self, dir: &Path) -> bool {
         dir.join(ROOT).join("include").join(self.wheel_and_header().1).is_file()
     }
-
-    /// Earlier releases kept only the headers, which is not enough for `Library::link`.
-    fn is_linkable_in(self, dir: &Path) -> bool {
-        let file = match self {
-            Self::Curand => "lib/libcurand.so.10",
-            Self::Cublas => "lib/libcublas.so.13",
-        };
-        self.is_in(dir) && (cfg!(windows) || dir.join(ROOT).join(file).is_file())
-    }
 }
 
 fn is_whole(dir: &Path) -> bool {
@@ -112,7 +103,7 @@ fn install(dir: &Path, mut libraries: BTreeSet<Library>) -> Result<()> {
     for leftover in [&partial, &old].into_iter().filter(|leftover| leftover.exists()) {
         fs::remove_dir_all(leftover)?;
     }
-    if is_whole(dir) && libraries.iter().all(|library| library.is_linkable_in(dir)) {
+    if is_whole(dir) && libraries.iter().all(|library| library.is_in(dir)) {
         return Ok(());
     }
     libraries.extend(Library::value_variants().iter().filter(|library| library.is_in(dir)));

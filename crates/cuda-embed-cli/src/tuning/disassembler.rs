@@ -1,9 +1,10 @@
 //! Finds or fetches NVIDIA's `nvdisasm`, and runs it on one kernel.
 
-use std::env::consts::EXE_SUFFIX;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+
+use cuda_build::__private::toolkit_programs;
 
 use crate::Result;
 use crate::output::{escape, shown};
@@ -46,12 +47,7 @@ pub fn disassemble(cubin: &[u8], symbol_index: u32) -> Result<String> {
 }
 
 fn installed() -> Vec<PathBuf> {
-    let name = format!("nvdisasm{EXE_SUFFIX}");
-    let variable = |name| std::env::var_os(name).map(PathBuf::from);
-    let beside_nvcc = variable("CUDA_EMBED_NVCC").map(|nvcc| nvcc.with_file_name(&name));
-    let in_homes =
-        ["CUDA_HOME", "CUDA_PATH"].map(|home| Some(variable(home)?.join("bin").join(&name)));
-    let candidates = [beside_nvcc, which::which(&name).ok()].into_iter().chain(in_homes).flatten();
+    let candidates = toolkit_programs("nvdisasm", Path::new("."));
     let mut programs = Vec::new();
     for program in candidates.chain(toolkit::own_disassemblers()) {
         if program.is_file() && !programs.contains(&program) {

@@ -4,13 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::PathBuf;
 
-use proc_macro2::{TokenStream, TokenTree};
+use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
 use crate::harness::files_of_type;
 
 /// From the bottom up.
-const LAYERS: [&str; 10] =
-    ["base", "exec", "spec", "toolkit", "describe", "device", "host", "output", "build", "doctor"];
+const LAYERS: [&str; 14] = [
+    "base", "exec", "spec", "toolkit", "cxx", "describe", "product", "sources", "kernels",
+    "module", "library", "output", "build", "doctor",
+];
+/// The builders have more, but take them from macros, which this test does not expand.
+const MOST_METHODS: usize = 30;
 
 /// For each top-level module, those that it uses, each with a file that does so.
 type Arrows = BTreeMap<String, BTreeMap<String, PathBuf>>;
@@ -87,13 +91,72 @@ fn every_way_to_name_a_module_is_seen() {
 fn each_folder_of_cuda_build_uses_only_those_below_it() {
     let arrows = arrows("cuda-build");
     assert_eq!(BTreeSet::from_iter(arrows.keys().map(String::as_str)), BTreeSet::from(LAYERS));
-    assert!(arrows["host"].contains_key("device"));
+    assert!(arrows["library"].contains_key("kernels") && !arrows["library"].contains_key("module"));
     let height = |module: &str| LAYERS.iter().position(|layer| *layer == module);
     for (module, uses) in &arrows {
         for (used, file) in uses {
             assert!(height(used) < height(module), "{} uses `{used}`", file.display());
         }
     }
+}
+
+/// The `impl` blocks of a file: the names before the braces, and the number of methods.
+fn impl_blocks(tokens: TokenStream) -> Vec<(Vec<String>, usize)> {
+    let tokens = Vec::from_iter(tokens);
+    let is_braces = |token: &TokenTree| matches!(token, TokenTree::Group(group) if group.delimiter() == Delimiter::Brace);
+    let block = |item: &[TokenTree]| {
+        let at =
+            item.iter().position(|token| ["impl", "fn", "type"].contains(&&*token.to_string()))?;
+        let TokenTree::Group(body) = item.last().filter(|_| item[at].to_string() == "impl")? else {
+            return None;
+        };
+        let mut depth = 0;
+        let names = item[at + 1..item.len() - 1].iter().map(ToString::to_string).filter(|word| {
+            depth += i32::from(word == "<") - i32::from(word == ">");
+            depth == 0 && word.starts_with(char::is_uppercase)
+        });
+        Some((
+            names.collect(),
+            body.stream().into_iter().filter(|it| it.to_string() == "fn").count(),
+        ))
+    };
+    tokens
+        .split_inclusive(|token| is_braces(token) || token.to_string() == ";")
+        .filter_map(block)
+        .collect()
+}
+
+#[test]
+fn an_impl_lies_in_the_folder_of_its_type_or_trait_and_no_type_has_too_many_methods() {
+    let sample = "fn f(a: impl B) {} impl<T: C> D<T> for E<'_> { fn g() {} fn h() {} }";
+    assert_eq!(impl_blocks(sample.parse().unwrap()), [(vec!["D".into(), "E".into()], 2)]);
+
+    let paths = files_of_type(&test_support::root().join("crates/cuda-build/src"), "rs");
+    let files = Vec::from_iter(
+        paths
+            .iter()
+            .map(|path| (path, fs::read_to_string(path).unwrap().parse::<TokenStream>().unwrap())),
+    );
+    let mut homes = BTreeSet::new();
+    for (path, tokens) in &files {
+        let words = Vec::from_iter(tokens.clone().into_iter().map(|token| token.to_string()));
+        let declared =
+            words.windows(2).filter(|pair| ["struct", "enum", "trait"].contains(&&*pair[0]));
+        homes.extend(declared.map(|pair| (pair[1].clone(), path.parent().unwrap())));
+    }
+    let mut methods = BTreeMap::new();
+    for (path, tokens) in files {
+        for (names, count) in impl_blocks(tokens) {
+            let home =
+                homes.iter().rfind(|(name, dir)| names.contains(name) && path.starts_with(dir));
+            let home =
+                home.unwrap_or_else(|| panic!("{} has an impl of {names:?}", path.display()));
+            *methods.entry(home).or_insert(0) += count;
+        }
+    }
+    assert!(methods.iter().any(|((name, _), count)| name == "Product" && *count > 5));
+    methods.retain(|_, count| *count > MOST_METHODS);
+    assert!(methods.is_empty(), "{methods:?}");
 }
 
 #[test]

@@ -235,4 +235,5 @@ macro_rules! shared_options {
         }
     };
 }
-pub(super) use shared_options;
+
+pub(crate) use shared_options;

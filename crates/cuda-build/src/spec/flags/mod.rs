@@ -19,7 +19,7 @@ use cuda_fatbin::Arch;
 
 use self::files::NamedFiles;
 use self::reader::{Origin, Reader};
-use self::stored::Stored;
+use self::stored::PrebuiltFlags;
 use self::table::Tool;
 use super::arch_list;
 use crate::base::env;
@@ -30,7 +30,7 @@ use crate::spec::builders::Options;
 
 /// What the flags are for. Those for host code mean something only to a library.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Product {
+pub(crate) enum ProductKind {
     Module,
     Library,
 }
@@ -43,7 +43,7 @@ pub(crate) struct Flags {
     /// The files that the flags name, for Cargo to watch.
     pub files: Vec<PathBuf>,
     pub link: LinkFlags,
-    pub stored: Stored,
+    pub stored: PrebuiltFlags,
 }
 
 /// The other fields follow from the words, and hold paths that differ between checkouts.
@@ -105,13 +105,17 @@ impl Flags {
 }
 
 /// Reads all flags. One that means an option, such as `-G`, sets it in `options`.
-pub(crate) fn collect(options: &mut Options, product: Product, package: &Package) -> Result<Flags> {
+pub(crate) fn collect(
+    options: &mut Options,
+    product: ProductKind,
+    package: &Package,
+) -> Result<Flags> {
     collect_with(options, product, package, |origin| env::text(&origin.to_string()))
 }
 
 fn collect_with(
     options: &mut Options,
-    product: Product,
+    product: ProductKind,
     package: &Package,
     variable: impl Fn(Origin) -> Option<String>,
 ) -> Result<Flags> {
@@ -122,12 +126,13 @@ fn collect_with(
     let from_variable = of_variable(Origin::Variable, words::as_a_shell)?;
     let mut arch_flags = Vec::new();
     for (archs, flag) in &options.arch_flags {
-        for arch in arch_list::several(archs, "`.flag_for`")? {
+        for arch in arch_list::parse_archs(archs, "`.flag_for`")? {
             let words = words_of(flag, Origin::FlagFor(arch), words::of_method)?;
             arch_flags.extend(words.into_iter().map(|word| (arch, word)));
         }
     }
-    let mut stored = Stored::new(options, from_methods.iter().chain(&from_variable), arch_flags);
+    let mut stored =
+        PrebuiltFlags::new(options, from_methods.iter().chain(&from_variable), arch_flags);
 
     let mut sources = vec![
         (Origin::Prepend, of_variable(Origin::Prepend, words::of_nvcc_variable)),

@@ -7,7 +7,7 @@ use cuda_fatbin::Arch;
 
 use super::files::NamedFiles;
 use super::table::{self, Known, Link, NO_TILE_CODE, Rule, Setting, Tool};
-use super::{LinkFlags, Product, Word, forwards_next_word, words};
+use super::{LinkFlags, ProductKind, Word, forwards_next_word, words};
 use crate::base::error::{Error, Result, bail};
 use crate::base::package::Package;
 use crate::spec::builders::Options;
@@ -46,7 +46,7 @@ const UNLINKED_PTXAS_OUTPUT: [&str; 4] =
     ["-c", "--compile-only", "-ewp", "--extensible-whole-program"];
 
 pub(super) struct Reader<'a> {
-    product: Product,
+    product: ProductKind,
     package: &'a Package,
     /// As the builder's methods left them.
     from_methods: Options,
@@ -57,7 +57,7 @@ pub(super) struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(options: &'a mut Options, product: Product, package: &'a Package) -> Self {
+    pub fn new(options: &'a mut Options, product: ProductKind, package: &'a Package) -> Self {
         Self {
             product,
             package,
@@ -111,7 +111,7 @@ impl<'a> Reader<'a> {
     fn find<'w>(&self, word: &'w str) -> Option<(Known, Option<&'w str>)> {
         let (known, value) = table::find(word)?;
         // A newer nvcc may have an option such as `-lazy-load`, which must not be dropped.
-        let may_be_new = self.product == Product::Module
+        let may_be_new = self.product == ProductKind::Module
             && known.rule == Rule::Link(Link::Library)
             && value.is_some_and(|value| value == &word[2..] && value.contains(['-', '=']));
         (!may_be_new).then_some((known, value))
@@ -124,7 +124,7 @@ impl<'a> Reader<'a> {
         written: &[String],
         origin: Origin,
     ) -> Result<()> {
-        let is_library = self.product == Product::Library;
+        let is_library = self.product == ProductKind::Library;
         match known.rule {
             Rule::Refuse(cure) => bail!("{cure}"),
             Rule::TileCode if is_library => bail!("{NO_TILE_CODE}"),

@@ -10,7 +10,7 @@ use cuda_fatbin::Arch;
 use crate::spec::builders::Options;
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Stored {
+pub(crate) struct PrebuiltFlags {
     pub flags: Vec<String>,
     pub arch_flags: Vec<(Arch, String)>,
     pub rdc: bool,
@@ -21,7 +21,7 @@ pub(crate) struct Stored {
     pub files: Vec<PathBuf>,
 }
 
-impl Stored {
+impl PrebuiltFlags {
     pub(super) fn new<'a>(
         options: &Options,
         words: impl Iterator<Item = &'a String>,

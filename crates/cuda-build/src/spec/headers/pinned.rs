@@ -9,6 +9,7 @@ use super::{Checkouts, Headers, offline};
 use crate::base::env;
 use crate::base::error::{Error, ErrorKind, Result, bail, list};
 use crate::base::package::{Package, slashed};
+use crate::base::warnings::warn;
 use crate::exec::Store;
 
 /// The lengths of a SHA-1 and a SHA-256 commit id.
@@ -121,7 +122,7 @@ impl PinnedHeaders {
     }
 
     /// Makes the include folders exist, with git if need be.
-    pub fn fetch(&self, package: &Package, warnings: &mut Vec<String>) -> Result<Fetched<'_>> {
+    pub fn fetch(&self, package: &Package) -> Result<Fetched<'_>> {
         if let Some(checkouts) = &self.checkouts {
             let changed = checkouts.fill_once(&self.commit, |scratch, tree| {
                 if let Some(why) = offline::reason(package) {
@@ -133,20 +134,22 @@ impl PinnedHeaders {
                 git::check_out(&self.url, &self.commit, &package.dir, scratch, tree)
                     .map_err(|failure| self.explain(failure))
             })?;
-            warnings.extend(changed.map(|aside| {
-                format!(
+            if let Some(aside) = changed {
+                warn(format!(
                     "the cache's copy of the headers `{}` had changed, so it was moved to {} and \
                      fetched again. To build with your own edits, set {} to a folder that has them",
                     self.name,
                     aside.display(),
                     variable(&self.name)
-                )
-            }));
+                ));
+            }
         }
         let time = self.checkouts.as_ref().and_then(|checkouts| checkouts.fetch_time(&self.commit));
         let (fetched, root) = (Fetched { headers: self, time }, package.locate(&self.root));
         match self.includes.iter().find(|dir| !root.join(dir).is_dir()) {
-            Some(dir) => Err(fetched.interference().unwrap_or_else(|| self.lacks(&root, dir))),
+            Some(dir) => Err(fetched
+                .interference()
+                .unwrap_or_else(|| self.missing_include_error(&root, dir))),
             None => Ok(fetched),
         }
     }
@@ -170,7 +173,7 @@ impl PinnedHeaders {
         .or_kind(ErrorKind::Fetch)
     }
 
-    fn lacks(&self, top: &Path, dir: &Path) -> Error {
+    fn missing_include_error(&self, top: &Path, dir: &Path) -> Error {
         let (name, root, dir) = (&self.name, top.display(), slashed(dir));
         Error::new(match self.replaced_by() {
             Some(variable) if !top.is_dir() => format!(

@@ -15,14 +15,14 @@ const ORIGINS: [Origin; 5] =
 struct Trial {
     dir: TempDir,
     options: Options,
-    product: Product,
+    product: ProductKind,
 }
 
 impl Trial {
     fn new(files: &[(&str, &str)]) -> Self {
         let dir = tempfile::tempdir().unwrap();
         files.iter().for_each(|(name, text)| fs::write(dir.path().join(name), text).unwrap());
-        Self { dir, options: Options::default(), product: Product::Module }
+        Self { dir, options: Options::default(), product: ProductKind::Module }
     }
 
     /// Returns the flags, and the options as the flags left them.
@@ -114,7 +114,7 @@ fn host_flags_mean_something_only_to_a_library() {
     let (flags, _) = trial.collect(&given);
     assert_eq!(flags.for_arch(SM_80).unwrap(), ["-O3", "-Xcompiler", "-fPIC"]);
     assert_eq!(flags.link, LinkFlags::default());
-    trial.product = Product::Library;
+    trial.product = ProductKind::Library;
     let (flags, _) = trial.collect(&given);
     assert_eq!(flags.for_arch(SM_80).unwrap(), ["-O3", "-g", "-Xcompiler", "-fPIC"]);
     let (libraries, dir) = (vec!["cublas".into(), "z".into()], trial.dir.path().join("lib"));

@@ -1,0 +1,12 @@
+//! Pure functions of preprocessed C++, and of the C that cicc lowers it to. Nothing here runs a step.
+//!
+//! `markers` reads and rewrites line markers. `program` fingerprints the device code of a source,
+//! from `lowered` and `outline`.
+
+mod functions;
+pub(crate) mod lowered;
+pub(crate) mod markers;
+mod normal_form;
+pub(crate) mod outline;
+pub(crate) mod program;
+mod tokens;

@@ -1,0 +1,95 @@
+use super::*;
+
+pub(crate) fn program(lowered: &str) -> Program {
+    let outline = Outline::of(b"", &BTreeSet::new(), false);
+    Program::read(&[(lowered.into(), outline)]).unwrap()
+}
+
+pub(crate) fn kernel(name: &str, body: &str) -> String {
+    format!("__global__ __var_used__ void {name}(\nfloat *out){{\n{{\n{body}\n}}}}\n")
+}
+
+fn sample() -> String {
+    let declarations = "struct Inner {int a;};\n#pragma pack(2)\nstruct Outer {struct Inner in;};\n#pragma pack()\n\
+        enum E {FIRST = 1};\n__constant__ int table[1];\nstatic __device__ const char __T0[2] = \"a\";\n\
+        ___device__(static __no_sc__) int helper(int x){ return x + FIRST; }\n__constant__ int table[1] = {5};\n";
+    [
+        declarations,
+        &kernel("a", "struct Outer __cuda_local_var_10_3_non_const_o; int __T1; __T1 = helper(7);"),
+        &kernel("b", "int __T2; int __T3; __T2 = table[0] - -1; f(__T0, __cuda_local_var_20_3_x, __cuda_local_var_21_3_x);"),
+    ]
+    .concat()
+}
+
+/// The kernels whose fingerprints differ after the replacements.
+fn changed(edits: &[(&str, &str)]) -> String {
+    let edited = edits.iter().fold(sample(), |text, (from, to)| {
+        assert!(text.contains(from), "{from}");
+        text.replace(from, to)
+    });
+    let (before, after) = (program(&sample()), program(&edited));
+    let differs = |name: &&String| before.fingerprint([*name]) != after.fingerprint([*name]);
+    before.symbols(Kind::Kernel).filter(differs).cloned().collect()
+}
+
+#[test]
+fn an_edit_changes_just_the_kernels_that_reach_it() {
+    for (from, to, kernels) in [
+        ("helper(7)", "helper(8)", "a"),
+        ("x + FIRST", "x - FIRST", "a"),
+        ("FIRST = 1", "FIRST = 2", "a"),
+        ("{int a;}", "{long a;}", "a"),
+        ("pack(2)", "pack(4)", "a"),
+        ("{5}", "{6}", "b"),
+        ("\"a\"", "\"b\"", "b"),
+        ("- -1", "--1", "b"),
+        ("__T2 = ", "__T3 = ", "b"),
+        ("var_21_3_x", "var_20_3_x", "b"),
+        ("float *out", "float *__restrict__ out", "ab"),
+    ] {
+        assert_eq!(changed(&[(from, to)]), kernels, "{to}");
+    }
+}
+
+#[test]
+fn numbers_that_only_count_through_the_file_change_nothing() {
+    let edits = [
+        ("__T3", "__T9"),
+        ("__T2", "__T8"),
+        ("__T0", "__T4"),
+        ("var_2", "var_7"),
+        ("enum", "# 9 \"a.cu\"\nenum"),
+    ];
+    assert_eq!(changed(&edits), "");
+}
+
+#[test]
+fn only_a_true_address_of_a_function_is_an_obstacle() {
+    let obstacle = |body: &str| program(&(sample() + &kernel("c", body))).obstacle;
+    for body in ["p = helper;", "p = (&helper);", "return helper;", "f(a);"] {
+        assert!(obstacle(body).is_some_and(|why| why.contains("the address of")), "{body}");
+    }
+    for body in ["helper(1);", "float *a; a = 0;", "s.helper = 1;"] {
+        assert_eq!(obstacle(body), None, "{body}");
+    }
+}
+
+#[test]
+fn with_line_information_a_column_counts() {
+    let fingerprints = |source: &str| {
+        let lowered =
+            ["# 1 \"a.cu\"\n__global__ void a(void){}\n", "__global__ void b(void){}\n"].concat();
+        let outline = Outline::of(
+            format!("# 1 \"a.cu\"\n{source}").as_bytes(),
+            &BTreeSet::from(["a.cu".into()]),
+            true,
+        );
+        let program = Program::read(&[(lowered.into(), outline)]).unwrap();
+        ["a", "b"].map(|name| program.fingerprint([&name.to_owned()]))
+    };
+    let before = fingerprints("A\nB\nC\n");
+    let same =
+        |source| Vec::from_iter(fingerprints(source).iter().zip(&before).map(|(a, b)| a == b));
+    assert_eq!(same("A\n B\nC\n"), [true, false]);
+    assert_eq!(same("A\nB\n C\n"), [false, false]);
+}

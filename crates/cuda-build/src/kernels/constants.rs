@@ -1,0 +1,206 @@
+//! Gets the constants and types that the build script asked for.
+//!
+//! Each source that has a question's names is compiled once more, with the question at its end.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cuda_embed_manifest::{Constant, Export, Interface, Record};
+use cuda_fatbin::Arch;
+
+use super::types::read_types;
+use crate::base::error::{Error, ErrorKind, Result, bail};
+use crate::base::sorted::{map_of, set_of};
+use crate::describe::{self, Reply, Subject};
+use crate::exec::{Blob, Cancel, Failure, Workspace, try_join_all};
+use crate::product::steps::{front_end_command, front_end_step};
+use crate::product::{Log, Mode, Product, Stage, report};
+use crate::sources::preprocess::{Expansion, Preprocessor, attempt_preprocessing};
+use crate::spec::{Question, SourceKind};
+use crate::toolkit::Tool;
+
+/// A source and an architecture. A library is also asked with the macros of the host, as `None`.
+type Place = (usize, Option<Arch>);
+
+/// Every source is asked for one architecture, and the first that answers for all of them.
+pub(crate) async fn ask_questions(product: &Product<'_>, log: &Log) -> Result<Vec<Reply>> {
+    if product.spec.questions.is_empty() {
+        return Ok(Vec::new());
+    }
+    let archs = product.targets.all_archs();
+    let shipped = archs.iter().copied().find(|arch| product.targets.must_compile(*arch));
+    let shipped = shipped.unwrap_or(product.targets.any());
+    let one = |source| (source, product.has_device_code(source).then_some(shipped));
+    let everywhere = |source: usize| {
+        let device = archs.iter().filter(move |_| product.has_device_code(source));
+        let host = product.spec.library.as_ref().map(|_| (source, None));
+        device.map(move |arch| (source, Some(*arch))).chain(host)
+    };
+    let places = set_of(everywhere(0).chain((0..product.spec.sources.len()).map(one)));
+    let mut replies = ask_at(product, log, &places).await?;
+
+    let answering = (0..product.spec.questions.len()).filter_map(|number| {
+        replies.iter().find(|(_, reply)| reply.has_answer(number)).map(|(place, _)| place.0)
+    });
+    let more = set_of(answering.flat_map(everywhere));
+    replies.extend(ask_at(product, log, &(&more - &places)).await?);
+    Ok(replies.into_values().collect())
+}
+
+/// Whether the build compiles the source in this form. If not, a failure there is passed over.
+fn is_built(product: &Product, (source, arch): Place) -> bool {
+    match arch {
+        Some(arch) => product.targets.must_compile(arch),
+        None => !product.has_device_code(source),
+    }
+}
+
+/// The one answer to each question. Their types are added to `records`.
+pub(crate) fn agreed_answers(
+    product: &Product,
+    replies: &[Reply],
+    records: &mut BTreeMap<String, Record>,
+) -> Result<(Vec<Constant>, Vec<Export>)> {
+    describe::agree(&product.spec.questions, replies, records)
+        .map_err(|why| Error::new(why).within(product.spec.title()).or_kind(ErrorKind::Compile))
+}
+
+async fn ask_at(
+    product: &Product<'_>,
+    log: &Log,
+    places: &BTreeSet<Place>,
+) -> Result<BTreeMap<Place, Reply>> {
+    let expansions =
+        try_join_all(places.iter().map(|place| expand_questions(product, log, *place))).await?;
+    let expanded = places.iter().copied().zip(expansions);
+    let expanded = Vec::from_iter(expanded.filter_map(|(place, it)| Some((place, it?))));
+    let ask = async |(place @ (source, arch), expansion): &(Place, Expansion)| {
+        // Equal text has equal answers, and the engine runs equal steps once.
+        let digest = |it: &Expansion| it.text.as_ref().map(|text| text.digest);
+        let alike = expanded.iter().find(|(_, other)| {
+            (digest(other), &other.questions) == (digest(expansion), &expansion.questions)
+        });
+        let reply = ask(product, log, alike.map_or(*place, |(place, _)| *place), expansion).await?;
+        let source = product.spec.sources[*source].label.clone();
+        let is_counted = reply.is_ok() || is_built(product, *place);
+        let (answers, refusals) = reply.unwrap_or_else(|refusals| (Interface::default(), refusals));
+        Ok(is_counted.then_some((*place, Reply { source, arch: *arch, answers, refusals })))
+    };
+    Ok(map_of(try_join_all(expanded.iter().map(ask)).await?.into_iter().flatten()))
+}
+
+/// `None` if it fails for an architecture that this build does not ship, or for C read as C++.
+async fn expand_questions(
+    product: &Product<'_>,
+    log: &Log,
+    place @ (source, arch): Place,
+) -> Result<Option<Expansion>> {
+    let (mode, tool) = match arch {
+        Some(_) => (product.recipes.source_mode(), Tool::DevicePreprocessor),
+        None if product.has_device_code(source) => {
+            (product.recipes.source_mode(), Tool::HostPreprocessor)
+        }
+        None => (Mode::Cpp, Tool::HostCompiler),
+    };
+    let command =
+        product.recipes.preprocess_command(mode, arch.unwrap_or(product.targets.any()), tool)?;
+    let purpose = product.purpose(Some(source), Vec::from_iter(arch), Stage::Preprocess, 0);
+    let may_fail =
+        !is_built(product, place) || matches!(product.spec.sources[source].kind, SourceKind::C);
+    let input = product.inputs[source].clone();
+    let questions = Vec::from_iter(product.spec.questions.iter().map(|it| it.cpp().to_owned()));
+    let work = move |preprocessor: &Preprocessor, workspace: &Workspace, cancel: &Cancel| {
+        preprocessor.expand(&input, &questions, workspace, cancel)
+    };
+    let expansion = match attempt_preprocessing(product, log, command, &purpose, work).await {
+        Err(Failure::Refused(_)) if may_fail => return Ok(None),
+        // If the source is at fault, its own compile says so, and that error is shown instead.
+        Err(Failure::Refused(said)) => Err(said),
+        result => Ok(product.session.engine.conclude(&purpose, result)?),
+    };
+    match expansion {
+        Ok(expansion) if expansion.questions.len() == product.spec.questions.len() => {
+            Ok(Some(expansion))
+        }
+        other => bail!(
+            Compile: "the preprocessor cannot read the constants and types of {} after {}; look \
+             for an open bracket, quote or comment\n{}",
+            product.spec.title(),
+            product.spec.sources[source].label,
+            other.err().unwrap_or_default()
+        ),
+    }
+}
+
+/// Compiles the questions, and again without those that were refused. The inner error is for a
+/// source that does not compile even so.
+async fn ask(
+    product: &Product<'_>,
+    log: &Log,
+    (source, arch): Place,
+    expansion: &Expansion,
+) -> Result<Result<(Interface, Refusals), Refusals>> {
+    let arch = arch.unwrap_or(product.targets.any());
+    let purpose = product.purpose(Some(source), vec![arch], Stage::Types, expansion.weight);
+    let mut refusals = Refusals::new();
+    loop {
+        let numbered = product.spec.questions.iter().zip(&expansion.questions).enumerate();
+        let open = numbered.filter(|(number, _)| !refusals.contains_key(number));
+        let open = open.filter_map(|(number, (it, cpp))| Some((number, it, cpp.as_deref()?)));
+        let open = Vec::from_iter(open);
+        if open.is_empty() {
+            return Ok(Ok((Interface::default(), refusals)));
+        }
+        let text = with_questions(product, expansion, &open)?;
+        let step =
+            front_end_step(product, front_end_command(product, Mode::Types, arch)?, source, &text)?;
+        let said = match product.attempt(step, &purpose).await {
+            Err(Failure::Refused(said)) => said,
+            result => {
+                let debug_ptx = product.conclude(log, &purpose, result)?.first()?;
+                let answers =
+                    read_types(product, log, Subject::Answers, [text, debug_ptx], &purpose).await?;
+                return Ok(Ok((answers, refusals)));
+            }
+        };
+        let mut errors = report::readable(&said, &purpose);
+        errors.retain(|message| message.lines().next().is_some_and(|line| line.contains("error")));
+        let known = refusals.len();
+        refusals.extend(
+            open.iter().filter_map(|(number, ..)| Some((*number, blame(*number, &errors)?))),
+        );
+        if refusals.len() == known {
+            refusals.extend(open.iter().map(|(number, ..)| (*number, errors.join("\n"))));
+            return Ok(Err(refusals));
+        }
+    }
+}
+
+fn with_questions(
+    product: &Product,
+    expansion: &Expansion,
+    questions: &[(usize, &Question, &str)],
+) -> Result<Blob> {
+    let mut text = expansion.text.as_ref().map_or(Ok(Vec::new()), |text| text.read())?;
+    text.extend(describe::HELPERS.bytes());
+    let device = product.host.attribute("device");
+    for (number, question, cpp) in questions {
+        text.extend(describe::ask(*number, question, cpp, &device).bytes());
+    }
+    product.session.workspace().scratch.store(&text)
+}
+
+/// The compiler's errors, by question.
+type Refusals = BTreeMap<usize, String>;
+
+/// The first error that comes from a question, without the code that we wrote around it.
+fn blame(number: usize, errors: &[String]) -> Option<String> {
+    let error = errors.iter().find(|error| error.contains(&describe::question_file(number)))?;
+    let line = error.lines().next()?;
+    let is_ours = line.starts_with('<');
+    let line = line.split_once(": ").filter(|_| is_ours).map_or(line, |(_, message)| message);
+    let hint = match line.contains("dynamic initialization") {
+        true => "\n  Its value must be known at compile time.",
+        false => "",
+    };
+    Some(format!("  {line}{hint}"))
+}

@@ -1,0 +1,131 @@
+//! Gets the types of a module's kernels and variables from debug compiles.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cuda_embed_manifest::{Interface, json};
+use cuda_fatbin::Arch;
+
+use super::ptx;
+use crate::base::error::{Error, Result};
+use crate::base::sorted::map_of;
+use crate::describe::{self, Description, Subject};
+use crate::exec::{Blob, Failure, FunctionInput, Step, try_join_all};
+use crate::product::report::warn_undescribable;
+use crate::product::steps::{front_end_command, front_end_step};
+use crate::product::{Log, Mode, Product, Purpose, Stage};
+use crate::sources::preprocess::{Unit, Units};
+
+/// What each source declares, for each architecture that was described.
+pub(crate) type Descriptions = BTreeMap<Arch, Vec<Interface>>;
+
+pub(crate) async fn describe_units(
+    product: &Product<'_>,
+    log: &Log,
+    units: &Units,
+    archs: &BTreeSet<Arch>,
+) -> Result<Descriptions> {
+    let wanted = Vec::from_iter(
+        units.values().map(|unit| &**unit).filter(|unit| archs.contains(&unit.arch)),
+    );
+    let describe = async |unit: &Unit| {
+        // Equal text has equal types, and the engine runs equal steps once.
+        let is_alike = |other: &&Unit| {
+            (other.source, other.described.digest) == (unit.source, unit.described.digest)
+        };
+        let first = wanted.iter().copied().find(is_alike).unwrap_or(unit);
+        let mut interface = describe_unit(product, log, first).await?;
+        for location in interface.iter_mut().flat_map(Interface::locations_mut) {
+            *location = unit.lines.locate(location.line).unwrap_or(location.clone());
+        }
+        Ok((unit.arch, interface))
+    };
+    let mut descriptions = map_of(archs.iter().map(|arch| (*arch, Vec::new())));
+    for (arch, interface) in try_join_all(wanted.iter().map(|unit| describe(unit))).await? {
+        descriptions.entry(arch).or_default().extend(interface);
+    }
+    Ok(descriptions)
+}
+
+/// `None` if the source does not compile for an architecture that this build does not ship.
+async fn describe_unit(product: &Product<'_>, log: &Log, unit: &Unit) -> Result<Option<Interface>> {
+    let purpose = product.purpose(Some(unit.source), vec![unit.arch], Stage::Types, unit.weight);
+    let purpose = Purpose { lines: Some(unit.lines.clone()), ..purpose };
+    let command = front_end_command(product, Mode::Types, unit.arch)?;
+    let step = front_end_step(product, command, unit.source, &unit.described)?;
+    let debug_ptx = match product.attempt(step, &purpose).await {
+        Err(Failure::Refused(said)) if !product.targets.must_compile(unit.arch) => {
+            warn_undescribable(product, log, &purpose, &said);
+            return Ok(None);
+        }
+        result => product.conclude(log, &purpose, result)?.first()?,
+    };
+    read_types(product, log, Subject::Declarations, [unit.described.clone(), debug_ptx], &purpose)
+        .await
+        .map(Some)
+}
+
+/// Reads a debug compile. Layouts that are in doubt are measured in code, and it is read again.
+pub(super) async fn read_types(
+    product: &Product<'_>,
+    log: &Log,
+    subject: Subject,
+    source_and_ptx: [Blob; 2],
+    purpose: &Purpose,
+) -> Result<Interface> {
+    let read = async |probe_ptx: Option<Blob>| {
+        let step = read_step(subject, source_and_ptx.clone().into_iter().chain(probe_ptx));
+        product
+            .run(log, step, &purpose.at(Stage::Bookkeeping))
+            .await?
+            .first()?
+            .parse::<Description>()
+    };
+    let mut description = read(None).await?;
+    if !description.probe.is_empty() {
+        description = read(compile_probe(product, log, &description.probe, purpose).await?).await?;
+    }
+    description.warnings.into_iter().for_each(|warning| log.warn(warning));
+    Ok(description.interface)
+}
+
+/// `None` if it does not compile, which leaves the layouts unconfirmed.
+async fn compile_probe(
+    product: &Product<'_>,
+    log: &Log,
+    probe: &str,
+    purpose: &Purpose,
+) -> Result<Option<Blob>> {
+    let mut command = front_end_command(product, Mode::Types, purpose.archs[0])?;
+    // The optimiser turns each measure into one number.
+    command.args.retain(|arg| !["--debug_mode", "-g", "-O0"].contains(&arg.as_str()));
+    let text = probe.replace("__global__", &product.host.attribute("global"));
+    let text = product.session.workspace().scratch.store(text.as_bytes())?;
+    let step = front_end_step(product, command, purpose.source.unwrap_or_default(), &text)?;
+    let purpose = Purpose { weight: 0, lines: None, ..purpose.clone() };
+    match product.attempt(step, &purpose).await {
+        Err(Failure::Refused(_)) => Ok(None),
+        result => product.conclude(log, &purpose, result)?.first().map(Some),
+    }
+}
+
+/// Its inputs are the source, its debug PTX and then, if there is one, the probe's PTX.
+fn read_step(subject: Subject, inputs: impl IntoIterator<Item = Blob>) -> Step {
+    fn read(subject: Subject, input: &FunctionInput) -> Result<Vec<Vec<u8>>> {
+        let probe_ptx = if input.files.len() > 2 { input.text(2) } else { "".into() };
+        let read = describe::read(
+            subject,
+            &input.text(0),
+            &ptx::without_step_dir(&input.text(1)),
+            &probe_ptx,
+        );
+        Ok(vec![json::compact(&read.map_err(Error::new)?).into()])
+    }
+    match subject {
+        Subject::Declarations => {
+            Step::function("describe", |it| read(Subject::Declarations, it), inputs, Vec::new())
+        }
+        Subject::Answers => {
+            Step::function("read answers", |it| read(Subject::Answers, it), inputs, Vec::new())
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! The finished parts of a module, and those of one that needs no link.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cuda_embed_manifest::Marks;
+use cuda_fatbin::{Arch, Target};
+
+use crate::base::error::{Result, bail};
+use crate::exec::Blob;
+use crate::kernels::compile::{Assembled, compile_source, list_kernels, run_front_end};
+use crate::kernels::ptx::KernelList;
+use crate::kernels::ship::{Image, Shipment, ship};
+use crate::product::{Log, Product, Purpose};
+use crate::sources::preprocess::{Unit, Units};
+
+/// The finished parts of a module.
+#[derive(Default)]
+pub(super) struct Images {
+    /// A fatbin for each target.
+    pub packed: BTreeMap<Target, Blob>,
+    /// For each built architecture, the kernels' symbols with their parameters' sizes.
+    pub kernels: BTreeMap<Arch, BTreeSet<(String, Vec<u64>)>>,
+    pub launches_kernels: bool,
+}
+
+impl Images {
+    pub fn add_kernels(&mut self, arch: Arch, list: KernelList) {
+        self.kernels.entry(arch).or_default().extend(list.kernels);
+        self.launches_kernels |= list.launches_kernels;
+    }
+
+    /// All targets in one fatbin.
+    pub fn fatbin(&self) -> Result<Vec<u8>> {
+        let parts = self.packed.values().map(Blob::read).collect::<Result<Vec<_>>>()?;
+        match cuda_fatbin::join(&Vec::from_iter(parts.iter().map(Vec::as_slice))) {
+            Ok(fatbin) => Ok(fatbin),
+            Err(error) => {
+                bail!(Toolkit: "fatbinary wrote a file that cuda-build cannot read ({error}); update cuda-build")
+            }
+        }
+    }
+
+    pub fn joined(parts: impl IntoIterator<Item = Self>) -> Self {
+        let mut all = Self::default();
+        for part in parts {
+            all.packed.extend(part.packed);
+            part.kernels
+                .into_iter()
+                .for_each(|(arch, kernels)| all.kernels.entry(arch).or_default().extend(kernels));
+            all.launches_kernels |= part.launches_kernels;
+        }
+        all
+    }
+}
+
+/// The images of a module of one source that is not linked.
+pub(super) async fn unlinked_images(
+    product: &Product<'_>,
+    log: &Log,
+    units: &Units,
+) -> Result<Images> {
+    let mode = product.recipes.source_mode();
+    let front_end = async |unit: &Unit, purpose: &Purpose| {
+        run_front_end(product, log, mode, unit, purpose).await
+    };
+    let finish = async |arch: Arch, Assembled { front_end, cubin, purpose }: Assembled| {
+        let mut images = Images::default();
+        images.add_kernels(arch, list_kernels(product, log, &front_end.code, &purpose).await?);
+        let image = Image { mode, target: Target::sm(arch), contents: cubin };
+        add_image(product, log, &mut images, image, None, &purpose).await?;
+        let image = Image { mode, target: Target::compute(arch), contents: front_end.code };
+        add_image(product, log, &mut images, image, None, &purpose).await?;
+        Ok(images)
+    };
+    let archs = product.targets.built_archs();
+    Ok(Images::joined(
+        compile_source(product, log, units, 0, &archs, front_end, finish).await?.into_values(),
+    ))
+}
+
+/// Packs `image`, if the module ships its target. Each image is packed alone, so that it is
+/// compressed only once. `shard` is the number of the shard that it belongs to.
+pub(super) async fn add_image(
+    product: &Product<'_>,
+    log: &Log,
+    images: &mut Images,
+    image: Image,
+    shard: Option<usize>,
+    purpose: &Purpose,
+) -> Result<()> {
+    let (target, stem, selection) =
+        (image.target, product.spec.file_stem(), &product.spec.selection);
+    if !product.targets.shipped.contains(&target) {
+        return Ok(());
+    }
+    let name = &shard.map_or(stem.clone(), |index| format!("{stem}.{index}"));
+    let marks = Marks {
+        shard: shard.is_some() && selection.incremental,
+        partial: shard.is_some() && selection.chosen.is_some(),
+        ..product.marks()
+    };
+    let shipment = Shipment { mode: image.mode, images: &[image], name, marks };
+    images.packed.insert(target, ship(product, log, shipment, purpose).await?.1);
+    Ok(())
+}

@@ -1,0 +1,86 @@
+//! Applies the patterns of `Module::only` and `CUDA_EMBED_ONLY` to a module's kernels.
+
+use std::slice;
+
+use cuda_embed_manifest::{Interface, Kernel};
+
+use crate::base::error::{Result, bail, list};
+use crate::base::sorted::set_of;
+use crate::kernels::types::describe_units;
+use crate::module::images::Images;
+use crate::module::interface::complete_interface;
+use crate::product::{Log, Product};
+use crate::sources::preprocess::Units;
+use crate::spec::selection::Patterns;
+
+const MOST_SUGGESTIONS: usize = 5;
+
+/// `origin` says where the user wrote `pattern`, and `cure` ends the message.
+pub(crate) fn require_match(
+    pattern: &String,
+    kernels: &[&Kernel],
+    origin: &str,
+    cure: &str,
+) -> Result<()> {
+    let patterns = Patterns::new(Some(slice::from_ref(pattern)));
+    if kernels.iter().any(|kernel| patterns.matches(kernel)) {
+        return Ok(());
+    }
+    let typed = pattern.replace('*', "").to_lowercase();
+    let distance = |name: &str| {
+        let name = name.to_lowercase();
+        let plain =
+            name.split('<').next().and_then(|path| path.rsplit("::").next()).unwrap_or_default();
+        strsim::damerau_levenshtein(&typed, plain).min(strsim::damerau_levenshtein(&typed, &name))
+    };
+    let nearest = set_of(kernels.iter().map(|kernel| (distance(kernel.name()), kernel.name())));
+    let names = list(nearest.iter().take(MOST_SUGGESTIONS).map(|(_, name)| format!("`{name}`")));
+    match kernels {
+        [] => bail!(Settings: "{origin} matches no kernel, since there is none{cure}"),
+        _ => bail!(Settings: "{origin} matches no kernel. The nearest names are {names}{cure}"),
+    }
+}
+
+/// Takes out the kernels that `Module::only` does not name.
+pub(crate) fn restrict(product: &Product, interface: &mut Interface) -> Result<()> {
+    let Some(only) = &product.spec.selection.only else { return Ok(()) };
+    for pattern in only {
+        let origin = format!("`{pattern}` in `.only` of {}", product.spec.title());
+        require_match(pattern, &Vec::from_iter(&interface.kernels), &origin, "")?;
+    }
+    let patterns = Patterns::new(Some(only));
+    interface.kernels.retain(|kernel| patterns.matches(kernel));
+    Ok(())
+}
+
+/// The patterns match C++ names, so this waits for the types. `listed` has each target's symbols.
+pub(super) async fn wanted_interface(
+    product: &Product<'_>,
+    log: &Log,
+    units: &Units,
+    listed: &Images,
+) -> Result<Interface> {
+    let descriptions = describe_units(product, log, units, &product.targets.described).await?;
+    let mut interface = complete_interface(product, log, units, listed, descriptions).await?;
+    restrict(product, &mut interface)?;
+    let chosen = Patterns::new(product.spec.selection.chosen.as_deref());
+    interface.kernels.retain(|kernel| chosen.matches(kernel));
+    Ok(interface)
+}
+
+/// Whether the types alone show that nothing of this module is wanted, which saves its front end.
+pub(super) async fn wants_nothing(product: &Product<'_>, log: &Log, units: &Units) -> Result<bool> {
+    let Some(chosen) = product.spec.selection.chosen.as_deref() else { return Ok(false) };
+    if !product.targets.built_archs().is_subset(&product.targets.described) {
+        return Ok(false);
+    }
+    // Where a match is likely, the front end should not wait for the types.
+    for unit in units.values().filter(|unit| unit.arch == product.targets.any()) {
+        if Patterns::new(Some(chosen)).may_match_in(&String::from_utf8_lossy(&unit.compact.read()?))
+        {
+            return Ok(false);
+        }
+    }
+    let wanted = wanted_interface(product, log, units, &Images::default()).await?;
+    Ok(wanted.kernels.is_empty() && wanted.globals.is_empty())
+}

@@ -1,0 +1,145 @@
+//! The forms of one source's text that the device compiler is given.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use cuda_fatbin::Arch;
+
+use super::{Preprocessed, Preprocessor};
+use crate::base::error::Error;
+use crate::base::sorted::set_of;
+use crate::cxx::markers::LineMap;
+use crate::describe;
+use crate::exec::{Blob, Cancel, Failure, Workspace};
+use crate::toolkit::HostCompiler;
+
+/// One source, preprocessed for one architecture.
+pub(crate) struct Unit {
+    pub source: usize,
+    pub arch: Arch,
+    /// The source with blank lines removed and lines renumbered, so that a new comment changes no
+    /// cache key. Code that depends on its line numbers keeps them.
+    pub compact: Blob,
+    /// The same lines, as the debug compile needs them.
+    pub described: Blob,
+    /// Empty if `compact` has true line numbers.
+    pub lines: Arc<LineMap>,
+    /// With true line numbers, for line or debug information.
+    pub exact: Option<Blob>,
+    /// With absolute paths too, for a listing that quotes the sources.
+    pub quotable: Option<Blob>,
+    /// The names in its line markers that are not the toolkit's or the system's.
+    pub own_files: BTreeSet<String>,
+    /// The size of the user's part, which predicts the time to compile it.
+    pub weight: u64,
+    /// The source itself, and not just a header, launches a kernel.
+    pub has_chevrons: bool,
+    /// It calls `__nvvm_reflect`, so equal text may give different code for another architecture.
+    pub reflects_on_target: bool,
+    /// The `Module::instantiate` requests that were added to it.
+    pub instances: Vec<String>,
+}
+
+impl Unit {
+    /// The text that the shipped code is made from.
+    pub fn shipped(&self) -> &Blob {
+        self.exact.as_ref().unwrap_or(&self.compact)
+    }
+}
+
+pub(super) struct UnitRequest {
+    pub source: usize,
+    pub arch: Arch,
+    /// The label of the file to preprocess.
+    pub input: String,
+    /// All of the module's `Module::instantiate` requests.
+    pub instances: Vec<String>,
+    pub is_only_source: bool,
+    pub has_debug_info: bool,
+    pub has_line_info: bool,
+    pub is_listed: bool,
+}
+
+impl UnitRequest {
+    pub fn run(
+        self,
+        preprocessor: &Preprocessor,
+        workspace: &Workspace,
+        cancel: &Cancel,
+    ) -> Result<Preprocessed<Arc<Unit>>, Failure> {
+        let Preprocessed { result: (mut raw, mut text), dependencies, command, log } =
+            preprocessor.source(&self.input, workspace, cancel)?;
+        let instances = self.instances_for(&text.own_text);
+        let instantiation = describe::instantiation(&instances).map_err(Error::new)?;
+        if !instances.is_empty() {
+            raw.extend(format!("\n# 1 \"Module::instantiate\"\n{}", instantiation.always).bytes());
+            text = preprocessor.compact(&raw);
+        }
+        let own = &text.own_text;
+        if depends_on_layout(own) {
+            (text.text, text.lines) = (preprocessor.with_shown_names(&raw), LineMap::default());
+        }
+        let store = |bytes: &[u8]| workspace.scratch.store(bytes);
+        let quotable = || store(&preprocessor.with_absolute_names(&raw));
+        let exact = match (self.has_debug_info, self.has_line_info) {
+            (true, _) => Some(quotable()?),
+            (false, true) => Some(store(&preprocessor.with_shown_names(&raw))?),
+            (false, false) => None,
+        };
+        let compact = store(&text.text)?;
+        let described = match instances.is_empty() && !own.contains("grid_constant") {
+            true => compact.clone(),
+            false => store(
+                for_types(&text.text, &instantiation.for_types, &preprocessor.host).as_bytes(),
+            )?,
+        };
+        let own_files = text.files.iter().filter(|file| !file.is_foreign);
+        let unit = Unit {
+            source: self.source,
+            arch: self.arch,
+            compact,
+            described,
+            exact,
+            quotable: self.is_listed.then(quotable).transpose()?,
+            own_files: set_of(own_files.map(|file| file.shown.clone())),
+            weight: own.len() as u64,
+            has_chevrons: has_launch(&text.source_text),
+            reflects_on_target: own.contains("__nvvm_reflect"),
+            lines: Arc::new(text.lines),
+            instances,
+        };
+        Ok(Preprocessed { result: Arc::new(unit), dependencies, command, log })
+    }
+
+    /// An instance goes to each source that names its template, since only one may have the body.
+    fn instances_for(&self, own_text: &str) -> Vec<String> {
+        let is_named = |instance: &&String| {
+            let path = instance.split('<').next().unwrap_or_default();
+            let template = path.rsplit("::").next().unwrap_or_default().trim();
+            let mut words = own_text.split(|c: char| !c.is_alphanumeric() && c != '_');
+            self.is_only_source || words.any(|word| word == template)
+        };
+        self.instances.iter().filter(is_named).cloned().collect()
+    }
+}
+
+fn for_types(compact: &[u8], instances: &str, host: &HostCompiler) -> String {
+    // DWARF leaves out a `__grid_constant__` parameter that the kernel does not use.
+    String::from_utf8_lossy(compact).replace(&host.attribute("grid_constant"), "")
+        + &instances.replace("__device__", &host.attribute("device"))
+}
+
+/// Whether the text has `<<<`, and then `>>>(` in the same statement.
+fn has_launch(text: &str) -> bool {
+    text.split("<<<").skip(1).any(|rest| {
+        let statement = rest.split(';').next().unwrap_or_default();
+        statement.split(">>>").skip(1).any(|after| after.trim_start().starts_with('('))
+    })
+}
+
+/// Whether blank lines or line numbers could reach the code: through a raw string, or a builtin.
+pub(super) fn depends_on_layout(own_text: &str) -> bool {
+    let in_a_word = |c: char| c.is_ascii_uppercase() && !"LU".contains(c);
+    own_text.match_indices("R\"").any(|(at, _)| !own_text[..at].ends_with(in_a_word))
+        || ["__builtin_LINE", "source_location"].iter().any(|word| own_text.contains(word))
+}
