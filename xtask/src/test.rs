@@ -102,7 +102,8 @@ impl Test {
             return run(unit_tests().arg(FLAG_TESTS));
         }
         if self.short {
-            run(unit_tests().args([FLAG_TESTS, "occupancy::"]))?;
+            run(unit_tests().arg(FLAG_TESTS))?;
+            run(&mut test(&["--workspace", "--test", "cli", "--", "occupancy::"]))?;
             let mut short = test(&["--workspace", "--test", "build", "--", "--include-ignored"]);
             if matches!(self.toolkit, Toolkit::Newest) {
                 short.arg("sccache::").env("SCCACHE_TEST_BIN", sccache()?);

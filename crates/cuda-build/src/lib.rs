@@ -63,8 +63,9 @@ pub use spec::headers::Headers;
 /// For `cargo cuda-embed`, which pins this crate's exact version. Not a stable interface.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::base::env::switch;
     pub use crate::doctor::{Finding, Verdict, examine};
-    pub use crate::exec::{Store, Usage};
+    pub use crate::exec::{Store, Usage, parse_size};
     pub use crate::output::prebuilt::WRITE_VARIABLE;
     pub use crate::spec::headers::Checkouts;
     pub use crate::toolkit::editor::{EditorToolkit, Preprocessing};

@@ -4,6 +4,7 @@ mod files;
 mod output;
 mod package;
 mod setup;
+mod sim;
 mod tuning;
 
 use std::process::ExitCode;
@@ -13,7 +14,7 @@ use clap::{Parser, Subcommand};
 /// A failure is printed after `error: `, and the exit code is 2.
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-/// Looks into CUDA binaries, and sets up the toolkit that builds them.
+/// Looks into CUDA binaries, runs their kernels with no GPU, and sets up the toolkit.
 #[derive(Parser)]
 #[command(name = "cargo-cuda-embed", bin_name = "cargo cuda-embed", version)]
 struct Cli {
@@ -27,6 +28,9 @@ enum Command {
     Files(files::Command),
     #[command(flatten)]
     Tuning(tuning::Command),
+    /// Runs tests or a program on a simulated GPU, and reports the faults of its kernels
+    #[command(subcommand)]
+    Sim(sim::Sim),
     #[command(flatten)]
     Setup(setup::Command),
 }
@@ -37,9 +41,11 @@ fn main() -> ExitCode {
     if args.get(1).is_some_and(|first| first == "cuda-embed") {
         args.remove(1);
     }
+    sim::own_options_first(&mut args);
     let outcome = match Cli::parse_from(args).command {
         Command::Files(command) => command.run(),
         Command::Tuning(command) => command.run(),
+        Command::Sim(command) => command.run(),
         Command::Setup(command) => command.run(),
     };
     outcome.unwrap_or_else(|error| {

@@ -58,6 +58,11 @@ pub fn warning(message: &dyn Display) {
     let _ = writeln!(anstream::stderr(), "{style}warning:{style:#} {message}");
 }
 
+/// Says what the command is doing, on the standard error.
+pub fn status(message: &dyn Display) {
+    let _ = writeln!(anstream::stderr(), "{}{message}{:#}", BOLD.0, BOLD.0);
+}
+
 const BUFFER: usize = 64 << 10;
 
 fn buffered(out: impl Write, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {

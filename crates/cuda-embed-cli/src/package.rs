@@ -36,7 +36,7 @@ pub struct Workspace {
     pub workspace_root: PathBuf,
     pub target_directory: PathBuf,
     /// Where build scripts write, if that is not the target folder. Older Cargo leaves it out.
-    build_directory: Option<PathBuf>,
+    pub build_directory: Option<PathBuf>,
     pub packages: Vec<Package>,
     workspace_default_members: Vec<String>,
 }
@@ -56,8 +56,17 @@ struct CargoTarget {
 
 impl Workspace {
     pub fn read(manifest: Option<&Path>) -> Result<Self> {
+        Self::read_with(manifest, Stdio::inherit())
+    }
+
+    /// `None` outside of a workspace, or if Cargo finds fault with it.
+    pub fn read_quietly(manifest: Option<&Path>) -> Option<Self> {
+        Self::read_with(manifest, Stdio::null()).ok()
+    }
+
+    fn read_with(manifest: Option<&Path>, errors: Stdio) -> Result<Self> {
         let mut metadata = cargo("metadata", manifest);
-        metadata.args(["--no-deps", "--format-version=1"]);
+        metadata.args(["--no-deps", "--format-version=1"]).stderr(errors);
         Ok(serde_json::from_str(&stdout_of(metadata)?)?)
     }
 

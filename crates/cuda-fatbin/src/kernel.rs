@@ -14,6 +14,9 @@ pub struct Kernel {
     pub(crate) max_threads: Option<[u32; 3]>,
     pub(crate) cluster: Option<[u32; 3]>,
     pub(crate) blocks_are_clusters: bool,
+    pub(crate) is_block_required: bool,
+    pub(crate) needs_cluster: bool,
+    pub(crate) max_cluster: Option<u32>,
     pub(crate) reserved_shared_bytes: u64,
     pub(crate) spills: Option<Spills>,
     pub(crate) barriers: Option<u32>,
@@ -84,6 +87,24 @@ impl Kernel {
     /// The cluster size, if `__cluster_dims__` fixes it.
     pub fn cluster(&self) -> Option<[u32; 3]> {
         self.cluster
+    }
+
+    /// The only block size that a launch may have, as `.reqntid` or `__block_size__` gives it.
+    #[doc(hidden)]
+    pub fn required_block(&self) -> Option<[u32; 3]> {
+        self.max_threads.filter(|_| self.is_block_required)
+    }
+
+    /// Whether a launch must have a cluster size.
+    #[doc(hidden)]
+    pub fn needs_cluster(&self) -> bool {
+        self.needs_cluster
+    }
+
+    /// The most blocks in a cluster, if `__launch_bounds__` sets that.
+    #[doc(hidden)]
+    pub fn max_cluster(&self) -> Option<u32> {
+        self.max_cluster
     }
 
     /// What it and the functions that it calls directly spill. `None` also for a kernel with a

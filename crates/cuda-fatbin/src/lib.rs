@@ -54,6 +54,8 @@ mod host;
 mod image;
 mod kernel;
 pub mod limits;
+#[doc(hidden)]
+pub mod occupancy;
 mod ptx;
 mod span;
 mod target;

@@ -38,7 +38,8 @@ pub(crate) fn truth(word: &str) -> Option<bool> {
     }
 }
 
-pub(crate) fn switch(name: &str) -> Result<bool> {
+/// A variable that is on or off. Unset means off.
+pub fn switch(name: &str) -> Result<bool> {
     let Some(value) = text(name) else { return Ok(false) };
     match truth(&value) {
         Some(on) => Ok(on),

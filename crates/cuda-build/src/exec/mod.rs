@@ -31,5 +31,5 @@ pub(crate) use scratch::{Blob, STEP_DIR, Scratch};
 pub(crate) use stack::on_own_stack;
 pub(crate) use step::{FunctionInput, Output, STEP_DIR_PLACEHOLDER, Step};
 pub(crate) use store::{Entry, create_private_dir};
-pub use store::{Store, Usage};
+pub use store::{Store, Usage, parse_size};
 pub(crate) use wrapper::Wrapper;

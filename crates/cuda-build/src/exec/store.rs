@@ -196,7 +196,8 @@ pub(crate) fn create_private_dir(dir: &Path) -> io::Result<()> {
     builder.recursive(true).create(dir)
 }
 
-fn parse_size(text: &str) -> Option<u64> {
+/// Reads a size with its unit, such as `1.5 GiB`.
+pub fn parse_size(text: &str) -> Option<u64> {
     let lower: String = text.to_ascii_lowercase();
     let (number, unit) = lower.split_at(lower.find(char::is_alphabetic)?);
     let power =

@@ -18,7 +18,7 @@ pub struct Cache {
 enum Action {
     /// Show its folder, its size and its cap
     Show,
-    /// Remove every entry, and the fetched headers
+    /// Remove every entry, the fetched headers and the simulator
     Clear,
 }
 
@@ -29,6 +29,8 @@ impl Cache {
         if self.action == Action::Clear {
             store.clear()?;
             checkouts.iter().try_for_each(Checkouts::clear)?;
+            let simulator = store.dir().map(|dir| dir.join(crate::sim::CACHE_DIR));
+            simulator.filter(|dir| dir.exists()).map_or(Ok(()), std::fs::remove_dir_all)?;
         }
         let (commits, commit_bytes) = checkouts.map_or((0, 0), |it| (it.count(), it.bytes()));
         let Usage { entries, bytes } = store.usage();

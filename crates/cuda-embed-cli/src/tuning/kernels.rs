@@ -4,11 +4,11 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use cuda_fatbin::occupancy::{Block, Multiprocessor, Occupancy};
 use cuda_fatbin::{Gpu, Target};
 use serde::Serialize;
 
 use super::figures::{Figures, cell};
-use super::occupancy::{Block, Multiprocessor, Occupancy};
 use super::scan::{self, Entries, Found, Query};
 use super::subject::{SubjectOptions, pattern_and_file};
 use crate::Result;
@@ -68,7 +68,19 @@ struct Row<'a> {
     figures: Figures,
     barriers: Option<u32>,
     max_threads: Option<u32>,
+    #[serde(serialize_with = "occupancy_as_json")]
     occupancy: Option<Occupancy>,
+}
+
+fn occupancy_as_json<S: serde::Serializer>(
+    occupancy: &Option<Occupancy>,
+    to: S,
+) -> std::result::Result<S::Ok, S::Error> {
+    let object = |Occupancy { block_threads, blocks, warps, max_warps, limited_by }: &Occupancy| {
+        let limits = Vec::from_iter(limited_by.iter().map(|limit| limit.name().replace(' ', "_")));
+        serde_json::json!({ "block_threads": block_threads, "blocks": blocks, "warps": warps, "max_warps": max_warps, "limited_by": limits })
+    };
+    occupancy.as_ref().map(object).serialize(to)
 }
 
 impl Kernels {

@@ -6,7 +6,6 @@ mod disassembler;
 mod expand;
 mod figures;
 mod kernels;
-mod occupancy;
 mod scan;
 mod subject;
 mod timings;

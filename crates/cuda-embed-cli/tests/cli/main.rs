@@ -1,6 +1,8 @@
 //! The commands that read a file, run as a user runs them.
 
 mod files;
+#[cfg(unix)]
+mod occupancy;
 mod tuning;
 
 use std::fs;

@@ -25,6 +25,8 @@ const STACK: u8 = 0x12;
 const PARAM: u8 = 0x17;
 const REGISTERS: u8 = 0x2F;
 const CLUSTER: u8 = 0x3D;
+const NEEDS_CLUSTER: u8 = 0x3E;
+const MAX_CLUSTER: u8 = 0x3F;
 const LARGE_PARAM: u8 = 0x45;
 const BARRIERS: u8 = 0x4C;
 const ANNOTATIONS: u8 = 0x55;
@@ -214,7 +216,14 @@ fn read_own_attributes(data: Span, code: Option<Span>, kernel: &mut Kernel) -> R
                 let offset = Some(record.u16::<6>().into());
                 params.push((record.u16::<4>(), Param { size, align: None, offset }));
             }
-            MAX_THREADS | REQUIRED_THREADS => kernel.max_threads = triple(value)?,
+            MAX_THREADS | REQUIRED_THREADS => {
+                kernel.max_threads = triple(value)?;
+                kernel.is_block_required = attribute == REQUIRED_THREADS;
+            }
+            NEEDS_CLUSTER => kernel.needs_cluster = true,
+            MAX_CLUSTER => {
+                kernel.max_cluster = Some(value.record::<4>(0, "a cluster's size")?.u32::<0>())
+            }
             CLUSTER => kernel.cluster = triple(value)?,
             BARRIERS => kernel.barriers = value.bytes.first().map(|&count| count.into()),
             ANNOTATIONS => {

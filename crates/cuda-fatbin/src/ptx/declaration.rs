@@ -19,7 +19,12 @@ pub(super) fn kernel(lexer: &mut Lexer) -> Result<Option<Kernel>> {
     }
     loop {
         match lexer.next() {
-            b".maxntid" | b".reqntid" => kernel.max_threads = Some(dimensions(lexer)?),
+            word @ (b".maxntid" | b".reqntid") => {
+                kernel.max_threads = Some(dimensions(lexer)?);
+                kernel.is_block_required = word == b".reqntid";
+            }
+            b".explicitcluster" => kernel.needs_cluster = true,
+            b".maxclusterrank" => kernel.max_cluster = Some(dimensions(lexer)?[0]),
             b".reqnctapercluster" => kernel.cluster = Some(dimensions(lexer)?),
             b".blocksareclusters" => kernel.blocks_are_clusters = true,
             b".pragma" => while !matches!(lexer.next(), b";" | []) {},

@@ -6,7 +6,8 @@ use std::fs::{self, File};
 use std::io::Write as _;
 use std::process::Command;
 
-use super::*;
+use cuda_fatbin::Gpu;
+use cuda_fatbin::occupancy::{Block, Multiprocessor};
 
 const PROGRAM: &str = r#"
 #include <cstdio>
@@ -74,7 +75,7 @@ fn occupancy_agrees_with_nvidias_calculator_on_every_gpu() {
             max_threads: None,
         };
         let Block { threads, registers, shared_bytes, barriers, .. } = block;
-        let device = [sm.number.into(), sm.max_warps * WARP, sm.shared_bytes];
+        let device = [sm.number.into(), sm.max_warps * 32, sm.shared_bytes];
         let caps = [sm.max_block_shared_bytes(), sm.reserved_bytes(), sm.max_block_registers()];
         let figures = [&device[..], &caps, &[threads, registers, shared_bytes, barriers]].concat();
         figures.iter().for_each(|figure| write!(input, "{figure} ").unwrap());

@@ -3,11 +3,9 @@
 //! The rules are those of NVIDIA's occupancy calculator, for a kernel that may use all of the shared
 //! memory. A test holds them to `cuda_occupancy.h`.
 
-#[cfg(all(test, unix))]
-mod tests;
+#![allow(missing_docs, reason = "only cuda-embed's own tools use this")]
 
-use cuda_fatbin::Gpu;
-use serde::Serialize;
+use crate::Gpu;
 
 const WARP: u64 = 32;
 const MAX_BLOCK_THREADS: u64 = 1024;
@@ -28,8 +26,7 @@ pub struct Block {
     pub max_threads: Option<u64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Limit {
     Warps,
     Registers,
@@ -52,7 +49,7 @@ impl Limit {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct Occupancy {
     pub block_threads: u64,
     /// Resident on one multiprocessor.
@@ -64,12 +61,12 @@ pub struct Occupancy {
 }
 
 /// The resources of one multiprocessor.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Multiprocessor {
-    number: u32,
-    max_warps: u64,
-    max_blocks: u64,
-    shared_bytes: u64,
+    pub number: u32,
+    pub max_warps: u64,
+    pub max_blocks: u64,
+    pub shared_bytes: u64,
 }
 
 impl Multiprocessor {
@@ -114,6 +111,12 @@ impl Multiprocessor {
         }
     }
 
+    /// The largest block whose registers fit.
+    pub fn max_block_threads(self, registers: u64) -> u64 {
+        let fits = |warps: &u64| self.blocks_by_registers(registers, *warps) != Some(0);
+        (1..=MAX_BLOCK_THREADS / WARP).rfind(fits).unwrap_or(0) * WARP
+    }
+
     fn blocks_by_registers(self, per_thread: u64, warps: u64) -> Option<u64> {
         let per_warp = (per_thread * WARP).next_multiple_of(REGISTER_UNIT);
         if per_warp.saturating_mul(warps.next_multiple_of(4)) > self.max_block_registers() {
@@ -132,16 +135,16 @@ impl Multiprocessor {
         self.shared_bytes.checked_div((own_bytes + self.reserved_bytes()).next_multiple_of(unit))
     }
 
-    fn max_block_registers(self) -> u64 {
+    pub fn max_block_registers(self) -> u64 {
         if matches!(self.number, 53 | 62) { REGISTERS / 2 } else { REGISTERS }
     }
 
     /// The shared memory that the system takes for each block.
-    fn reserved_bytes(self) -> u64 {
+    pub fn reserved_bytes(self) -> u64 {
         if self.number >= 80 { 1024 } else { 0 }
     }
 
-    fn max_block_shared_bytes(self) -> u64 {
+    pub fn max_block_shared_bytes(self) -> u64 {
         if self.number >= 70 { self.shared_bytes - self.reserved_bytes() } else { 48 << 10 }
     }
 

@@ -1,0 +1,7 @@
+//! Floating-point formats and rounding, as the PTX manual defines them.
+
+mod format;
+mod real;
+
+pub(crate) use format::{Format, Rounding};
+pub(crate) use real::{Bf16, F16, Real, integer_to_odd};
