@@ -4,6 +4,7 @@ mod cache;
 mod clang;
 mod compile_commands;
 mod doctor;
+mod driver_stub;
 mod features;
 mod prebuild;
 pub mod toolkit;

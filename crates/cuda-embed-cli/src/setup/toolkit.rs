@@ -10,6 +10,7 @@ use std::process::{Command, Stdio};
 use clap::{Subcommand, ValueEnum};
 use cuda_build::__private::{INSTALLED_RELEASE, installed_dir};
 
+use super::driver_stub;
 use crate::Result;
 use crate::output::{self, escape};
 
@@ -46,23 +47,30 @@ pub enum Toolkit {
 pub enum Library {
     Curand,
     Cublas,
+    /// The headers for ranges and marks in a profiler
+    Nvtx,
+    /// A `libcuda.so` to link with on a machine that has no driver
+    DriverStub,
 }
 
 fn library(name: &str) -> std::result::Result<Library, &'static str> {
-    Library::from_str(name.trim(), true).map_err(|_| "the libraries are curand and cublas")
+    Library::from_str(name.trim(), true)
+        .map_err(|_| "the libraries are curand, cublas, nvtx and driver-stub")
 }
 
 impl Library {
-    /// Its wheel, and a header that shows it is installed.
-    fn wheel_and_header(self) -> (&'static str, &'static str) {
+    /// Its wheel, and a file that shows it is installed. No wheel has the driver's stub.
+    fn wheel_and_file(self) -> (Option<&'static str>, &'static str) {
         match self {
-            Self::Curand => ("nvidia-curand==10.4.0.35", "curand_kernel.h"),
-            Self::Cublas => ("nvidia-cublas==13.1.1.3", "cublas_v2.h"),
+            Self::Curand => (Some("nvidia-curand==10.4.0.35"), "include/curand_kernel.h"),
+            Self::Cublas => (Some("nvidia-cublas==13.1.1.3"), "include/cublas_v2.h"),
+            Self::Nvtx => (Some("nvidia-nvtx==13.0.85"), "include/nvtx3/nvToolsExt.h"),
+            Self::DriverStub => (None, driver_stub::FILE),
         }
     }
 
     fn is_in(self, dir: &Path) -> bool {
-        dir.join(ROOT).join("include").join(self.wheel_and_header().1).is_file()
+        dir.join(ROOT).join(self.wheel_and_file().1).is_file()
     }
 }
 
@@ -109,8 +117,11 @@ fn install(dir: &Path, mut libraries: BTreeSet<Library>) -> Result<()> {
     libraries.extend(Library::value_variants().iter().filter(|library| library.is_in(dir)));
     pip_install(
         &partial,
-        WHEELS.into_iter().chain(libraries.iter().map(|l| l.wheel_and_header().0)),
+        WHEELS.into_iter().chain(libraries.iter().filter_map(|l| l.wheel_and_file().0)),
     )?;
+    if libraries.contains(&Library::DriverStub) && !Library::DriverStub.is_in(&partial) {
+        driver_stub::build(&partial.join(ROOT))?;
+    }
     if !is_whole(&partial) || !libraries.iter().all(|library| library.is_in(&partial)) {
         return Err("pip ended without all the files; try again".into());
     }

@@ -69,6 +69,7 @@ fn an_interrupted_install_is_never_taken_for_a_whole_one() {
             mkdir -p "$2/nvidia/cu13" && cd "$2/nvidia/cu13" && mkdir -p bin nvvm/bin include lib
             touch bin/nvcc bin/ptxas bin/nvlink bin/cuobjdump nvvm/bin/cicc
             case "$*" in *curand==*) touch include/curand_kernel.h lib/libcurand.so.10; esac
+            case "$*" in *nvtx==*) mkdir include/nvtx3; touch include/nvtx3/nvToolsExt.h; esac
             case "$*" in *cublas==*) touch include/cublas_v2.h lib/libcublas.so.13; esac
             {then}"#
         );
@@ -90,5 +91,15 @@ fn an_interrupted_install_is_never_taken_for_a_whole_one() {
     install(" --with cublas", "").ok();
     assert_eq!(names("include"), 2, "what was installed before stays");
     install(" --with curand,cublas", "exit 1").ok();
-    install(" --with cufft", "").fails_with(&["curand and cublas"]);
+    install(
+        " --with nvtx,driver-stub",
+        "echo 'CUresult CUDAAPI cuMemAlloc_v2(void*);' > include/cuda.h",
+    )
+    .ok();
+    let stub = Ran::of(
+        Command::new("readelf").args(["-d", "--dyn-syms"]).arg(root.join("lib/stubs/libcuda.so")),
+    );
+    stub.ok().says(&["[libcuda.so.1]", " cuMemAlloc_v2\n"]);
+    assert!(root.join("include/nvtx3").is_dir());
+    install(" --with cufft", "").fails_with(&["curand, cublas, nvtx and driver-stub"]);
 }
