@@ -58,6 +58,11 @@ impl Symbols {
             let object = object::File::parse(member?.data(&*bytes)?)?;
             for symbol in object.symbols().filter(|symbol| symbol.is_global()) {
                 let name = hashes.strip(symbol.name()?);
+                // A symbol that is private to the library also has its old name, as an alias.
+                let name = name.split(".own.").next().unwrap_or_default().to_owned();
+                if name.starts_with("cuda_embed_object_") {
+                    continue;
+                }
                 if symbol.is_undefined() {
                     symbols.needed.insert(name);
                     continue;

@@ -1,5 +1,6 @@
 //! The one error type.
 
+use super::text::without_credentials;
 use std::fmt;
 use std::path::Path;
 
@@ -56,7 +57,11 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub(crate) fn new(message: impl AsRef<str>) -> Self {
-        Self { kind: None, message: printable(message.as_ref().trim_end()), role: Role::Cause }
+        Self {
+            kind: None,
+            message: printable(&without_credentials(message.as_ref().trim_end())),
+            role: Role::Cause,
+        }
     }
 
     pub(crate) fn bug(what: &str) -> Self {

@@ -72,3 +72,39 @@ pub(crate) fn has_word(text: &str, word: &str) -> bool {
         !text[..at].ends_with(is_in_word) && !text[at + word.len()..].starts_with(is_in_word)
     })
 }
+
+/// Hides the user, the password and the query of each URL in `text`, since any can hold a token.
+pub(crate) fn without_credentials(text: &str) -> String {
+    let hide = |word: &str| {
+        let Some((scheme, rest)) = word.split_once("://") else { return word.to_owned() };
+        let (address, end) = rest.split_at(
+            rest.trim_end_matches(|c: char| c.is_whitespace() || "'\":".contains(c)).len(),
+        );
+        // A password may hold a `/` that its owner forgot to escape.
+        let has_user = |(user, _): &(&str, &str)| {
+            user.split('/').next().is_some_and(|it| it == *user || it.contains(':'))
+        };
+        let (user, place) = address
+            .rsplit_once('@')
+            .filter(has_user)
+            .map_or(("", address), |(_, place)| ("***@", place));
+        let (place, query) =
+            place.split_once('?').map_or((place, ""), |(place, _)| (place, "?***"));
+        format!("{scheme}://{user}{place}{query}{end}")
+    };
+    text.split_inclusive(char::is_whitespace).map(hide).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_the_secret_parts_of_a_url_are_hidden() {
+        for (text, shown) in [
+            ("of https://me:p@s/s@host/a.git: no", "of https://***@host/a.git: no"),
+            ("'https://token@host/a?key=1': no\n", "'https://***@host/a?***': no\n"),
+            ("file:///a@b/c git@host:a", "file:///a@b/c git@host:a"),
+        ] {
+            assert_eq!(super::without_credentials(text), shown);
+        }
+    }
+}

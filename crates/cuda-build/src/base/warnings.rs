@@ -4,11 +4,12 @@ use std::collections::HashSet;
 use std::sync::Mutex;
 
 use super::env::lock;
+use super::text::without_credentials;
 
 static PENDING: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 pub(crate) fn warn(message: impl Into<String>) {
-    lock(&PENDING).push(message.into());
+    lock(&PENDING).push(without_credentials(&message.into()));
 }
 
 /// The warnings since the last call.

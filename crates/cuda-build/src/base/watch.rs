@@ -16,6 +16,7 @@ pub(crate) struct Watch {
     /// Folders that the script writes to, besides `OUT_DIR`.
     written: Vec<PathBuf>,
     searched_for_links: BTreeSet<PathBuf>,
+    folders_seen: BTreeSet<PathBuf>,
 }
 
 fn real(path: &Path) -> PathBuf {
@@ -27,6 +28,13 @@ pub(crate) fn is_build_folder(dir: &Path, package: &Package) -> bool {
     let (dir, out_dir) = (real(dir), real(&package.out_dir));
     dir.join("CACHEDIR.TAG").exists()
         || (out_dir.starts_with(&dir) && !real(&package.dir).starts_with(&dir))
+}
+
+fn holds_rust(dir: &Path) -> bool {
+    fs::read_dir(dir).into_iter().flatten().flatten().any(|entry| match entry.file_type() {
+        Ok(kind) if kind.is_dir() => holds_rust(&entry.path()),
+        _ => entry.path().extension().is_some_and(|extension| extension == "rs"),
+    })
 }
 
 impl Watch {
@@ -48,6 +56,7 @@ impl Watch {
         let path = package.locate(label);
         if !path.starts_with(&package.out_dir) {
             self.links_on(&path, package);
+            self.folder_of(&path, package);
         }
         self.system_file(package, label);
     }
@@ -84,9 +93,21 @@ impl Watch {
 
     pub fn globbed(&mut self, package: &Package, label: &str, pattern: &str) {
         if !self.tree(package, label) {
+            self.always(
+                package,
+                &format!("the folder of {pattern:?}, since it holds build output"),
+                "Move the sources to a folder of their own",
+            );
+        }
+    }
+
+    /// Cargo reruns a script on every build while a watched path is missing. The files of a downloaded
+    /// package never change, so it is spared that.
+    fn always(&mut self, package: &Package, what: &str, cure: &str) {
+        if !package.is_downloaded() {
+            self.paths.insert(package.work_dir().join("rerun-on-every-build"));
             warn(format!(
-                "Cargo cannot watch the folder of {pattern:?}, since it holds build output, so a \
-                 file added there is not noticed. Move the sources to a folder of their own"
+                "Cargo cannot watch {what}, so the build script runs on every build. {cure}"
             ));
         }
     }
@@ -105,6 +126,24 @@ impl Watch {
         }
     }
 
+    /// A file that is moved into place keeps its old date, but its folder gets a new one. Cargo
+    /// watches a folder only with all below it, so one with Rust in it would rerun the script for
+    /// every edit there, and for ever if the script writes that Rust.
+    fn folder_of(&mut self, file: &Path, package: &Package) {
+        let is_below_package =
+            |dir: &&Path| real(dir).parent().is_some_and(|it| it.starts_with(real(&package.dir)));
+        let Some(dir) = file
+            .parent()
+            .filter(|dir| self.folders_seen.insert(dir.to_path_buf()))
+            .filter(is_below_package)
+        else {
+            return;
+        };
+        if dir.is_dir() && !self.holds_build_output(dir, package) && !holds_rust(dir) {
+            self.paths.insert(dir.to_owned());
+        }
+    }
+
     /// Cargo sees a link's own date only if the link is a watched folder, or lies in one.
     fn links_on(&mut self, path: &Path, package: &Package) {
         for link in path.ancestors() {
@@ -118,13 +157,12 @@ impl Watch {
             let Ok(target) = fs::read_link(link) else { continue };
             let folder = if link.is_dir() { link } else { parent };
             if self.holds_build_output(folder, package) {
-                warn(format!(
-                    "Cargo cannot watch the link {}, since {} holds build output, so pointing it \
-                     elsewhere is not noticed. Use the path that it points to, or touch build.rs \
-                     after changing it",
+                let what = format!(
+                    "the link {}, since {} holds build output",
                     package.label(link),
                     real(folder).display()
-                ));
+                );
+                self.always(package, &what, "Use the path that it points to");
             } else {
                 self.paths.insert(folder.to_owned());
             }

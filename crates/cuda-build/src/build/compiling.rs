@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use cuda_embed_manifest::Library;
 
 use super::pipeline::Pipeline;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::warnings::warn;
 use crate::exec::{Store, Wrapper, try_join, try_join_all};
-use crate::library::linkage::{NeededLibrary, needed_libraries};
+use crate::library::linkage::{NeededLibrary, needed_libraries, unlinked_archives};
 use crate::library::{CompiledLibrary, compile_library};
 use crate::module::{CompiledModule, compile_module};
 use crate::output::archive::{self, Archive};
@@ -45,14 +45,16 @@ impl Pipeline<'_> {
         specs: &[&Spec],
         waiting: &[Spec],
     ) -> Result<Vec<Compiled<CompiledModule>>> {
-        let begin = |spec: &Spec| Ok((Product::new(spec, session)?, Log::default()));
+        let begin = |spec: &Spec| Ok::<_, Error>((Product::new(spec, session)?, Log::default()));
         let modules = specs.iter().map(|spec| begin(spec)).collect::<Result<Vec<_>>>()?;
-        let libraries = waiting.iter().map(begin).collect::<Result<Vec<_>>>()?;
-        // A missing library is reported now, not after the minutes that the sources may take.
-        let needs = libraries
-            .iter()
-            .map(|(library, _)| needed_libraries(library))
-            .collect::<Result<Vec<_>>>()?;
+        let (mut libraries, mut needs) = (Vec::new(), Vec::new());
+        for spec in waiting {
+            let (library, log) = begin(spec)?;
+            // A missing library is reported now, not after the minutes that the sources may take.
+            let needed = needed_libraries(&library)?;
+            libraries.push((library.with_device_archives(unlinked_archives(&needed)), log));
+            needs.push(needed);
+        }
         let outcome = session.drive(async {
             let modules =
                 modules.iter().map(|(it, log)| recorded_or(it, log, compile_module(it, log)));
@@ -80,16 +82,16 @@ impl Pipeline<'_> {
         needs: Vec<Vec<NeededLibrary>>,
     ) -> Result<()> {
         let mut archives = Vec::new();
-        for (((library, _), compiled), needs) in libraries.iter().zip(&products).zip(needs) {
+        for (((library, _), compiled), needs) in libraries.iter().zip(&products).zip(&needs) {
             self.take_note_of(library, compiled)?;
             self.built.targets.extend(&library.targets.shipped);
-            let (spec, compiled) = (&*library.spec, &compiled.contents);
-            let interface = Some(compiled.interface.clone());
+            let spec = &library.spec;
+            let interface = Some(compiled.contents.interface.clone());
             self.libraries.push(Library { name: spec.name.clone(), interface });
             for file in needs.iter().filter_map(NeededLibrary::file) {
                 self.watch.system_file(self.package, &self.package.label(file));
             }
-            archives.push(Archive { spec, compiled, needs, host_compiler: &library.host.program });
+            archives.push(Archive { product: library, compiled, needs });
         }
         archive::link_all(&archives, self.package)
     }

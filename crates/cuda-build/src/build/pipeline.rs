@@ -8,15 +8,17 @@ use cuda_embed_manifest::{Code, Library, Module};
 
 use super::budgets::Measured;
 use super::{Build, Built, partial};
-use crate::base::error::{Cannot, Error, Result, bail};
+use crate::base::error::{Cannot, Error, ErrorKind, Result, bail};
 use crate::base::package::Package;
 use crate::base::warnings::warn;
 use crate::base::watch::Watch;
 use crate::base::{env, warnings};
 use crate::exec::{Store, on_own_stack};
-use crate::module::{CompiledModule, targets_of};
+use crate::module::{CompiledModule, compile_module, targets_of};
 use crate::output::prebuilt::{Folder, Prebuilt, WRITE_VARIABLE};
 use crate::output::{self, manifest, reruns, sources, timings};
+use crate::product::{Log, Product, Session};
+use crate::sources::freshness::record::recorded_or;
 use crate::spec::{self, Spec};
 use crate::toolkit::find;
 
@@ -92,7 +94,7 @@ impl Pipeline<'_> {
             (_, folder) if is_prebuilding(package) => pipeline.prebuild(&specs, folder)?,
             (Some(variable), folder) => pipeline.check_only(&specs, variable, folder),
             // A prebuilt cubin has no PTX of its own, and prebuilt PTX has no line numbers.
-            (None, _) if is_simulated && find::search(&package.dir).is_ok() => {
+            (None, _) if is_simulated && pipeline.find_nvcc().is_ok() => {
                 pipeline.compile_all(&specs)?
             }
             // Only a compile has files to keep.
@@ -112,18 +114,43 @@ impl Pipeline<'_> {
         Ok(built)
     }
 
+    /// If there is none, Cargo is asked to run the script again once there is.
+    fn find_nvcc(&mut self) -> Result<find::Nvcc> {
+        find::search(&self.package.dir).inspect_err(|_| {
+            for path in find::future_places(&self.package.dir) {
+                self.watch.candidate(self.package, &path);
+            }
+        })
+    }
+
+    /// Whether a CPU with the other kind of `char` would get other code. Only a compile can tell.
+    fn depends_on_sign_of_char(&mut self, spec: &Spec, module: &CompiledModule) -> Result<bool> {
+        let other = Spec { data_model: spec.data_model.with_other_char(), ..spec.clone() };
+        let session = Session::open(
+            self.package,
+            self.find_nvcc()?,
+            Store::from_env(&self.package.dir)?,
+            None,
+        )?;
+        let (product, log) = (Product::new(&other, &session)?, Log::default());
+        match session.drive(recorded_or(&product, &log, compile_module(&product, &log))) {
+            Err(error) if error.kind() == ErrorKind::Compile => Ok(true),
+            result => Ok(result?.contents.fatbin != module.fatbin),
+        }
+    }
+
     fn compile_all(&mut self, specs: &[Spec]) -> Result<Vec<Module>> {
-        let products =
-            self.compile(&Vec::from_iter(specs), find::search(&self.package.dir)?, is_draft()?)?;
+        let nvcc = self.find_nvcc()?;
+        let products = self.compile(&Vec::from_iter(specs), nvcc, is_draft()?)?;
         let compiled = specs.iter().zip(products.into_iter().map(|product| product.contents));
         compiled.map(|(spec, module)| self.module(spec, module)).collect()
     }
 
     fn compile_libraries_beside_prebuilt(&mut self) -> Result<()> {
         let Some(first) = self.waiting_libraries.first() else { return Ok(()) };
-        let nvcc = find::search(&self.package.dir).map_err(|none| {
-            let message =
-                format!("{}\nCompiling it needs a toolkit, and {none}", never_prebuilt(first));
+        let why = never_prebuilt(first);
+        let nvcc = self.find_nvcc().map_err(|none| {
+            let message = format!("{why}\nCompiling it needs a toolkit, and {none}");
             Error::new(message).or_kind(none.kind())
         })?;
         self.compile(&[], nvcc, is_draft()?).map(drop)
@@ -196,7 +223,7 @@ impl Pipeline<'_> {
         let mut to_compile: Vec<&Spec> = stale().map(|(spec, _)| spec).collect();
         let mut compiled = Vec::new();
         if !to_compile.is_empty() {
-            match find::search(&self.package.dir) {
+            match self.find_nvcc() {
                 Ok(nvcc) => compiled = self.compile(&to_compile, nvcc, is_draft()?)?,
                 Err(none) if !reasons.is_empty() => {
                     let message =
@@ -246,14 +273,20 @@ impl Pipeline<'_> {
         headers.filter_map(|headers| headers.replaced_by()).map(|variable| {
             format!("prebuilding with the files of {variable}, which the folder records as the pinned commit")
         }).for_each(warn);
-        let compiled =
-            self.compile(&Vec::from_iter(specs), find::search(&self.package.dir)?, false)?;
+        let nvcc = self.find_nvcc()?;
+        let compiled = self.compile(&Vec::from_iter(specs), nvcc, false)?;
         self.check_budgets(&all_specs, false)?;
         let mut modules: Vec<Module> = Vec::new();
         for (spec, one) in specs.iter().zip(compiled) {
             if let Some(folder) = &folder {
                 folder.what_writing_replaces(spec).into_iter().for_each(warn);
-                folder.write(spec, &one, self.built.nvcc_version().unwrap_or_default())?;
+                let depends_on_char = self.depends_on_sign_of_char(spec, &one.contents)?;
+                folder.write(
+                    spec,
+                    &one,
+                    depends_on_char,
+                    self.built.nvcc_version().unwrap_or_default(),
+                )?;
                 // `cargo cuda-embed prebuild` reads this from Cargo's JSON messages.
                 println!("cargo::rustc-env={WRITE_VARIABLE}_WROTE={}", folder.dir.display());
             }

@@ -9,4 +9,4 @@ pub(crate) mod markers;
 mod normal_form;
 pub(crate) mod outline;
 pub(crate) mod program;
-mod tokens;
+pub(crate) mod tokens;

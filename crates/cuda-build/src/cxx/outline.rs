@@ -34,6 +34,8 @@ pub(crate) struct Outline {
     pub digest: Digest,
     /// The text of the functions that are marked for the device.
     pub device_functions: Digest,
+    /// The whole text, for a declaration whose lowered C hides a value.
+    pub whole_text: Digest,
     /// Only with line information, which records columns.
     pub lines: Option<Lines>,
 }
@@ -41,6 +43,7 @@ pub(crate) struct Outline {
 impl Outline {
     /// The files that are not in `own_files` are the toolkit's or the system's, and count whole.
     pub fn of(mut text: &[u8], own_files: &BTreeSet<String>, has_line_info: bool) -> Self {
+        let whole_text = blake3::hash(text);
         let (mut own, mut foreign) = (Vec::new(), Vec::with_capacity(text.len()));
         let (mut file, mut number, mut is_own) = (&b""[..], 1u32, true);
         let mut lines = has_line_info.then(Lines::new);
@@ -71,7 +74,7 @@ impl Outline {
         let for_device = functions.iter().filter(|function| function.is_for_device);
         let texts = for_device.map(|function| text_of(&own[function.start..function.body.end]));
         let device_functions = Key::new("functions").add_all(texts).finish();
-        Self { digest: key.finish(), device_functions, lines }
+        Self { digest: key.finish(), device_functions, whole_text, lines }
     }
 }
 

@@ -54,6 +54,10 @@ impl Program {
                 let form = NormalForm::of(declaration, names);
                 let mut key = Key::new("item");
                 key.add(&form.text).add(declaration.packing);
+                // The lowered C prints every NaN alike, whatever its sign and payload.
+                if declaration.tokens.iter().any(|token| token.text.starts_with(b"__builtin_nan")) {
+                    key.add(outline.whole_text.as_bytes());
+                }
                 if let Some((lines, other_lines)) = outline.lines.as_ref().zip(other_lines.as_mut())
                 {
                     add_lines(&mut key, declaration, lines, other_lines);

@@ -113,6 +113,20 @@ pub(super) fn end_of_group(tokens: &[Token], open: usize) -> Option<usize> {
     None
 }
 
+/// Whether the text has the type `long`, and not only `long long` or `long double`.
+pub(crate) fn has_plain_long(text: &[u8]) -> bool {
+    let tokens = tokens(text);
+    let mut types = tokens
+        .split(|token| !token.is_any(&["long", "double", "int", "unsigned", "signed", "const"]));
+    types.any(|words| {
+        words
+            .iter()
+            .filter(|word| word.is_any(&["long", "double"]))
+            .map(|word| word.text)
+            .eq([b"long"])
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -9,6 +9,7 @@ use super::{
     Blob, Cancel, Command, Entry, Failure, Files, FunctionInput, Invocation, Output,
     STEP_DIR_PLACEHOLDER, Scratch, Step, Store, Wrapper,
 };
+use crate::base::digest::Digest;
 use crate::base::error::{Cannot, Error, Result};
 use crate::base::warnings::warn;
 
@@ -28,6 +29,22 @@ impl Workspace {
     /// The step's result, if the cache has it.
     pub fn cached(&self, step: &Step) -> Result<Option<Output>> {
         self.store.get(&step.key()).map(|entry| self.unpack(entry)).transpose()
+    }
+
+    /// Lets `alias`, such as a fingerprint, find the step's result. Only a result that the step itself
+    /// made is ever stored under its key.
+    pub fn add_alias(&self, alias: &Digest, step: &Step) {
+        self.store.put(alias, &Entry::new(step.key().to_string(), Vec::new()));
+    }
+
+    pub fn has_alias(&self, alias: &Digest) -> bool {
+        self.store.get(alias).is_some()
+    }
+
+    /// The result of the step that `alias` was last given to, if the cache still has it.
+    pub fn cached_by_alias(&self, alias: &Digest) -> Result<Option<Output>> {
+        let key = self.store.get(alias).and_then(|pointer| pointer.note.parse().ok());
+        key.and_then(|key| self.store.get(&key)).map(|entry| self.unpack(entry)).transpose()
     }
 
     pub(super) fn perform(&self, step: &Step, cancel: &Cancel) -> Result<Output, Failure> {
@@ -69,8 +86,8 @@ impl Workspace {
             _ => None,
         });
         let input = input.unwrap_or_default();
-        // A launcher needs the user's variables to find its storage.
-        let wrapped = self.run_in_new_dir(step, wrapper.around(&command, input), true, cancel);
+        wrapper.start_server();
+        let wrapped = self.run_in_new_dir(step, wrapper.around(&command, input), false, cancel);
         let (Err(Failure::Refused(_)) | Err(Failure::Broken(_))) = &wrapped else { return wrapped };
         let tool = command.tool();
         let direct = self.run_in_new_dir(step, command, step.inherits_environment, cancel)?;

@@ -1,15 +1,34 @@
 //! `CUDA_EMBED_WRAPPER`: a launcher such as sccache.
 
 use std::path::{Path, PathBuf};
+use std::process::{self, Stdio};
+use std::sync::Once;
 
 use super::Command;
 use crate::base::env;
-use crate::base::text::split_words;
+use crate::base::text::{split_words, without_credentials};
 use crate::base::warnings::warn;
+
+/// A launcher finds its configuration through these.
+const HOME_VARIABLES: [&str; 8] = [
+    "HOME",
+    "USER",
+    "USERPROFILE",
+    "APPDATA",
+    "LOCALAPPDATA",
+    "XDG_CONFIG_HOME",
+    "XDG_CACHE_HOME",
+    "XDG_RUNTIME_DIR",
+];
+/// A script may stand in for one of these launchers, so their variables are passed to any.
+const LAUNCHERS: [&str; 2] = ["SCCACHE", "CCACHE"];
+const SECRET_WORDS: [&str; 7] =
+    ["PASSWORD", "TOKEN", "SECRET", "_KEY", "CREDENTIAL", "CONNECTION_STRING", "AUTH"];
 
 pub(crate) struct Wrapper {
     program: PathBuf,
     args: Vec<String>,
+    server: Once,
 }
 
 impl Wrapper {
@@ -17,7 +36,11 @@ impl Wrapper {
         let text: String = env::text("CUDA_EMBED_WRAPPER")?;
         let found = |words: Vec<String>| {
             let (name, args) = words.split_first()?;
-            Some(Self { program: env::program(Path::new(name), base)?, args: args.to_vec() })
+            Some(Self {
+                program: env::program(Path::new(name), base)?,
+                args: args.to_vec(),
+                server: Once::new(),
+            })
         };
         let wrapper = found(vec![text.clone()]).or_else(|| found(split_words(&text)?));
         if wrapper.is_none() {
@@ -40,7 +63,58 @@ impl Wrapper {
         }
         let program = [command.program.to_string_lossy().into_owned()];
         let args = [&self.args[..], &program, &command.args].concat();
-        Command { program: self.program.clone(), args, env: command.env }
+        Command {
+            program: self.program.clone(),
+            args,
+            env: [self.variables(), command.env].concat(),
+        }
+    }
+
+    fn name(&self) -> String {
+        self.program
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .to_ascii_uppercase()
+            .replace('-', "_")
+    }
+
+    /// The launcher's own settings, less any credentials. sccache sends all that it sees to the
+    /// workers of a cluster.
+    fn variables(&self) -> Vec<(String, String)> {
+        let own = self.name();
+        let is_needed = |(name, value): &(String, String)| {
+            let is_setting = LAUNCHERS
+                .into_iter()
+                .chain([&*own])
+                .any(|it| name.strip_prefix(it).is_some_and(|rest| rest.starts_with('_')));
+            let is_secret = SECRET_WORDS
+                .iter()
+                .any(|word| name.contains(word) && !name.ends_with("_KEY_PREFIX"))
+                || without_credentials(value) != *value;
+            HOME_VARIABLES.contains(&name.as_str()) || (is_setting && !is_secret)
+        };
+        let all = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        all.filter(is_needed).collect()
+    }
+
+    /// sccache's server needs the credentials of its storage, and passes none on. So it is started
+    /// with all of the user's variables, before a step can start it with few.
+    pub(super) fn start_server(&self) {
+        self.server.call_once(|| {
+            if self.name() == "SCCACHE" {
+                let mut start = process::Command::new(&self.program);
+                start
+                    .arg("--start-server")
+                    .stdin(Stdio::null())
+                    .stdout(Stdio::null())
+                    .stderr(Stdio::null());
+                // This fails if the server already runs.
+                let _ = start.status();
+            }
+        });
     }
 
     /// For a step that failed under the launcher and then worked without it.

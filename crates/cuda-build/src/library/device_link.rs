@@ -22,9 +22,13 @@ pub(super) async fn device_link_object(
     let scratch = &product.session.workspace().scratch;
     let objects = objects.iter().map(|it| scratch.store(it)).collect::<Result<Vec<_>>>()?;
     // For a GPU with no cubin here, the driver links the PTX in the sources' own objects.
-    let real = product.targets.shipped.iter().filter(|target| !target.is_virtual());
-    let linked =
-        try_join_all(real.map(|target| link_objects(product, log, &objects, weight, *target)));
+    let mut real = Vec::from_iter(
+        product.targets.shipped.iter().copied().filter(|target| !target.is_virtual()),
+    );
+    real.extend(real.is_empty().then(|| Target::sm(product.targets.any())));
+    let linked = try_join_all(
+        real.into_iter().map(|target| link_objects(product, log, &objects, weight, target)),
+    );
     let (images, mut lists): (Vec<_>, Vec<_>) = linked.await?.into_iter().unzip();
     let list = lists.pop().ok_or_else(|| Error::bug("a linked library has no machine code"))?;
     let purpose = product.purpose(None, Vec::new(), Stage::Pack, 0);
@@ -56,7 +60,15 @@ async fn link_objects(
         command.args.extend(lto_flags(product, arch)?);
     }
     let extension = if product.host.is_msvc { "obj" } else { "o" };
+    let archive_name = |number: usize| {
+        format!("archive-{number}.{}", if product.host.is_msvc { "lib" } else { "a" })
+    };
+    command.args.extend((0..product.device_archives.len()).map(archive_name));
     let step = link_step(product, command, arch, objects, extension)?.output(&list);
+    let archives = product.device_archives.iter().enumerate();
+    let step = archives.fold(step, |step, (number, path)| {
+        step.linked_input(archive_name(number), product.track(path))
+    });
     let step = if product.spec.lto { with_nvvm(product, step, arch)? } else { step };
     let purpose = product.purpose(None, vec![arch], Stage::Link, weight);
     let output = product.run(log, step, &purpose).await?;

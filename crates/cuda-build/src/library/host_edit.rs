@@ -10,7 +10,7 @@ use crate::base::digest::{Digest, Key};
 use crate::base::error::Result;
 use crate::cxx::outline::Outline;
 use crate::cxx::program::Program;
-use crate::exec::{Blob, Entry, Output, Step, Workspace};
+use crate::exec::{Blob, Output, Step, Workspace};
 use crate::kernels::compile::{FrontEndOutput, with_portable_paths};
 use crate::product::steps::front_end_step;
 use crate::product::{Log, Mode, Product, Purpose};
@@ -64,12 +64,12 @@ async fn run_unless_same(
     purpose: &Purpose,
 ) -> Result<Output> {
     let (step, text, own_files) = (whole.clone(), unit.compact.clone(), unit.own_files.clone());
-    let examine = move |Workspace { store, .. }: &Workspace| {
-        if store.dir().is_none() || store.get(&step.key()).is_some() {
+    let examine = move |workspace: &Workspace| {
+        if workspace.store.dir().is_none() || workspace.cached(&step)?.is_some() {
             return Ok(None);
         }
         let new = NewText { step, outline: Outline::of(&text.read()?, &own_files, false) };
-        let is_promising = store.get(&new.key_of_functions()).is_some();
+        let is_promising = workspace.has_alias(&new.key_of_functions());
         Ok(Some((Arc::new(new), is_promising)))
     };
     let Some((new, is_promising)) = product.run_on_worker(purpose, examine).await? else {
@@ -108,27 +108,20 @@ impl NewText {
 
     /// The parser's output with the PTX of an equal device side, if the cache has one.
     fn reuse(&self, mut parsed: Output, workspace: &Workspace) -> Result<Option<Output>> {
-        let store = &workspace.store;
-        let pointer = self.key_of_device_side(&parsed.files[2])?.and_then(|key| store.get(&key));
-        let earlier = pointer.and_then(|pointer| store.get(&pointer.note.parse().ok()?));
-        let Some((ptx, digest)) = earlier.as_ref().and_then(|entry| entry.files.first()) else {
-            return Ok(None);
-        };
-        parsed.files[0] = workspace.scratch.store_hashed(ptx, *digest)?;
-        // The next build, for an edit to another source, then needs no parser for this one.
-        let files = parsed.files.iter().map(Blob::read).collect::<Result<_>>()?;
-        store.put(&self.step.key(), &Entry::new(parsed.log.clone(), files));
+        let Some(alias) = self.key_of_device_side(&parsed.files[2])? else { return Ok(None) };
+        let Some(earlier) = workspace.cached_by_alias(&alias)? else { return Ok(None) };
+        parsed.files[0] = earlier.first()?;
         Ok(Some(parsed))
     }
 
-    fn remember(&self, output: &Output, Workspace { store, .. }: &Workspace) -> Result<()> {
+    fn remember(&self, output: &Output, workspace: &Workspace) -> Result<()> {
         // The parser cannot repeat the optimiser's warnings, which alone have a capital letter.
         if output.log.contains("Warning") || has_numbered_names(&output.first()?.read()?) {
             return Ok(());
         }
         if let Some(key) = self.key_of_device_side(&output.files[2])? {
-            store.put(&key, &Entry::new(self.step.key().to_string(), Vec::new()));
-            store.put(&self.key_of_functions(), &Entry::new(String::new(), Vec::new()));
+            workspace.add_alias(&key, &self.step);
+            workspace.add_alias(&self.key_of_functions(), &self.step);
         }
         Ok(())
     }

@@ -1,7 +1,8 @@
 //! Finds the libraries that a program needs beside one of ours, so that a missing one is reported
 //! here and not by the linker.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use cuda_embed_manifest::simulation;
@@ -10,10 +11,15 @@ use object::elf;
 use crate::base::env;
 use crate::base::error::{Cannot, Result, bail, list};
 use crate::product::{Mode, Product};
+use crate::spec::SourceKind;
 use crate::toolkit::{NvccCommand, Platform, Tool};
 
-/// The libraries that `cargo cuda-embed toolkit install --with` can add.
-const INSTALLABLE: [&str; 2] = ["cublas", "curand"];
+/// The libraries that `cargo cuda-embed toolkit install --with` can add, each with its name there.
+const INSTALLABLE: [(&str, &str); 3] =
+    [("cublas", "cublas"), ("curand", "curand"), ("cuda", "driver-stub")];
+/// rustc links these itself, or they are among the last that we name.
+const ALWAYS_LINKED: [&str; 9] =
+    ["c", "m", "gcc", "gcc_s", "gcc_eh", "unwind", "rt", "dl", "pthread"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum NeededLibrary {
@@ -28,6 +34,11 @@ pub(crate) enum NeededLibrary {
 }
 
 impl NeededLibrary {
+    fn archive(file: PathBuf) -> Self {
+        let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+        Self::Static { name: stem.strip_prefix("lib").unwrap_or(&stem).to_owned(), file }
+    }
+
     pub fn file(&self) -> Option<&Path> {
         match self {
             Self::System(_) => None,
@@ -42,16 +53,28 @@ pub(crate) fn needed_libraries(library: &Product) -> Result<Vec<NeededLibrary>> 
     let mode = library.recipes.source_mode();
     let cicc = library.recipes.command(mode, library.targets.any(), Tool::Cicc)?;
     let own = library.spec.flags.link.search_dirs.iter().cloned();
+    let toolkit = &library.session.toolkit;
+    let system_dirs = toolkit.system_library_dirs(&library.host)?;
     let search = Search {
         library,
         dirs: own.chain(cicc.library_search_path()).collect(),
-        system_dirs: library.session.toolkit.system_library_dirs(&library.host)?,
+        linker_dirs: toolkit
+            .linker_library_dirs(&library.host)?
+            .unwrap_or_else(|| system_dirs.clone()),
+        // GNU ld adds the last by itself, and rust-lld does not.
+        system_dirs: system_dirs.into_iter().chain([PathBuf::from("/usr/local/lib")]).collect(),
     };
-    let mut needed = Vec::new();
+    let mut needed = Vec::from_iter(
+        settings
+            .archives
+            .iter()
+            .map(|label| NeededLibrary::archive(library.session.package.locate(label))),
+    );
     for name in &settings.links {
         needed.push(search.find(name)?);
     }
-    if library.spec.linked && cicc.device_runtime().is_some() {
+    let is_device_linked = library.spec.linked || !unlinked_archives(&needed).is_empty();
+    if is_device_linked && cicc.device_runtime().is_some() {
         needed.push(search.find("cudadevrt")?);
     }
     let runtime = match (library.spec.simulated_gpu, settings.shared_cudart) {
@@ -65,29 +88,97 @@ pub(crate) fn needed_libraries(library: &Product) -> Result<Vec<NeededLibrary>> 
     }
     needed.push(runtime);
     if !library.host.is_msvc {
-        let cpp = cpp_runtime(library, mode)?;
-        let system = ["rt", "dl", "pthread"].map(String::from);
-        needed.extend(cpp.into_iter().chain(system).map(NeededLibrary::System));
+        needed.extend(compiler_runtimes(&search)?);
+        needed.extend(["rt", "dl", "pthread"].map(|name| NeededLibrary::System(name.to_owned())));
     }
     Ok(needed)
 }
 
-/// As in the `cc` crate, `CXXSTDLIB` names it, and an empty value means none.
-fn cpp_runtime(library: &Product, mode: Mode) -> Result<Option<String>> {
-    let compile = library.recipes.host_command(mode, library.targets.any(), Tool::HostCompiler)?;
-    let usual = if compile.has("-stdlib=libc++") { "c++" } else { "stdc++" };
-    let is_set = env::unwatched("CXXSTDLIB").is_some();
-    Ok(env::text("CXXSTDLIB").or((!is_set).then(|| usual.to_owned())))
+/// What the host compiler would link for the library's flags: its C++ runtime, OpenMP, gcov.
+fn compiler_runtimes(search: &Search) -> Result<Vec<NeededLibrary>> {
+    let Product { session, spec, recipes, targets, .. } = search.library;
+    let has_c = spec.sources.iter().any(|source| matches!(source.kind, SourceKind::C));
+    let mut words = Vec::new();
+    for mode in [recipes.source_mode()].into_iter().chain(has_c.then_some(Mode::C)) {
+        let compile = recipes.host_command(mode, targets.any(), Tool::HostCompiler)?;
+        words.extend(session.toolkit.link_line(compile)?);
+    }
+    // nvcc's own default is `gcc`, which would link no C++ runtime.
+    let usual = if words.iter().any(|word| word == "-lc++") { "c++" } else { "stdc++" };
+    // As in the `cc` crate, `CXXSTDLIB` names it, and an empty value means none.
+    let is_set = std::env::var_os("CXXSTDLIB").is_some();
+    let chosen = env::text("CXXSTDLIB").map(NeededLibrary::System);
+    let mut needed = Vec::from_iter(chosen.or((!is_set).then(|| search.runtime(usual, &words))));
+    for word in &words {
+        let library = match word.strip_prefix("-l") {
+            Some(name) if ALWAYS_LINKED.contains(&name) || name == usual => continue,
+            Some(name) => search.runtime(name, &words),
+            None if word.ends_with(".a") && Path::new(word).is_file() => {
+                NeededLibrary::archive(word.into())
+            }
+            None => continue,
+        };
+        if !needed.contains(&library) {
+            needed.push(library);
+        }
+    }
+    Ok(needed)
+}
+
+/// The static libraries whose relocatable device code awaits a device link. An archive starts with
+/// the names of its symbols, among which such code has a fatbin, and nothing that registers it.
+pub(crate) fn unlinked_archives(needed: &[NeededLibrary]) -> Vec<PathBuf> {
+    let symbol_table = |path: &Path| {
+        let (mut file, mut header, mut table) = (File::open(path).ok()?, [0; 68], Vec::new());
+        file.read_exact(&mut header).ok()?;
+        // The first member's header ends with its size in ten digits, and two more bytes.
+        let size = str::from_utf8(&header[56..66]).ok()?.trim().parse().ok()?;
+        file.take(size).read_to_end(&mut table).ok()?;
+        Some(String::from_utf8_lossy(&table).into_owned())
+    };
+    let is_unlinked = |names: String| {
+        names.contains("__fatbinwrap_") && !names.contains("__cudaRegisterLinkedBinary_")
+    };
+    let archives = needed.iter().filter_map(|library| match library {
+        NeededLibrary::Static { name, file } if name != "cudadevrt" => Some(file),
+        _ => None,
+    });
+    archives.filter(|file| symbol_table(file).is_some_and(is_unlinked)).cloned().collect()
 }
 
 struct Search<'a> {
     library: &'a Product<'a>,
     /// The user's and the toolkit's, which the linker must be told of.
     dirs: Vec<PathBuf>,
+    /// The host compiler's.
     system_dirs: Vec<PathBuf>,
+    /// Those that the linker which rustc runs searches by itself.
+    linker_dirs: Vec<PathBuf>,
 }
 
 impl Search<'_> {
+    /// One of the host compiler's own libraries. Where rustc's linker has an older one or none, so has
+    /// the system that runs the program, and the compiler's is linked statically.
+    fn runtime(&self, name: &str, link_line: &[String]) -> NeededLibrary {
+        let named = link_line.iter().filter_map(|word| word.strip_prefix("-L")).map(PathBuf::from);
+        let own_dirs = Vec::from_iter(named.chain(self.system_dirs.iter().cloned()));
+        let find = |dirs: &[PathBuf], extension: &str| {
+            dirs.iter()
+                .map(|dir| dir.join(format!("lib{name}.{extension}")))
+                .find(|path| path.is_file())
+        };
+        let (own, linkers) = (find(&own_dirs, "so"), find(&self.linker_dirs, "so"));
+        let is_enough = linkers.is_some()
+            && linkers.as_deref().map(version_of) >= own.as_deref().map(version_of);
+        match (find(&own_dirs, "a"), own) {
+            (Some(file), _) if !is_enough => NeededLibrary::archive(file),
+            (None, Some(file)) if !is_enough => {
+                NeededLibrary::Shared(file.canonicalize().unwrap_or(file))
+            }
+            _ => NeededLibrary::System(name.to_owned()),
+        }
+    }
+
     /// `request` may start with Cargo's `static=` or `dylib=`.
     fn find(&self, request: &str) -> Result<NeededLibrary> {
         let (kind, name) = request.split_once('=').unwrap_or(("", request));
@@ -103,7 +194,7 @@ impl Search<'_> {
             let existing = |file: String| Some(dir.join(file)).filter(|path| path.is_file());
             let shared = existing(format!("lib{name}.so")).or(existing(format!("{name}.lib")));
             let shared = shared.filter(|_| kind != "static");
-            let is_known_to_linker = self.system_dirs.iter().any(|known| is_same_dir(known, dir));
+            let is_known_to_linker = self.linker_dirs.iter().any(|known| is_same_dir(known, dir));
             if shared.is_some() && is_known_to_linker {
                 return Ok(NeededLibrary::System(name.to_owned()));
             }
@@ -116,8 +207,13 @@ impl Search<'_> {
                 return Ok(NeededLibrary::Static { name: name.to_owned(), file });
             }
         }
-        let install = match INSTALLABLE.iter().find(|known| name.starts_with(**known)) {
-            Some(known) => format!("Add it with `cargo cuda-embed toolkit install --with {known}`"),
+        let install = match INSTALLABLE
+            .iter()
+            .find(|(start, _)| name == *start || (*start != "cuda" && name.starts_with(start)))
+        {
+            Some((_, known)) => {
+                format!("Add it with `cargo cuda-embed toolkit install --with {known}`")
+            }
             None => "Install its development package".to_owned(),
         };
         bail!(
@@ -127,6 +223,17 @@ impl Search<'_> {
             list(self.dirs.iter().map(|dir| dir.display()))
         )
     }
+}
+
+/// The numbers in the true name of a shared library, such as `libstdc++.so.6.0.30`.
+fn version_of(library: &Path) -> Vec<u32> {
+    let file = library.canonicalize().unwrap_or_default();
+    file.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .split('.')
+        .filter_map(|part| part.parse().ok())
+        .collect()
 }
 
 fn is_same_dir(first: &Path, second: &Path) -> bool {

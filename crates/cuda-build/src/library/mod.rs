@@ -1,13 +1,15 @@
 //! Compiles one library, from its sources to its objects and interface.
 //!
 //! `cuda_source` takes a `.cu` file to an object, and `object` runs the host compiler. `device_link`
-//! adds the object of a linked library. `linkage` finds the other libraries that the program needs.
+//! adds the object of a linked library. `linkage` finds the other libraries that the program needs,
+//! and `symbols` keeps its code apart from theirs.
 
 mod cuda_source;
 mod device_link;
 mod host_edit;
 pub(crate) mod linkage;
 mod object;
+pub(crate) mod symbols;
 
 use cuda_embed_manifest::{HostInterface, json};
 
@@ -79,7 +81,9 @@ pub(crate) async fn compile_library(library: &Product<'_>, log: &Log) -> Result<
         .map_err(|why| Error::new(why).within(library.spec.title()).or_kind(ErrorKind::Compile))?;
     (interface.constants, interface.exports) =
         agreed_answers(library, &replies, &mut interface.records)?;
-    if library.spec.linked && sources.into_iter().any(|source| library.has_device_code(source)) {
+    let has_relocatable_code =
+        library.spec.linked && sources.into_iter().any(|source| library.has_device_code(source));
+    if has_relocatable_code || !library.device_archives.is_empty() {
         objects.push(device_link_object(library, log, &objects, weight).await?.read()?);
     }
     Ok(CompiledLibrary { objects, interface })

@@ -1,15 +1,41 @@
 //! Runs the host compiler. It is only ever given preprocessed text, so its key covers all it reads.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
-use crate::base::error::Result;
+use crate::base::error::{Cannot, Result};
 use crate::base::package::slashed;
+use crate::cxx::markers::renamed;
 use crate::describe;
 use crate::exec::{Blob, Cancel, Command, STEP_DIR_PLACEHOLDER, Workspace};
 use crate::product::arguments::OBJECT;
 use crate::product::{Log, Mode, Product, Purpose, Stage};
 use crate::sources::preprocess::{HostText, Preprocessor, attempt_preprocessing};
 use crate::toolkit::{Tool, without_preprocessor_flags};
+
+/// These warnings go by comments or macros, which preprocessed text no longer has. So they would
+/// blame code that nvcc accepts.
+const GCC_BLIND_WARNINGS: [&str; 2] = ["-Wno-implicit-fallthrough", "-Wno-tautological-compare"];
+const CLANG_BLIND_WARNINGS: [&str; 5] = [
+    "-Wno-parentheses-equality",
+    "-Wno-constant-logical-operand",
+    "-Wno-tautological-compare",
+    "-Wno-self-assign",
+    "-Wno-unused-value",
+];
+/// With flags that start so, the compiler reads or writes files that are named after the object.
+const PROFILE_FLAGS: [&str; 8] = [
+    "--coverage",
+    "-coverage",
+    "-ftest-coverage",
+    "-fprofile-arcs",
+    "-fprofile-generate",
+    "-fprofile-use",
+    "-fauto-profile",
+    "-fbranch-probabilities",
+];
+/// With these, it searches a folder for programs or modules, which no key can cover.
+const SEARCHING_FLAGS: [&str; 4] = ["-B", "-fmodule", "-fprebuilt-module", "-include-pch"];
 
 /// The object of a C or C++ source.
 pub(super) async fn plain_object(
@@ -75,6 +101,14 @@ pub(super) async fn compile_host(
 ) -> Result<Blob> {
     let command = product.recipes.host_command(mode, product.targets.any(), Tool::HostCompiler)?;
     let mut command = without_preprocessor_flags(tidy_command(product, command, mode));
+    let has = |starts: &[&str]| {
+        command.args.iter().any(|arg| starts.iter().any(|it| arg.starts_with(it)))
+    };
+    let (is_profiled, searches_folders) = (has(&PROFILE_FLAGS), has(&SEARCHING_FLAGS));
+    let (output, unit) = match is_profiled {
+        true => (profiled_object(product, source)?, with_absolute_names(product, &text.text)?),
+        false => (OBJECT.to_owned(), text.text.clone()),
+    };
     let input = if mode == Mode::C { "unit.i" } else { "unit.ii" };
     if product.host.is_msvc {
         command.args.extend([format!("-Fo{OBJECT}"), input.to_owned()]);
@@ -83,34 +117,55 @@ pub(super) async fn compile_host(
         // a `.i` file for C++.
         command.remove_value("-x");
         let language = if mode == Mode::C { "cpp-output" } else { "c++-cpp-output" };
-        let last = ["-fno-lto", "-x", language, input, "-o", OBJECT];
-        let flags = describe::host_debug_flags(product.host.is_clang).into_iter().chain(last);
+        let last = ["-fno-lto", "-x", language, input, "-o", &output];
+        let blind =
+            if product.host.is_clang { &CLANG_BLIND_WARNINGS[..] } else { &GCC_BLIND_WARNINGS };
+        let flags = describe::host_debug_flags(product.host.is_clang)
+            .into_iter()
+            .chain(blind.iter().copied())
+            .chain(last);
         command.args.push(format!("-fdebug-prefix-map={STEP_DIR_PLACEHOLDER}=."));
         command.args.extend(flags.map(String::from));
     }
     let purpose = host_purpose(product, source, text.weight);
     if text.assembler_reads_files {
-        allow_assembler_files(product, log, &mut command, &purpose);
+        command.args.extend([
+            "-Xassembler".to_owned(),
+            format!("-I{}", slashed(&product.session.package.dir)),
+        ]);
     }
     let step = product.tool_step(command).inheriting_environment(&product.host.identity);
-    let step = step.input(input, &text.text).output(OBJECT);
-    let step = if text.assembler_reads_files { step.uncached() } else { step };
+    let step = step.input(input, &unit).output(output);
+    let is_cached = !(text.assembler_reads_files || is_profiled || searches_folders);
+    if !is_cached {
+        log.forgo_record();
+    }
+    let step = if is_cached { step } else { step.uncached() };
     product.run(log, step, &purpose).await?.first()
+}
+
+/// A path for the object that outlasts the build, since gcov's notes and counts go beside it.
+fn profiled_object(product: &Product, source: Option<usize>) -> Result<String> {
+    let dir = product.session.package.work_dir().join("profile").join(product.spec.file_stem());
+    fs::create_dir_all(&dir).cannot("create", &dir)?;
+    let name = source.map_or("device_link".into(), |source| {
+        let stem = Path::new(&product.spec.sources[source].label).file_stem().unwrap_or_default();
+        format!("{source}-{}", stem.display())
+    });
+    Ok(slashed(&dir.join(name + ".o")))
+}
+
+/// The text with names under which gcov can open the sources.
+fn with_absolute_names(product: &Product, text: &Blob) -> Result<Blob> {
+    let absolute = |label: &str| {
+        let path = Some(product.session.package.locate(label)).filter(|path| path.is_file());
+        path.map_or(label.to_owned(), |path| slashed(&path))
+    };
+    product.session.workspace().scratch.store(&renamed(&text.read()?, absolute))
 }
 
 pub(super) fn host_purpose(product: &Product, source: Option<usize>, weight: u64) -> Purpose {
     product.purpose(source, Vec::new(), Stage::Host, weight)
-}
-
-fn allow_assembler_files(product: &Product, log: &Log, command: &mut Command, purpose: &Purpose) {
-    let package = slashed(&product.session.package.dir);
-    command.args.extend(["-Xassembler".to_owned(), format!("-I{package}")]);
-    let label = purpose.source.map_or("", |source| &product.spec.sources[source].label);
-    log.forgo_record();
-    log.warn(format!(
-        "{label} has the assembler read a file, which no cache can check, so it is compiled \
-         whenever the build script runs. Print `cargo::rerun-if-changed` for that file"
-    ));
 }
 
 fn tidy_command(product: &Product, mut command: Command, mode: Mode) -> Command {

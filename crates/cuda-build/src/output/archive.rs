@@ -1,163 +1,196 @@
 //! Puts a library's objects in an archive, and tells Cargo to link it and all that it needs.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::sync::{Mutex, Once};
+use std::path::Path;
+use std::sync::Mutex;
 
-use object::{Object, ObjectSection, ObjectSymbol};
+use object::{Object, ObjectSection};
 
+use super::claims;
+use super::needed::link_needed;
 use crate::base::env::lock;
-use crate::base::error::{Cannot, Result, bail, list};
+use crate::base::error::{Cannot, Result, bail};
 use crate::base::package::Package;
-use crate::base::warnings::warn;
-use crate::exec;
 use crate::library::CompiledLibrary;
 use crate::library::linkage::NeededLibrary;
-use crate::spec::Spec;
+use crate::library::symbols::{Claim, Isolated, Subject, conflict, isolate};
+use crate::product::Product;
+use crate::sources::freshness::record::Compiled;
 use crate::toolkit::Platform;
 
 /// A program's code reaches its data with 32-bit offsets, across all the fatbins between them.
 const MAX_DEVICE_BYTES: u64 = 2_000_000_000;
 const FATBIN_SECTIONS: [&str; 4] = [".nv_fatbin", "__nv_relfatbin", ".nv_fatb", "__nv_rel"];
 
-/// The linker would silently take a function from the first of two archives that have it. So each
-/// function also gets a symbol with this prefix, in an archive that is always linked whole.
-const CLAIM_PREFIX: &str = "only_one_crate_may_define_the_function__";
+/// The libraries of this script so far.
+static LINKED: Mutex<Vec<Linked>> = Mutex::new(Vec::new());
 
-/// What this script's libraries hold so far.
-static LINKED: Mutex<Linked> = Mutex::new(Linked { owners: BTreeMap::new(), device_bytes: 0 });
-
+/// What later libraries must know of one that has its archive.
 struct Linked {
-    /// The library that defines each function.
-    owners: BTreeMap<String, String>,
+    title: String,
+    sources: HashSet<String>,
+    claims: BTreeMap<String, Claim>,
+    exports: HashSet<String>,
+    runtime: Option<&'static str>,
+    /// The names of its own archive, and of the static libraries that it needs.
+    archives: Vec<String>,
     device_bytes: u64,
 }
 
 pub(crate) struct Archive<'a> {
-    pub spec: &'a Spec,
-    pub compiled: &'a CompiledLibrary,
-    pub needs: Vec<NeededLibrary>,
-    pub host_compiler: &'a Path,
+    pub product: &'a Product<'a>,
+    pub compiled: &'a Compiled<CompiledLibrary>,
+    pub needs: &'a [NeededLibrary],
 }
 
 pub(crate) fn link_all(archives: &[Archive], package: &Package) -> Result<()> {
-    if archives.is_empty() {
-        return Ok(());
+    let Some(first) = archives.first() else { return Ok(()) };
+    let (dir, mut linked) = (package.work_dir().join("lib"), lock(&LINKED));
+    if linked.is_empty() {
+        let _ = fs::remove_dir_all(&dir);
     }
-    static EMPTIED: Once = Once::new();
-    let dir = package.work_dir().join("lib");
-    EMPTIED.call_once(|| _ = fs::remove_dir_all(&dir));
     fs::create_dir_all(&dir).cannot("create", &dir)?;
     println!("cargo::rustc-link-search=native={}", dir.display());
-    let mut linked = lock(&LINKED);
-    linked.device_bytes += archives.iter().map(Archive::device_bytes).sum::<u64>();
-    check_size(linked.device_bytes)?;
+    let mut needs_second_pass = false;
     for archive in archives {
-        let name = archive.name(package);
-        archive.write(&name, &dir)?;
-        println!("cargo::rustc-link-lib=static={name}");
-        archive.claim_functions(&mut linked.owners, &name, &dir)?;
+        let (spec, compiled) = (&*archive.product.spec, archive.compiled);
+        let shares_a_source =
+            |other: &&Linked| spec.sources.iter().any(|it| other.sources.contains(&it.label));
+        let variant = linked.iter().filter(shares_a_source).count();
+        let subject = Subject {
+            spec,
+            compiled: &compiled.contents,
+            dependencies: &compiled.summary.dependencies,
+            variant,
+            links_archives: !archive.product.device_archives.is_empty(),
+        };
+        let library = isolate(&subject, package)?;
+        let calls_earlier =
+            linked.iter().any(|earlier| !earlier.exports.is_disjoint(&library.imports));
+        needs_second_pass |= calls_earlier || !library.anchors.is_empty();
+        let entry = archive.write(library, &dir)?;
+        linked.iter().try_for_each(|earlier| check_beside(earlier, &entry))?;
+        linked.push(entry);
     }
+    check_size(linked.iter().map(|library| library.device_bytes).sum())?;
     // Of equal needs the last is kept, since a library must follow all that call it.
-    let needs = Vec::from_iter(archives.iter().flat_map(|archive| &archive.needs));
+    let needs = Vec::from_iter(archives.iter().flat_map(|archive| archive.needs));
     let mut last = needs.iter().enumerate().filter(|(at, need)| !needs[at + 1..].contains(need));
+    if needs_second_pass && !first.product.host.is_msvc {
+        link_as_group(&linked, &dir)?;
+    }
     last.try_for_each(|(_, need)| link_needed(need, &dir))
 }
 
+/// Refuses what the claims would otherwise refuse at link time, in the linker's words.
+fn check_beside(earlier: &Linked, new: &Linked) -> Result<()> {
+    for (symbol, claim) in &new.claims {
+        if let Some(other) =
+            earlier.claims.get(symbol).filter(|it| it.fingerprint != claim.fingerprint)
+        {
+            let places = [(other, earlier), (claim, new)];
+            return Err(conflict(
+                symbol,
+                places.map(|(it, owner)| format!("{} ({})", it.place, owner.title)),
+            ));
+        }
+    }
+    if let Some((old, own)) = earlier.runtime.zip(new.runtime).filter(|(old, own)| old != own) {
+        bail!(
+            "{} links the {old} CUDA runtime and {} the {own} one, but a program has only one. Give \
+             both the same `.cudart`",
+            earlier.title,
+            new.title
+        );
+    }
+    Ok(())
+}
+
+/// GNU ld searches each archive once, and sees the claims of a dependency only after that crate's
+/// archives. This linker script, which rustc passes on as a library, has it search them all again.
+fn link_as_group(linked: &[Linked], dir: &Path) -> Result<()> {
+    let names = Vec::from_iter(linked.iter().flat_map(|library| &library.archives));
+    let name = format!("group_{}_of_{}", linked.len(), names[0]);
+    let path = dir.join(format!("lib{name}.a"));
+    let libraries = String::from_iter(names.iter().map(|name| format!(" -l{name}")));
+    fs::write(&path, format!("GROUP({libraries} )\n")).cannot("write", &path)?;
+    println!("cargo::rustc-link-lib=static:-bundle={name}");
+    Ok(())
+}
+
 impl Archive<'_> {
-    /// The linker's messages name the archive, so it says whose it is.
-    fn name(&self, package: &Package) -> String {
-        let name = format!("cuda_{}_{}_{}", package.name, package.version, self.spec.file_stem());
-        name.replace(|c: char| !c.is_ascii_alphanumeric(), "_")
+    fn write(&self, library: Isolated, dir: &Path) -> Result<Linked> {
+        let Product { spec, session, host, .. } = self.product;
+        let package = &session.package;
+        // The linker's messages name the archive, so it says whose it is.
+        let name = format!("cuda_{}_{}_{}", package.name, package.version, spec.file_stem());
+        let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let calls_runtime = library.imports.iter().any(|it| {
+            it.trim_start_matches('_')
+                .strip_prefix("cuda")
+                .is_some_and(|rest| rest.starts_with(char::is_uppercase))
+        });
+        let settings = spec.library.as_ref().filter(|_| calls_runtime);
+        let runtime = settings.map(|it| if it.shared_cudart { "shared" } else { "static" });
+
+        let (extension, text) = claims::source(&library, runtime, host.is_msvc);
+        let source = dir.join(format!("{name}_claims.{extension}"));
+        fs::write(&source, text).cannot("write", &source)?;
+        let mut claims = self.archiver(dir);
+        if !host.is_msvc {
+            // A killed compiler would leave its temporary file in the system's folder.
+            claims.flag("-pipe");
+        }
+        claims.file(&source).try_compile(&format!("{name}_claims")).cannot("compile", &source)?;
+        println!("cargo::rustc-link-lib=static:+whole-archive={name}_claims");
+        self.write_objects(&library.objects, &name, dir)?;
+        println!("cargo::rustc-link-lib=static={name}");
+
+        let needed = self.needs.iter().filter_map(|need| match need {
+            NeededLibrary::Static { name, .. } => Some(name.clone()),
+            _ => None,
+        });
+        Ok(Linked {
+            title: spec.title(),
+            sources: spec.sources.iter().map(|source| source.label.clone()).collect(),
+            device_bytes: library.objects.iter().map(|object| device_bytes(object)).sum(),
+            claims: library.claims,
+            exports: library.exports,
+            runtime,
+            archives: [name].into_iter().chain(needed).collect(),
+        })
     }
 
-    fn files(&self) -> impl Iterator<Item = object::File<'_>> {
-        self.compiled.objects.iter().filter_map(|bytes| object::File::parse(&**bytes).ok())
-    }
-
-    fn device_bytes(&self) -> u64 {
-        let in_file = |file: object::File| -> u64 {
-            let sections = FATBIN_SECTIONS.iter().filter_map(|name| file.section_by_name(name));
-            sections.map(|section| section.size()).sum()
-        };
-        self.files().map(in_file).sum()
-    }
-
-    fn write(&self, name: &str, dir: &Path) -> Result<()> {
-        let stems =
-            self.spec.sources.iter().filter_map(|source| Path::new(&source.label).file_stem());
+    fn write_objects(&self, objects: &[Vec<u8>], name: &str, dir: &Path) -> Result<()> {
+        let stems = self
+            .product
+            .spec
+            .sources
+            .iter()
+            .filter_map(|source| Path::new(&source.label).file_stem());
         let stems = stems.map(|stem| stem.to_string_lossy()).chain(["device_link".into()]);
-        let mut objects = Vec::new();
-        for (number, (stem, bytes)) in stems.zip(&self.compiled.objects).enumerate() {
+        let mut paths = Vec::new();
+        for (number, (stem, bytes)) in stems.zip(objects).enumerate() {
             let path = dir.join(format!("{number}-{stem}.o"));
             fs::write(&path, bytes).cannot("write", &path)?;
-            objects.push(path);
+            paths.push(path);
         }
-        self.archiver(dir)
-            .objects(&objects)
-            .try_compile(name)
-            .cannot("write an archive in", dir)?;
-        objects.iter().try_for_each(|path| fs::remove_file(path).cannot("remove", path))
+        self.archiver(dir).objects(&paths).try_compile(name).cannot("write an archive in", dir)?;
+        paths.iter().try_for_each(|path| fs::remove_file(path).cannot("remove", path))
     }
 
     fn archiver(&self, dir: &Path) -> cc::Build {
         let mut build = Platform::CargoTarget.cc(dir);
-        build.compiler(self.host_compiler);
+        build.compiler(&self.product.host.program);
         build
     }
+}
 
-    fn claim_functions(
-        &self,
-        owners: &mut BTreeMap<String, String>,
-        name: &str,
-        dir: &Path,
-    ) -> Result<()> {
-        let (mut claims, mut shared) = (BTreeSet::new(), BTreeMap::<_, Vec<_>>::new());
-        for symbol in self.strong_functions() {
-            match owners.get(symbol) {
-                Some(owner) if *owner == self.spec.name => {}
-                Some(owner) => shared.entry(owner.clone()).or_default().push(symbol),
-                None => {
-                    let word = symbol.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-                    claims.insert(format!("extern \"C\" const char {CLAIM_PREFIX}{word} = 0;\n"));
-                    owners.insert(symbol.to_owned(), self.spec.name.clone());
-                }
-            }
-        }
-        for (owner, symbols) in shared {
-            warn(format!(
-                "the libraries `{owner}` and `{}` both define {}, and the linker takes only one. \
-                 Rename one, or leave its source out",
-                self.spec.name,
-                list(symbols)
-            ));
-        }
-        let (name, source) = (format!("{name}_claims"), dir.join(format!("{name}_claims.cpp")));
-        fs::write(&source, String::from_iter(claims)).cannot("write", &source)?;
-        let mut claims = self.archiver(dir);
-        if !Platform::CargoTarget.triple().ends_with("msvc") {
-            // A killed compiler would leave its temporary file in the system's folder.
-            claims.flag("-pipe");
-        }
-        claims.file(&source).try_compile(&name).cannot("compile", &source)?;
-        println!("cargo::rustc-link-lib=static:+whole-archive={name}");
-        Ok(())
-    }
-
-    /// A weak function is meant to be replaced, so it is not claimed.
-    fn strong_functions(&self) -> Vec<&str> {
-        let weak_in = |file: object::File<'_>| {
-            let weak = file.symbols().filter(|symbol| symbol.is_weak());
-            Vec::from_iter(weak.filter_map(|symbol| symbol.name().ok().map(str::to_owned)))
-        };
-        let weak = HashSet::<String>::from_iter(self.files().flat_map(weak_in));
-        let functions = self.compiled.interface.functions.iter();
-        functions
-            .map(|function| &*function.symbol)
-            .filter(|symbol| !weak.contains(*symbol))
-            .collect()
-    }
+fn device_bytes(object: &[u8]) -> u64 {
+    let Ok(file) = object::File::parse(object) else { return 0 };
+    let sections = FATBIN_SECTIONS.iter().filter_map(|name| file.section_by_name(name));
+    sections.map(|section| section.size()).sum()
 }
 
 fn check_size(device_bytes: u64) -> Result<()> {
@@ -171,43 +204,6 @@ fn check_size(device_bytes: u64) -> Result<()> {
         );
     }
     Ok(())
-}
-
-/// `dir` is our own folder, which the linker searches and `cargo run` adds to the loader's path.
-fn link_needed(library: &NeededLibrary, dir: &Path) -> Result<()> {
-    match library {
-        NeededLibrary::System(name) => println!("cargo::rustc-link-lib={name}"),
-        NeededLibrary::Static { name, file } => {
-            // Its own folder may hold other libraries that the program must not pick up.
-            link_into(dir, file)?;
-            println!("cargo::rustc-link-lib=static={name}");
-        }
-        NeededLibrary::Shared(file) => {
-            let (folder, name) =
-                (file.parent().unwrap_or(file), file.file_name().unwrap_or_default());
-            toolkit_libraries_in(folder).iter().try_for_each(|file| link_into(dir, file))?;
-            println!("cargo::rustc-link-search=native={}", folder.display());
-            println!("cargo::rustc-link-lib=dylib:+verbatim={}", name.display());
-        }
-    }
-    Ok(())
-}
-
-/// NVIDIA's shared libraries load each other, so all are offered. The driver's stub must never be.
-fn toolkit_libraries_in(folder: &Path) -> Vec<PathBuf> {
-    let is_offered = |entry: &fs::DirEntry| {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        let is_nvidias = ["libcu", "libnv"].iter().any(|start| name.starts_with(start));
-        is_nvidias && name.contains(".so.") && !name.starts_with("libcuda.")
-    };
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let entries = entries.filter(|entry| !folder.ends_with("stubs") && is_offered(entry));
-    entries.map(|entry| entry.path()).collect()
-}
-
-fn link_into(dir: &Path, file: &Path) -> Result<()> {
-    let link = dir.join(file.file_name().unwrap_or_default());
-    if link.exists() { Ok(()) } else { exec::link(file, &link).cannot("write", &link) }
 }
 
 #[cfg(test)]

@@ -59,6 +59,7 @@ impl Settings {
             host_compiler: _,
             budgets,
             allows_host_launches,
+            data_model,
             simulated_gpu,
             library,
         } = &**spec;
@@ -82,6 +83,7 @@ impl Settings {
             part("the selection of kernels", selection),
             part("the compression", compression),
             part("the budgets", budgets),
+            part("Cargo's target", data_model),
             part("the simulated GPU", simulated_gpu),
             part("`.allow_host_launches`", allows_host_launches),
             part("the library's options", library),

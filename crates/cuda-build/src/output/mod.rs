@@ -2,7 +2,9 @@
 
 pub(crate) mod archive;
 pub(crate) mod causes;
+mod claims;
 pub(crate) mod manifest;
+mod needed;
 pub(crate) mod prebuilt;
 pub(crate) mod reruns;
 pub(crate) mod sources;

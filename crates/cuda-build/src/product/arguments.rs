@@ -121,3 +121,17 @@ fn compression(compression: Compression, toolkit: &Toolkit) -> Result<Vec<&'stat
         Compression::Size => vec![ALL, "--compress-mode=size"],
     })
 }
+
+/// nvcc's spelling of a host compiler's flag such as `-std=gnu++2a`.
+pub(super) fn standard_for_nvcc(flag: &str) -> String {
+    let year = match flag.rsplit(['+', '=', ':']).next().unwrap_or_default() {
+        "98" => "03",
+        "0x" => "11",
+        "1y" => "14",
+        "1z" => "17",
+        "2a" => "20",
+        "2b" => "23",
+        year => year,
+    };
+    format!("-std=c++{year}")
+}

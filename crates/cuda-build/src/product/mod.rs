@@ -51,7 +51,9 @@ pub(crate) struct Product<'a> {
     pub inputs: Vec<String>,
     /// The programs and libraries that make its code.
     pub tools: BTreeSet<PathBuf>,
-    /// Covers all that shapes the product but the files that its sources include.
+    /// Other people's static libraries, whose device code a library links with its own.
+    pub device_archives: Vec<PathBuf>,
+    /// This covers all that shapes the product but the files that its sources include.
     pub key: Digest,
 }
 
@@ -85,6 +87,7 @@ impl<'a> Product<'a> {
         key.add_all(
             preprocess.args.iter().map(|arg| arg.replace(&slashed(&package.out_dir), "$OUT_DIR")),
         );
+        key.add_value(&recipes.host_flags(Mode::C));
         let mut tools = set_of(spec.flags.files.iter().cloned());
         let mut plans = Vec::from_iter(
             targets.all_archs().into_iter().map(|arch| (recipes.source_mode(), arch)),
@@ -99,7 +102,24 @@ impl<'a> Product<'a> {
             }
         }
         key.add_value(&Vec::from_iter(tools.iter().map(|path| files.track(path))));
-        Ok(Self { session, spec, targets, recipes, host, inputs, tools, key: key.finish() })
+        Ok(Self {
+            session,
+            spec,
+            targets,
+            recipes,
+            host,
+            inputs,
+            tools,
+            device_archives: Vec::new(),
+            key: key.finish(),
+        })
+    }
+
+    pub fn with_device_archives(mut self, archives: Vec<PathBuf>) -> Self {
+        let contents = Vec::from_iter(archives.iter().map(|path| self.track(path)));
+        self.key = Key::new("archives").add(self.key.as_bytes()).add_value(&contents).finish();
+        self.tools.extend(archives.iter().cloned());
+        Self { device_archives: archives, ..self }
     }
 
     pub fn purpose(
@@ -157,9 +177,13 @@ impl<'a> Product<'a> {
         let (label, package) = (&self.spec.sources[source].label, &self.session.package);
         let mut key = Key::new("module id");
         key.add(label);
-        // A linked library's ids are in the program's symbols, so no other library may share them.
+        // The id names the source's unnamed namespace, which is its own in every library.
+        if self.spec.library.is_some() {
+            key.add(&package.name).add(&self.spec.name);
+        }
+        // A linked library registers its code under the id, so two versions must not share it.
         if self.spec.library.is_some() && self.spec.linked {
-            key.add(&package.name).add(&package.version).add(&self.spec.name);
+            key.add(&package.version);
         }
         let (hash, file) = (key.hex(), label.rsplit('/').next().unwrap_or(label));
         let name = file.replace(|c: char| !c.is_ascii_alphanumeric(), "_");

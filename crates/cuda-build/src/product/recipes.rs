@@ -11,7 +11,7 @@ use super::{Mode, Session, arguments};
 use crate::base::error::{Result, bail};
 use crate::base::sorted::set_of;
 use crate::exec::Command;
-use crate::spec::Spec;
+use crate::spec::{SourceKind, Spec};
 use crate::toolkit::{HostChoice, Plan, Platform, Tool};
 
 const ARCH_LIST: &str = "-D__CUDA_ARCH_LIST__=";
@@ -21,6 +21,9 @@ pub(crate) struct Recipes<'a> {
     session: &'a Session,
     spec: Rc<Spec>,
     host: HostChoice,
+    /// What `cc` would pass for a library's C++ and for its C.
+    cpp_flags: Vec<String>,
+    c_flags: Vec<String>,
     /// The value of `__CUDA_ARCH_LIST__`.
     arch_list: String,
     /// The architecture that gets line information for the simulator's reports.
@@ -37,17 +40,51 @@ impl<'a> Recipes<'a> {
             platform,
             &session.package.dir,
         )?;
+        let flags_of_cc = |is_cpp: bool, is_needed: bool| match is_needed {
+            true => session.toolkit.flags_of_cc(host.compiler.as_deref(), is_cpp, &session.package),
+            false => Ok(Vec::new()),
+        };
+        let cpp_flags = flags_of_cc(true, spec.library.is_some())?;
+        let c_flags =
+            flags_of_cc(false, spec.sources.iter().any(|it| matches!(it.kind, SourceKind::C)))?;
         let listed = Some(targets.built_archs()).filter(|built| !built.is_empty());
         let listed = listed.unwrap_or_else(|| targets.described.clone());
         let numbers = set_of(listed.iter().map(|arch| arch.number() * 10));
         let arch_list = Vec::from_iter(numbers.iter().map(u32::to_string)).join(",");
         let simulated = targets.simulated;
-        Ok(Self { session, spec, host, arch_list, simulated, known: RefCell::default() })
+        Ok(Self {
+            session,
+            spec,
+            host,
+            cpp_flags,
+            c_flags,
+            arch_list,
+            simulated,
+            known: RefCell::default(),
+        })
     }
 
     /// The mode in which the sources become machine code.
     pub fn source_mode(&self) -> Mode {
         if self.spec.is_separately_compiled() { Mode::Relocatable } else { Mode::Whole }
+    }
+
+    pub fn host_flags(&self, mode: Mode) -> &[String] {
+        if mode == Mode::C { &self.c_flags } else { &self.cpp_flags }
+    }
+
+    /// The flag in `CXXFLAGS` that names a C++ standard, unless the build script names one itself.
+    fn inherited_standard(&self, arch: Arch) -> Result<Option<&String>> {
+        let is_standard = |flag: &str| {
+            ["-std=", "-std:", "/std:", "--std="].iter().any(|it| flag.starts_with(it))
+        };
+        let is_named = self
+            .spec
+            .flags
+            .for_arch(arch)?
+            .iter()
+            .any(|it| is_standard(it) || ["-std", "--std"].contains(it));
+        Ok(self.cpp_flags.iter().rfind(|flag| is_standard(flag) && !is_named))
     }
 
     pub fn plan(&self, mode: Mode, arch: Arch) -> Result<Rc<Plan>> {
@@ -56,7 +93,9 @@ impl<'a> Recipes<'a> {
         }
         let Session { toolkit, draft, .. } = self.session;
         let is_simulated = self.simulated == Some(arch);
-        let args = arguments::for_nvcc(&self.spec, mode, arch, toolkit, *draft, is_simulated)?;
+        let mut args = arguments::for_nvcc(&self.spec, mode, arch, toolkit, *draft, is_simulated)?;
+        // Host and device code must be read by one standard.
+        args.extend(self.inherited_standard(arch)?.map(|flag| arguments::standard_for_nvcc(flag)));
         let plan = Rc::new(toolkit.plan(&args, &self.host, &self.spec.title())?);
         if mode == Mode::Whole && plan.command(Tool::Cicc)?.has("--device-c") {
             bail!(
@@ -70,7 +109,20 @@ impl<'a> Recipes<'a> {
     }
 
     pub fn command(&self, mode: Mode, arch: Arch, tool: Tool) -> Result<Command> {
-        self.plan(mode, arch)?.command(tool)
+        let mut command = self.plan(mode, arch)?.command(tool)?;
+        match (self.spec.data_model.foreign_sign_of_char(), tool) {
+            (Some(sign), Tool::Cicc | Tool::Cudafe) => {
+                command.args.retain(|arg| arg != "--unsigned_chars");
+                command.args.insert(0, format!("--{sign}_chars"));
+            }
+            (Some(sign), _) if tool.is_host_compiler() => {
+                let flag =
+                    if is_msvc(&command) { "-J".to_owned() } else { format!("-f{sign}-char") };
+                command.args.insert(0, flag);
+            }
+            _ => {}
+        }
+        Ok(command)
     }
 
     /// A command of the host compiler with all of the product's flags for it, and no file names.
@@ -95,7 +147,9 @@ impl<'a> Recipes<'a> {
                 .extend(["-Zc:preprocessor", "-Zc:__cplusplus", "-utf-8"].map(String::from));
         }
         // The last flag wins, so the defaults go first and the user's own last.
-        command.args.splice(0..0, self.host.flags.iter().cloned());
+        command.args.splice(0..0, self.host_flags(mode).iter().cloned());
+        // nvcc has no word for GNU's dialects.
+        command.args.extend(self.inherited_standard(arch)?.filter(|_| mode != Mode::C).cloned());
         command
             .args
             .extend(self.spec.library.iter().flat_map(|library| library.host_flags.clone()));

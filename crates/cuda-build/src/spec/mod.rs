@@ -4,6 +4,7 @@
 pub(crate) mod arch_list;
 pub(crate) mod budgets;
 pub(crate) mod builders;
+pub(crate) mod data_model;
 pub(crate) mod flags;
 pub(crate) mod headers;
 pub(crate) mod inline;
@@ -23,6 +24,7 @@ use cuda_fatbin::{Arch, Gpu};
 use self::arch_list::ArchList;
 use self::budgets::Budgets;
 use self::builders::{Compression, Cudart, Library, Options};
+use self::data_model::DataModel;
 use self::flags::{Flags, ProductKind};
 use self::headers::PinnedHeaders;
 pub(crate) use self::questions::Question;
@@ -65,6 +67,7 @@ pub(crate) struct Spec {
     pub host_compiler: Option<PathBuf>,
     pub budgets: Budgets,
     pub allows_host_launches: bool,
+    pub data_model: DataModel,
     /// The GPU that the simulator plays, in a simulated build.
     pub simulated_gpu: Option<Gpu>,
     /// `None` for a module.
@@ -76,6 +79,8 @@ pub(crate) struct Spec {
 pub(crate) struct LibrarySpec {
     pub host_flags: Vec<String>,
     pub links: Vec<String>,
+    /// The labels of the static libraries among its files.
+    pub archives: Vec<String>,
     pub shared_cudart: bool,
 }
 
@@ -146,10 +151,11 @@ fn spec(
             request.noun()
         );
     }
-    let sources = sources::find(request, &options.excludes, package, watch)?;
+    let mut sources = sources::find(request, &options.excludes, package, watch)?;
     let product = if request.is_library() { ProductKind::Library } else { ProductKind::Module };
     let mut flags = flags::collect(&mut options, product, package)?;
-    let library = request.library().map(|library| library_spec(library, &mut flags, package));
+    let library =
+        request.library().map(|library| library_spec(library, &mut sources, &mut flags, package));
     let library = library.transpose()?;
     flags.files.iter().for_each(|file| watch.file(package, &package.label(file)));
     // Every field is named, so that a new option cannot be forgotten. `_` marks those used above.
@@ -225,15 +231,26 @@ fn spec(
         host_compiler,
         budgets: Budgets::new(&shared_budgets, &budgets)?,
         allows_host_launches: allow_host_launches == Some(true),
+        data_model: DataModel::of_target(),
         simulated_gpu: simulation::simulated_gpu(package)?,
         library,
     })
 }
 
-fn library_spec(library: &Library, flags: &mut Flags, package: &Package) -> Result<LibrarySpec> {
+fn library_spec(
+    library: &Library,
+    sources: &mut Vec<Source>,
+    flags: &mut Flags,
+    package: &Package,
+) -> Result<LibrarySpec> {
+    let archives = sources::take_archives(sources)?;
+    if let Some(language) = &flags.language {
+        sources.iter_mut().for_each(|source| source.kind = language.clone());
+    }
     let named = library.links.iter().map(|name| name.trim().trim_start_matches("-l").to_owned());
     let shared_cudart = library.cudart.map(|cudart| cudart == Cudart::Shared);
     Ok(LibrarySpec {
+        archives,
         host_flags: flags.for_host(&library.host_flags, package)?,
         links: named.chain(flags.link.libraries.iter().cloned()).collect(),
         shared_cudart: shared_cudart.or(flags.link.shared_cudart).unwrap_or(false),

@@ -72,6 +72,28 @@ pub(super) fn find(
     Ok(sources)
 }
 
+/// Takes the static libraries out of a library's files, and returns their labels.
+pub(super) fn take_archives(sources: &mut Vec<Source>) -> Result<Vec<String>> {
+    let has_extension = |source: &Source, list: &[&str]| {
+        Path::new(&source.label)
+            .extension()
+            .is_some_and(|own| list.iter().any(|it| own.eq_ignore_ascii_case(it)))
+    };
+    if let Some(Source { label, .. }) =
+        sources.iter().find(|it| has_extension(it, &["o", "obj", "so", "dll"]))
+    {
+        bail!(
+            "{label} is already compiled. Put an object in a static library and add that, or name a shared library with `.link`"
+        );
+    }
+    let archives = sources.extract_if(.., |source| has_extension(source, &["a", "lib"]));
+    let archives = Vec::from_iter(archives.map(|source| source.label));
+    if sources.is_empty() {
+        bail!("it has only static libraries; add a source, even an empty one");
+    }
+    Ok(archives)
+}
+
 /// Goes by the extension, as nvcc does. An unknown one is taken for CUDA, as in a module.
 fn kind_in_library(label: &str) -> SourceKind {
     match Path::new(label).extension().unwrap_or_default().to_string_lossy().as_ref() {

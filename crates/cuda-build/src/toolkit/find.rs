@@ -70,19 +70,7 @@ pub(crate) fn search(base: &Path) -> Result<Nvcc> {
     if let Some(nvcc) = program(Path::new("nvcc"), base) {
         return found(nvcc, Vec::new(), "it is on PATH".to_owned());
     }
-    let mut roots: Vec<(PathBuf, &str)> = Vec::new();
-    roots.extend(env::path("CONDA_PREFIX").map(|dir| (dir, "the active conda environment")));
-    roots.extend(env::path("VIRTUAL_ENV").map(|dir| (dir, "the active Python environment")));
-    let python = program(Path::new("python3"), base);
-    let prefix = python.as_deref().and_then(|python| python.parent()?.parent());
-    roots.extend(prefix.map(|dir| (dir.to_owned(), "the environment of python3")));
-    roots.extend(dirs::home_dir().map(|home| (home.join(".local"), "the user's Python packages")));
-    for pattern in SYSTEM_ROOTS {
-        let dirs: Vec<PathBuf> = newest_first(pattern);
-        let dirs = if dirs.is_empty() { vec![PathBuf::from(pattern)] } else { dirs };
-        roots.extend(dirs.into_iter().map(|dir| (dir, "a system folder")));
-    }
-    roots.extend(installed_dir().map(|dir| (dir, "the toolkit that cuda-embed installs")));
+    let roots = roots(base);
     if let Some((nvcc, what)) = roots.iter().find_map(|(dir, what)| Some((under(dir)?, what))) {
         return found(nvcc, Vec::new(), format!("it is in {what}"));
     }
@@ -97,6 +85,43 @@ pub(crate) fn search(base: &Path) -> Result<Nvcc> {
         variables.join(", "),
         cli_source()
     )
+}
+
+/// The folders that may hold a toolkit, each with what it is.
+fn roots(base: &Path) -> Vec<(PathBuf, &'static str)> {
+    let mut roots: Vec<(PathBuf, &str)> = Vec::new();
+    roots.extend(env::path("CONDA_PREFIX").map(|dir| (dir, "the active conda environment")));
+    roots.extend(env::path("VIRTUAL_ENV").map(|dir| (dir, "the active Python environment")));
+    let python = program(Path::new("python3"), base);
+    let prefix = python.as_deref().and_then(|python| python.parent()?.parent());
+    roots.extend(prefix.map(|dir| (dir.to_owned(), "the environment of python3")));
+    roots.extend(dirs::home_dir().map(|home| (home.join(".local"), "the user's Python packages")));
+    for pattern in SYSTEM_ROOTS {
+        let dirs: Vec<PathBuf> = newest_first(pattern);
+        let dirs = if dirs.is_empty() { vec![PathBuf::from(pattern)] } else { dirs };
+        roots.extend(dirs.into_iter().map(|dir| (dir, "a system folder")));
+    }
+    roots.extend(installed_dir().map(|dir| (dir, "the toolkit that cuda-embed installs")));
+    roots
+}
+
+/// The paths at which a toolkit that is installed later would be found.
+pub(crate) fn future_places(base: &Path) -> Vec<PathBuf> {
+    let mut dirs = Vec::from_iter(std::env::split_paths(&env::text("PATH").unwrap_or_default()));
+    let wheels =
+        format!("nvidia/cu{}/bin", INSTALLED_RELEASE.split('.').next().unwrap_or_default());
+    for (root, _) in roots(base) {
+        let library = if cfg!(windows) { "Lib" } else { "lib/python*" };
+        let pythons = newest_first(&format!(
+            "{}/{library}/site-packages",
+            Pattern::escape(&root.to_string_lossy())
+        ));
+        dirs.extend(
+            pythons.iter().chain([&root]).map(|dir| dir.join(&wheels)).chain([root.join("bin")]),
+        );
+    }
+    dirs.retain(|dir| dir.is_absolute());
+    dirs.iter().map(|dir| dir.join(format!("nvcc{EXE_SUFFIX}"))).collect()
 }
 
 /// The places of another of the toolkit's programs: beside the nvcc that a build would use, then on

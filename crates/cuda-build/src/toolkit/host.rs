@@ -136,12 +136,33 @@ impl Toolkit {
         if host.is_msvc {
             return Ok(host.msvc_library_dirs.clone());
         }
+        self.library_dirs_of(&host.program)
+    }
+
+    /// The same for the compiler through which rustc links. `None` if that is not known.
+    pub fn linker_library_dirs(&self, host: &HostCompiler) -> Result<Option<Vec<PathBuf>>> {
+        let linker = env::unwatched("RUSTC_LINKER").unwrap_or("cc".to_owned());
+        let linker = which::which(linker).ok().filter(|_| !host.is_msvc);
+        let dirs = linker.map(|linker| self.library_dirs_of(&linker)).transpose()?;
+        Ok(dirs.filter(|dirs| !dirs.is_empty()))
+    }
+
+    fn library_dirs_of(&self, compiler: &Path) -> Result<Vec<PathBuf>> {
         let args = vec!["-print-search-dirs".to_owned()];
-        let command = Command { program: host.program.clone(), args, env: Vec::new() };
+        let command = Command { program: compiler.to_owned(), args, env: Vec::new() };
         let answer = self.queries.ask(&command, &self.queries.scratch)?;
         let listed = answer.text.lines().find_map(|line| line.strip_prefix("libraries: ="));
-        let listed = listed.unwrap_or_default();
-        // The linker itself adds this one.
-        Ok(std::env::split_paths(listed).chain([PathBuf::from("/usr/local/lib")]).collect())
+        Ok(listed.into_iter().flat_map(std::env::split_paths).collect())
+    }
+
+    /// The words that gcc or clang would give the linker, for the flags of `compile`.
+    pub fn link_line(&self, compile: Command) -> Result<Vec<String>> {
+        let mut command = without_preprocessor_flags(compile);
+        command.remove_value("-x");
+        command.args.retain(|arg| arg != "-c");
+        command.args.extend(["-###", "/dev/null"].map(String::from));
+        let answer = self.queries.ask(&command, &self.queries.scratch)?;
+        let line = answer.text.lines().rfind(|line| line.starts_with(' '));
+        Ok(line.and_then(shlex::split).unwrap_or_default())
     }
 }

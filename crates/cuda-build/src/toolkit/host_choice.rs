@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use super::{HOST_COMPILER_CURE, Toolkit, msvc};
 use crate::base::env;
 use crate::base::error::{Result, bail};
+use crate::base::package::Package;
 use crate::exec::Command;
+use crate::spec::flags::expand_host_flags;
 
 /// The machine that the host compiler should build for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,8 +55,7 @@ pub(crate) struct HostChoice {
     pub compiler: Option<PathBuf>,
     /// Whether it should beat the `-ccbin` of a wrapper script.
     pub is_insisted: bool,
-    /// What `cc` would pass for Cargo's target, such as `-fPIC` and `CXXFLAGS`.
-    pub flags: Vec<String>,
+
     /// What it needs in its environment. Only Microsoft's compiler needs anything.
     pub env: Vec<(String, String)>,
 }
@@ -87,11 +88,41 @@ impl Toolkit {
             true => msvc::find(compiler, &triple, base).map(|(cl, env)| (Some(cl), env))?,
             false => (compiler, Vec::new()),
         };
-        let flags = match platform {
-            Platform::BuildMachine => Vec::new(),
-            Platform::CargoTarget => self.flags_of_cc(compiler.as_deref())?,
+
+        Ok(HostChoice { compiler, is_insisted: named.is_some(), env })
+    }
+
+    /// What `cc` would pass for Cargo's target, such as `-fPIC`, and `CXXFLAGS` or `CFLAGS`.
+    pub fn flags_of_cc(
+        &self,
+        compiler: Option<&Path>,
+        is_cpp: bool,
+        package: &Package,
+    ) -> Result<Vec<String>> {
+        let variable = if is_cpp { "CXXFLAGS" } else { "CFLAGS" };
+        Platform::CargoTarget.watch(variable);
+        let mut build = Platform::CargoTarget.cc(&self.queries.scratch);
+        build.cpp(is_cpp);
+        if let Some(compiler) = compiler.filter(|path| path.is_file()) {
+            build.compiler(compiler);
+        }
+        let tool = match build.try_get_compiler() {
+            Ok(tool) => tool,
+            Err(error) => {
+                bail!(Toolkit: "the host compiler does not work: {error}\n{HOST_COMPILER_CURE}")
+            }
         };
-        Ok(HostChoice { compiler, is_insisted: named.is_some(), flags, env })
+        let mut flags =
+            Vec::from_iter(tool.args().iter().map(|arg| arg.to_string_lossy().into_owned()));
+        // The first `-w` is `cc`'s own. Host LTO changes no result, and would leave no symbols to check.
+        if let Some(at) = flags.iter().position(|flag| flag == "-w") {
+            flags.remove(at);
+        }
+        flags.retain(|flag| !flag.starts_with("-flto"));
+        let (flags, files) =
+            expand_host_flags(flags, package).map_err(|error| error.within(variable))?;
+        files.iter().for_each(|file| self.queries.depend_on(file));
+        Ok(flags)
     }
 
     /// The bare compiler: `cc` takes a launcher such as sccache and any flags off `CXX`.
@@ -139,30 +170,6 @@ impl Toolkit {
         let is_cross =
             machine.success && !version.contains("clang") && cpu(&machine.text) != cpu(triple);
         Ok(is_cross.then(|| format!("builds for {}", machine.text.trim())))
-    }
-
-    fn flags_of_cc(&self, compiler: Option<&Path>) -> Result<Vec<String>> {
-        Platform::CargoTarget.watch("CXXFLAGS");
-        let mut build = Platform::CargoTarget.cc(&self.queries.scratch);
-        if let Some(compiler) = compiler.filter(|path| path.is_file()) {
-            build.compiler(compiler);
-        }
-        let tool = match build.try_get_compiler() {
-            Ok(tool) => tool,
-            Err(error) => {
-                bail!(Toolkit: "the host compiler does not work: {error}\n{HOST_COMPILER_CURE}")
-            }
-        };
-        // The standard must be the device side's, and a host LTO object has no symbols to check.
-        let is_kept = |flag: &String| {
-            flag != "-w" && !["-std", "-flto"].iter().any(|start| flag.starts_with(start))
-        };
-        Ok(tool
-            .args()
-            .iter()
-            .map(|arg| arg.to_string_lossy().into_owned())
-            .filter(is_kept)
-            .collect())
     }
 }
 

@@ -95,7 +95,7 @@ impl Toolkit {
         }
         bail!(
             Settings: "nvcc refuses the options of {subject}:\n{said}\nCheck the flags in build.rs, \
-             CUDA_EMBED_FLAGS, NVCC_PREPEND_FLAGS and NVCC_APPEND_FLAGS"
+             CUDA_EMBED_FLAGS, CXXFLAGS, NVCC_PREPEND_FLAGS and NVCC_APPEND_FLAGS"
         )
     }
 

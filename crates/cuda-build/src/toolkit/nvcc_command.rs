@@ -9,7 +9,7 @@ use crate::base::text::split_words;
 use crate::exec::Command;
 
 /// Where the installer, conda, the wheels and Windows keep libraries, below the toolkit's top.
-const LIBRARY_LAYOUTS: [&str; 3] = ["lib64", "lib", "lib/x64"];
+const LIBRARY_LAYOUTS: [&str; 5] = ["lib64", "lib", "lib/x64", "lib64/stubs", "lib/stubs"];
 const NVVM_LAYOUTS: [&str; 4] = ["nvvm/lib64", "nvvm/bin", "nvvm/bin/x64", "bin/x86_64"];
 
 /// What a command of nvcc's plan tells. It carries the variables of nvcc's profile, which say where

@@ -47,7 +47,7 @@ impl Tool {
         })
     }
 
-    fn is_host_compiler(self) -> bool {
+    pub fn is_host_compiler(self) -> bool {
         matches!(self, Self::DevicePreprocessor | Self::HostPreprocessor | Self::HostCompiler)
     }
 }

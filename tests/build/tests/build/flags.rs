@@ -54,13 +54,13 @@ fn optimised_debug_code_keeps_its_types() {
 }
 
 #[test]
-fn a_prebuilt_module_ignores_nvccs_variables_but_not_its_own_option_file() {
+fn a_prebuilt_module_ignores_flags_that_change_no_code_but_not_its_own_option_file() {
     let package = Package::new(&[("a.cu", NAMED), ("o.txt", "-DK=one")]);
     let calls = format!("prebuilt=prebuilt {ONE} flag=-optf~o.txt");
     package
         .run_with(&[("CUDA_EMBED_PREBUILD", &format!("{}:1", package.dir.display()))], &calls)
         .ok();
-    let run = || package.run_without_toolkit(&[("NVCC_APPEND_FLAGS", "-G -arch=sm_90")], &calls);
+    let run = || package.run_without_toolkit(&[("NVCC_APPEND_FLAGS", "-w -arch=sm_90")], &calls);
     let Some(unchanged) = run() else { return };
     unchanged.ok();
     package.write("o.txt", "-DK=two");

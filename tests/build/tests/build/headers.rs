@@ -100,6 +100,21 @@ fn each_commit_gives_its_own_files_and_is_fetched_once() {
 }
 
 #[test]
+fn every_edit_to_the_caches_copy_is_kept() {
+    let (package, repository) = set_up();
+    let (commit, dir) = (&repository.commits[0], package.cache.join("headers-v1"));
+    let file = |folder: &str| dir.join(folder).join("include/tiles/size.h");
+    for edit in ["first", "second"] {
+        assert_eq!(size_in(&package, &repository.calls(commit)), 1111);
+        write(&file(commit), edit);
+    }
+    package.run(&repository.calls(commit)).ok().says(&["had changed", ".changed-2"]);
+    let kept = ["changed", "changed-2"]
+        .map(|end| fs::read_to_string(file(&format!("{commit}.{end}"))).unwrap());
+    assert_eq!(kept, ["first", "second"]);
+}
+
+#[test]
 fn the_code_is_the_same_wherever_the_headers_lie() {
     let (mut package, repository) = set_up();
     let calls = repository.calls(&repository.commits[1]);

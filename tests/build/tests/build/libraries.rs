@@ -146,13 +146,13 @@ fn a_library_is_cached_reproducible_and_never_stale() {
 
 #[test]
 fn a_file_that_the_assembler_reads_is_never_stale() {
-    let source = "asm(\".data\\n.globl byte\\nbyte: .incbin \\\"byte.bin\\\"\\n.text\");";
+    let source = "asm(\".data\\n.globl byte\\nbyte: .incbin \\\"\" \"byte.bin\" \"\\\"\\n.text\");";
     let package = Package::new(&[("a.c", source)]);
     for byte in [7u8, 8] {
         package.write("byte.bin", [byte]);
         settle();
         let ran = package.run("archs=80 library=ops file=a.c").ok();
-        assert!(ran.text.contains("a.c has the assembler read a file"), "{}", ran.text);
+        assert!(ran.text.contains("/byte.bin\n") && !ran.text.contains("warning"), "{}", ran.text);
         let program = program(&package, &ran, "extern char byte; int main() { return byte; }");
         assert_eq!(Command::new(program).status().unwrap().code(), Some(byte.into()));
     }
@@ -193,11 +193,10 @@ fn a_needed_library_is_found_or_named_before_anything_compiles() {
 }
 
 #[test]
-fn names_and_functions_that_clash_are_reported() {
+fn names_that_clash_are_reported_and_a_second_call_adds_to_the_first() {
     let package = Package::new(&[("a.c", "int f(void) { return 0; }"), ("k.cu", KERNEL)]);
     package.run("module=ops file=k.cu library=OPS file=a.c").fails_with(&["too alike"]);
-    let ran = package.run("archs=80 library=one file=a.c compile library=two file=a.c").ok();
-    assert!(ran.text.contains("`one` and `two` both define f,"), "{}", ran.text);
+    package.run("archs=80 library=one file=a.c compile library=two file=a.c").ok();
     assert_eq!(package.manifest().libraries.len(), 2);
 }
 

@@ -18,6 +18,7 @@ use crate::base::sorted::{map_of, set_of};
 use crate::base::watch::Watch;
 use crate::module::{CompiledModule, targets_of};
 use crate::product::inline_source;
+use crate::sources::freshness::mentions::Mentions;
 use crate::sources::freshness::record::Compiled;
 use crate::spec::arch_list::ArchList;
 use crate::spec::builders::Compression;
@@ -26,6 +27,9 @@ use crate::spec::{Question, Source, SourceKind, Spec};
 
 const FORMAT: u32 = 1;
 const TARGETS: &str = "targets";
+/// The sign of a plain `char`. It is stored only if the other sign gives other code.
+const CHAR: &str = "char";
+const NVCC_VARIABLES: &str = "nvcc_variables";
 
 struct Stored {
     format: u32,
@@ -77,7 +81,7 @@ impl Folder<'_> {
             return Err(format!("{fatbin_label} is damaged, or is not the one that was prebuilt"));
         }
         let mut changes: Vec<String> = Vec::new();
-        let settings = self.settings(spec);
+        let settings = self.settings(spec, stored.settings.contains_key(CHAR));
         let names: BTreeSet<&String> = set_of(settings.keys().chain(stored.settings.keys()));
         let differs = |name: &&String| settings.get(*name) != stored.settings.get(*name);
         let changed_settings = Vec::from_iter(names.into_iter().filter(differs));
@@ -127,7 +131,13 @@ impl Folder<'_> {
         })
     }
 
-    pub fn write(&self, spec: &Spec, product: &Compiled<CompiledModule>, nvcc: &str) -> Result<()> {
+    pub fn write(
+        &self,
+        spec: &Spec,
+        product: &Compiled<CompiledModule>,
+        depends_on_char: bool,
+        nvcc: &str,
+    ) -> Result<()> {
         let (compiled, read) = (&product.contents, &product.summary.dependencies);
         // The commit stands for fetched headers, so that the folder's users need not fetch them.
         let is_fetched = |label: &str| spec.headers.iter().any(|it| it.shown(label).is_some());
@@ -148,6 +158,23 @@ impl Folder<'_> {
             let candidates = dirs.iter().map(|dir| slashed(&dir.join(name)));
             shadows.extend(candidates.filter(|label| !self.package.locate(label).exists()));
         }
+        for label in labels.iter().filter(|label| !label.ends_with(".rs")) {
+            let text = fs::read(self.package.locate(label)).unwrap_or_default();
+            let text = String::from_utf8_lossy(&text);
+            let (named, beside) = (Mentions::in_text(&text), Path::new(label).parent());
+            let in_search = named
+                .quoted
+                .iter()
+                .chain(&named.angled)
+                .flat_map(|name| searched.iter().map(move |dir| dir.join(name)));
+            let paths =
+                in_search.chain(named.quoted.iter().filter_map(|name| Some(beside?.join(name))));
+            // A header can count by being there, without being included.
+            let counts = |path: &PathBuf| {
+                !self.package.dir.join(path).exists() || text.contains("__has_include")
+            };
+            shadows.extend(paths.filter(counts).map(|path| self.package.label(&path)));
+        }
         let of_flags =
             Vec::from_iter(spec.flags.stored.files.iter().map(|f| self.package.label(f)));
         let names = labels
@@ -162,7 +189,7 @@ impl Folder<'_> {
         let stored = Stored {
             format: FORMAT,
             nvcc: nvcc.to_owned(),
-            settings: self.settings(spec),
+            settings: self.settings(spec, depends_on_char),
             files: map_of(names.map(|name| (name.clone(), self.hash(spec, &name)))),
             fatbin: blake3::hash(&compiled.fatbin).to_hex().to_string(),
             interface,
@@ -214,7 +241,7 @@ impl Folder<'_> {
         Some(blake3::hash(&text).to_hex().to_string())
     }
 
-    fn settings(&self, spec: &Spec) -> BTreeMap<String, Vec<String>> {
+    fn settings(&self, spec: &Spec, depends_on_char: bool) -> BTreeMap<String, Vec<String>> {
         // Every field is named, so that a new one cannot be forgotten here.
         let Spec {
             sources,
@@ -231,6 +258,7 @@ impl Folder<'_> {
             relocatable,
             compression,
             budgets,
+            data_model,
             // A prebuilt module is whole, whatever the environment selects.
             selection: Selection { only, chosen: _, incremental: _ },
             // The format has these four as `flags.stored` spells them.
@@ -241,6 +269,7 @@ impl Folder<'_> {
             // The name is that of the files, and a library is never prebuilt.
             name: _,
             library: _,
+
             // These leave the shipped code alone.
             host_compiler: _,
             allows_host_launches: _,
@@ -287,6 +316,11 @@ impl Folder<'_> {
                     .collect(),
             ),
             ("budget", budgets.0.iter().map(ToString::to_string).collect()),
+            (
+                NVCC_VARIABLES,
+                stored.from_nvcc_variables.iter().map(|flag| without_folders(flag)).collect(),
+            ),
+            (CHAR, Vec::from_iter(depends_on_char.then(|| data_model.sign_of_char().to_owned()))),
             ("rdc", on(linked)),
             ("relocatable", on(*relocatable)),
             ("lto", on(linked && stored.lto)),
@@ -307,6 +341,9 @@ impl Folder<'_> {
 fn variable_behind(spec: &Spec, setting: &str) -> Option<&'static str> {
     match setting {
         TARGETS => spec.chosen_archs.as_ref().map(|list| list.origin),
+        NVCC_VARIABLES => ["NVCC_APPEND_FLAGS", "NVCC_PREPEND_FLAGS"]
+            .into_iter()
+            .find(|name| env::text(name).is_some()),
         "flags" | "line_info" | "device_debug" | "rdc" | "lto" => {
             env::text("CUDA_EMBED_FLAGS").map(|_| "CUDA_EMBED_FLAGS")
         }

@@ -4,7 +4,8 @@ use crate::spec::Spec;
 use crate::toolkit::HOST_COMPILER_CURE;
 
 /// Headers that the toolkit lacks unless asked: what their names start with, and their library.
-const OPTIONAL_HEADERS: [(&str, &str); 2] = [("curand", "curand"), ("cublas", "cublas")];
+const OPTIONAL_HEADERS: [(&str, &str); 4] =
+    [("nvtx", "nvtx"), ("nvToolsExt", "nvtx"), ("curand", "curand"), ("cublas", "cublas")];
 
 pub(crate) fn needs_device_runtime(log: &str) -> bool {
     ["extern function '__cudaCDP", "extern function 'cuda"].iter().any(|call| log.contains(call))

@@ -15,7 +15,7 @@ pub(super) const ARCH_LIST_MACRO: &str = "__CUDA_ARCH_LIST__";
 
 /// The headers that a file names, whether or not the preprocessor got to those lines.
 #[derive(Default, Debug)]
-pub(super) struct Mentions {
+pub(crate) struct Mentions {
     pub quoted: BTreeSet<String>,
     pub angled: BTreeSet<String>,
     /// It has `#include MACRO`.
@@ -40,7 +40,7 @@ impl Mentions {
         lock(&KNOWN).entry((files.hex(path), is_own)).or_insert_with(search).clone()
     }
 
-    fn in_text(text: &str) -> Self {
+    pub fn in_text(text: &str) -> Self {
         let mut mentions =
             Self { reads_arch_list: text.contains(ARCH_LIST_MACRO), ..Self::default() };
         // The second finds wrappers such as CCCL's `_CCCL_HAS_INCLUDE`.

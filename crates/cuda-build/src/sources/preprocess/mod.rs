@@ -21,6 +21,7 @@ use crate::exec::{Cancel, Command, Failure, Workspace, try_join_all};
 use crate::product::keep::keep_command;
 use crate::product::report::warn_undescribable;
 use crate::product::{Log, Product, Purpose, Stage};
+use crate::spec::data_model::DataModel;
 use crate::toolkit::Tool;
 
 /// A product's preprocessed sources, by source and architecture.
@@ -74,6 +75,8 @@ async fn preprocess(
         has_debug_info: front_end.has("-g"),
         has_line_info: front_end.has("-generate-line-info"),
         is_listed: product.session.keep.is_some(),
+        foreign_long_size: Some(product.spec.data_model.long_size)
+            .filter(|size| *size != DataModel::of_build_machine().long_size),
     };
     let command = product.recipes.preprocess_command(mode, arch, Tool::DevicePreprocessor)?;
     let purpose = product.purpose(Some(source), vec![arch], Stage::Preprocess, 0);

@@ -53,6 +53,7 @@ pub(crate) struct Preprocessor {
     /// The folders of the user's files that lie outside the package, outermost first.
     outside_dirs: BTreeSet<PathBuf>,
     flag_files: Vec<PathBuf>,
+    fetched_dirs: Vec<PathBuf>,
 }
 
 impl Preprocessor {
@@ -99,7 +100,16 @@ impl Preprocessor {
                 .extend(package.prefixes().into_iter().chain(fetched).chain(roots).map(flag));
         }
         let flag_files = Vec::from_iter(spec.flags.files.iter().cloned());
-        Self { command, package, host, toolkit, named_dirs, outside_dirs, flag_files }
+        Self {
+            command,
+            package,
+            host,
+            toolkit,
+            named_dirs,
+            outside_dirs,
+            flag_files,
+            fetched_dirs: fetched.into_iter().map(|(root, _)| root).collect(),
+        }
     }
 
     /// The raw and the compact text of the user's file `label`.
@@ -165,14 +175,17 @@ impl Preprocessor {
         workspace: &Workspace,
     ) -> Result<Preprocessed<HostText>> {
         let (raw, Compact { own_text, .. }) = &done.result;
+        let assembled = files_of_assembler(own_text);
         let text = HostText {
             text: workspace.scratch.store(&self.with_shown_names(raw))?,
             weight: own_text.len() as u64,
-            assembler_reads_files: [".incbin", ".include "]
-                .iter()
-                .any(|word| own_text.contains(word)),
+            assembler_reads_files: !assembled.is_empty(),
         };
-        Ok(done.with(text))
+        let mut done = done.with(text);
+        let paths =
+            assembled.iter().map(|name| self.package.dir.join(name)).filter(|path| path.is_file());
+        done.dependencies.own.extend(paths.map(|path| self.package.label(&path)));
+        Ok(done)
     }
 
     pub(super) fn command_with<const N: usize>(&self, last_args: [String; N]) -> Command {
@@ -246,6 +259,10 @@ impl Preprocessor {
             true => name.to_owned(),
             false => slashed(&self.package.dir.join(name)),
         })
+    }
+
+    pub(super) fn is_fetched(&self, label: &str) -> bool {
+        self.fetched_dirs.iter().any(|dir| self.package.locate(label).starts_with(dir))
     }
 
     /// Whether the file is the toolkit's or the host compiler's.
@@ -322,4 +339,21 @@ fn check_encoding(path: &Path, label: &str) -> Result<()> {
         bail!(Compile: "{label} is saved as UTF-16 or UTF-32, which nvcc cannot read. Save it as UTF-8");
     }
     Ok(())
+}
+
+/// What follows each `.incbin` and `.include` of inline assembly, which takes them in any case. A
+/// name may be no file's, where a macro of the assembler completes it.
+fn files_of_assembler(own_text: &str) -> Vec<String> {
+    if !own_text.contains("asm") {
+        return Vec::new();
+    }
+    let lower = own_text.to_ascii_lowercase();
+    let directives = lower.match_indices(".incbin").chain(lower.match_indices(".include"));
+    let rests = directives.map(|(at, word)| &own_text[at + word.len()..]);
+    let name = |rest: &str| {
+        // C joins neighbouring strings, so the text between them is left out.
+        let quoted = rest.split(r#"\""#).nth(1).unwrap_or_default();
+        String::from_iter(quoted.split('"').step_by(2))
+    };
+    rests.filter(|rest| rest.starts_with([' ', '\t', '\\', '"'])).map(name).collect()
 }

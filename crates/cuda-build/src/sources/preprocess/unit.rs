@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use cuda_embed_manifest::Location;
 use cuda_fatbin::Arch;
 
 use super::{Preprocessed, Preprocessor};
-use crate::base::error::Error;
+use crate::base::error::{Error, bail};
 use crate::base::sorted::set_of;
-use crate::cxx::markers::LineMap;
+use crate::cxx::markers::{Compact, LineMap};
+use crate::cxx::tokens::has_plain_long;
 use crate::describe;
 use crate::exec::{Blob, Cancel, Failure, Workspace};
 use crate::toolkit::HostCompiler;
@@ -58,6 +60,8 @@ pub(super) struct UnitRequest {
     pub has_debug_info: bool,
     pub has_line_info: bool,
     pub is_listed: bool,
+    /// Set if `long` has another size on Cargo's target than nvcc can give it here.
+    pub foreign_long_size: Option<u8>,
 }
 
 impl UnitRequest {
@@ -69,6 +73,9 @@ impl UnitRequest {
     ) -> Result<Preprocessed<Arc<Unit>>, Failure> {
         let Preprocessed { result: (mut raw, mut text), dependencies, command, log } =
             preprocessor.source(&self.input, workspace, cancel)?;
+        if let Some(size) = self.foreign_long_size {
+            refuse_long(&text, size, preprocessor)?;
+        }
         let instances = self.instances_for(&text.own_text);
         let instantiation = describe::instantiation(&instances).map_err(Error::new)?;
         if !instances.is_empty() {
@@ -142,4 +149,28 @@ pub(super) fn depends_on_layout(own_text: &str) -> bool {
     let in_a_word = |c: char| c.is_ascii_uppercase() && !"LU".contains(c);
     own_text.match_indices("R\"").any(|(at, _)| !own_text[..at].ends_with(in_a_word))
         || ["__builtin_LINE", "source_location"].iter().any(|word| own_text.contains(word))
+}
+
+/// cicc has one size for `long`, that of its own system. Fetched headers are left out, since
+/// the package's author could not change them.
+fn refuse_long(text: &Compact, size: u8, preprocessor: &Preprocessor) -> Result<(), Error> {
+    let is_authors = |file: &str| {
+        text.files.iter().any(|it| it.shown == file && !it.is_foreign)
+            && !preprocessor.is_fetched(file)
+    };
+    for (number, line) in (1..).zip(text.text.split(|byte| *byte == b'\n')) {
+        if !str::from_utf8(line).is_ok_and(|line| line.contains("long")) || !has_plain_long(line) {
+            continue;
+        }
+        if let Some(Location { file, line }) =
+            text.lines.locate(number).filter(|at| is_authors(&at.file))
+        {
+            bail!(
+                Compile: "{file}:{line} uses `long`, which has {size} bytes on Cargo's target. nvcc on \
+                 this system cannot give it that size. Write `int64_t` or `int32_t`, or build on the \
+                 target's system"
+            );
+        }
+    }
+    Ok(())
 }

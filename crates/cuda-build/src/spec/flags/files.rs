@@ -13,8 +13,15 @@ use crate::base::package::{Package, slashed};
 const MAX_OPTION_FILES: usize = 100;
 const MAX_OPTION_FILE_BYTES: u64 = 1 << 20;
 
-/// Options of gcc and clang that name a file which the preprocessor's output does not mention.
-const HOST_INPUTS: [&str; 4] = ["-specs", "--specs", "--config", "-fplugin"];
+/// The long spellings of gcc's and clang's options for headers, with the short ones that we track.
+const LONG_HOST_OPTIONS: [(&str, &str); 4] = [
+    ("--include-directory", "-I"),
+    ("--include-directory-after", "-idirafter"),
+    ("--include", "-include"),
+    ("--imacros", "-imacros"),
+];
+/// These start the options whose value is no input, or one that the preprocessor reports.
+const NOT_PINNED: [&str; 9] = ["-D", "-U", "-I", "-i", "-M", "-o", "-FI", "-L", "-Wl,"];
 
 pub(super) struct NamedFiles<'a> {
     package: &'a Package,
@@ -81,7 +88,9 @@ impl<'a> NamedFiles<'a> {
                 let words = self.words(name, words::as_a_shell)?;
                 expanded.extend(self.expand(tool, words)?);
             } else if tool == Tool::HostCompiler {
-                expanded.extend(self.expand_for_host(&word)?);
+                let previous = expanded.iter().rfind(|it: &&String| !it.starts_with("-X")).cloned();
+                expanded
+                    .extend(self.expand_for_host(&word, previous.as_deref().unwrap_or_default())?);
             } else if ["-optf", "--options-file"].contains(&option) {
                 let Some(list) = value.map(str::to_owned).or_else(|| given.next()) else {
                     bail!("{option} needs a file in the same flag, as in `-Xptxas {option}=FILE`");
@@ -97,18 +106,35 @@ impl<'a> NamedFiles<'a> {
         Ok(expanded)
     }
 
-    fn expand_for_host(&mut self, word: &str) -> Result<Vec<String>> {
-        if let Some(list) = word.strip_prefix("-Wp,").filter(|_| word.contains(",@")) {
-            let words =
-                self.expand(Tool::HostCompiler, list.split(',').map(Into::into).collect())?;
-            return Ok(words
-                .into_iter()
-                .flat_map(|word| ["-Xpreprocessor".into(), word])
-                .collect());
+    /// Any other option may read the file that it names, as `-specs` and `-fsanitize-ignorelist` do.
+    fn expand_for_host(&mut self, word: &str, previous: &str) -> Result<Vec<String>> {
+        for (start, forward) in [("-Wp,", "-Xpreprocessor"), ("-Wa,", "-Xassembler")] {
+            if let Some(list) = word.strip_prefix(start).filter(|_| word.contains(",@")) {
+                let words =
+                    self.expand(Tool::HostCompiler, list.split(',').map(Into::into).collect())?;
+                return Ok(words.into_iter().flat_map(|word| [forward.into(), word]).collect());
+            }
         }
-        Ok(vec![match word.split_once('=') {
-            Some((option, name)) if HOST_INPUTS.contains(&option) => {
-                self.pin_if_file(word, name)?
+        let (option, value) = word.split_once('=').map_or((word, None), |(o, v)| (o, Some(v)));
+        if let Some((_, short)) = LONG_HOST_OPTIONS.iter().find(|(long, _)| *long == option) {
+            return Ok([*short].into_iter().chain(value).map(str::to_owned).collect());
+        }
+        let owner = if word.starts_with('-') { word } else { previous };
+        if NOT_PINNED.iter().any(|start| owner.starts_with(start)) {
+            return Ok(vec![word.to_owned()]);
+        }
+        Ok(vec![match value {
+            // The compiler runs in another folder.
+            Some(dir) if option == "-fprofile-use" && self.package.dir.join(dir).is_dir() => {
+                let path = self.package.dir.join(dir);
+                self.paths.push(path.clone());
+                format!("{option}={}", slashed(&path))
+            }
+            Some(name) if self.package.dir.join(name).is_file() => {
+                format!("{option}={}", self.pin(name)?)
+            }
+            None if !word.starts_with('-') && self.package.dir.join(word).is_file() => {
+                self.pin(word)?
             }
             _ => word.to_owned(),
         }])

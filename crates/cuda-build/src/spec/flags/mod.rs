@@ -23,9 +23,10 @@ use self::stored::PrebuiltFlags;
 use self::table::Tool;
 use super::arch_list;
 use crate::base::env;
-use crate::base::error::{Error, Result, bail};
+use crate::base::error::{Error, Result};
 use crate::base::package::Package;
 use crate::base::sorted::set_of;
+use crate::spec::SourceKind;
 use crate::spec::builders::Options;
 
 /// What the flags are for. Those for host code mean something only to a library.
@@ -43,6 +44,8 @@ pub(crate) struct Flags {
     /// The files that the flags name, for Cargo to watch.
     pub files: Vec<PathBuf>,
     pub link: LinkFlags,
+    /// What `-x` makes of a library's sources.
+    pub language: Option<SourceKind>,
     pub stored: PrebuiltFlags,
 }
 
@@ -87,21 +90,32 @@ impl Flags {
 
     /// The words of a library's `.host_flag` calls, with their option files read.
     pub fn for_host(&mut self, flags: &[String], package: &Package) -> Result<Vec<String>> {
-        let (mut files, mut all) = (NamedFiles::new(package), Vec::new());
-        for flag in flags {
-            let Some(words) = words::of_method(flag) else {
-                bail!("`.host_flag` has a quote that is not closed: {flag}");
-            };
-            all.extend(files.expand(Tool::HostCompiler, words)?);
-        }
-        self.files.extend(files.paths);
-        Ok(all)
+        let split = |flag: &String| {
+            words::of_method(flag).ok_or_else(|| {
+                Error::new(format!("`.host_flag` has a quote that is not closed: {flag}"))
+            })
+        };
+        let (words, files) = expand_host_flags(
+            flags.iter().map(split).collect::<Result<Vec<_>>>()?.concat(),
+            package,
+        )?;
+        self.files.extend(files);
+        Ok(words)
     }
 
     fn words(&self, arch: Arch) -> Result<impl Iterator<Item = &Word>> {
         let words = self.words.as_ref().map_err(Error::new)?;
         Ok(words.iter().filter(move |word| word.only_for.is_none_or(|only| only == arch)))
     }
+}
+
+/// The host compiler's words in a form that covers what they read, and the files that they name.
+pub(crate) fn expand_host_flags(
+    words: Vec<String>,
+    package: &Package,
+) -> Result<(Vec<String>, Vec<PathBuf>)> {
+    let mut files = NamedFiles::new(package);
+    Ok((files.expand(Tool::HostCompiler, words)?, files.paths))
 }
 
 /// Reads all flags. One that means an option, such as `-G`, sets it in `options`.
@@ -149,13 +163,21 @@ fn collect_with(
     let outcome = sources.into_iter().try_for_each(|(origin, words)| {
         let files_before = reader.files.paths.len();
         reader.read(&words?, origin, &origin.to_string())?;
-        if !origin.is_nvcc_variable() {
+        if !origin.is_nvcc_variable() || !reader.from_nvcc_variables.is_empty() {
             stored.files.extend_from_slice(&reader.files.paths[files_before..]);
         }
         Ok(())
     });
+    stored.from_nvcc_variables = reader.from_nvcc_variables;
+    let outcome = reader.refusal.map_or(outcome, Err);
     let words = outcome.map(|()| reader.words).map_err(|error: Error| error.to_string());
-    Ok(Flags { words, files: reader.files.paths, link: reader.link, stored })
+    Ok(Flags {
+        words,
+        files: reader.files.paths,
+        link: reader.link,
+        language: reader.language,
+        stored,
+    })
 }
 
 /// The words of `.std`, `.fast_math` and every `.flag`.

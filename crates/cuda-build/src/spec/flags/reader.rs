@@ -10,6 +10,7 @@ use super::table::{self, Known, Link, NO_TILE_CODE, Rule, Setting, Tool};
 use super::{LinkFlags, ProductKind, Word, forwards_next_word, words};
 use crate::base::error::{Error, Result, bail};
 use crate::base::package::Package;
+use crate::spec::SourceKind;
 use crate::spec::builders::Options;
 
 /// Where flags were given. nvcc sees them in this order, and the last value wins.
@@ -54,6 +55,10 @@ pub(super) struct Reader<'a> {
     pub files: NamedFiles<'a>,
     pub words: Vec<Word>,
     pub link: LinkFlags,
+    /// The error for the first flag that cannot be used.
+    pub refusal: Option<Error>,
+    pub from_nvcc_variables: Vec<String>,
+    pub language: Option<SourceKind>,
 }
 
 impl<'a> Reader<'a> {
@@ -66,6 +71,9 @@ impl<'a> Reader<'a> {
             files: NamedFiles::new(package),
             words: Vec::new(),
             link: LinkFlags::default(),
+            language: None,
+            refusal: None,
+            from_nvcc_variables: Vec::new(),
         }
     }
 
@@ -79,6 +87,9 @@ impl<'a> Reader<'a> {
                     Error::new(format!("{word:?}, from {place}, is not an nvcc flag; {cure}"))
                 })?;
                 self.pass(&rest[..length], origin, Rule::Pass);
+                if origin.is_nvcc_variable() {
+                    self.from_nvcc_variables.extend_from_slice(&rest[..length]);
+                }
                 rest = &rest[length..];
                 continue;
             };
@@ -94,14 +105,18 @@ impl<'a> Reader<'a> {
                 (false, Some(_)) => return Err(refused(&"it takes no value")),
                 (_, value) => value.unwrap_or_default(),
             };
+            if origin.is_nvcc_variable() && known.can_change_a_module() {
+                self.from_nvcc_variables.extend_from_slice(written);
+            }
             if known.rule == Rule::OptionFiles {
                 for name in words::of_path_list(value).ok_or_else(|| refused(&UNCLOSED))? {
                     let words = self.files.words(&name, words::of_option_file);
                     let words = words.map_err(|error| refused(&error))?;
                     self.read(&words, origin, &format!("the option file {name} of {origin}"))?;
                 }
-            } else {
-                self.apply(known, value, written, origin).map_err(|error| refused(&error))?;
+            } else if let Err(error) = self.apply(known, value, written, origin) {
+                // The later flags still decide whether a prebuilt folder matches.
+                self.refusal.get_or_insert(refused(&error));
             }
             rest = after;
         }
@@ -128,7 +143,20 @@ impl<'a> Reader<'a> {
         match known.rule {
             Rule::Refuse(cure) => bail!("{cure}"),
             Rule::TileCode if is_library => bail!("{NO_TILE_CODE}"),
-            Rule::Language if value != "cu" => bail!("every source is compiled as CUDA"),
+            Rule::Language if is_library => {
+                if let Origin::FlagFor(_) = origin {
+                    bail!("a source has one language for all targets; use `.flag`");
+                }
+                self.language = Some(match value {
+                    "cu" => SourceKind::Cuda,
+                    "c++" => SourceKind::Cpp,
+                    "c" => SourceKind::C,
+                    _ => bail!("its value must be cu, c++ or c"),
+                });
+            }
+            Rule::Language if value != "cu" => {
+                bail!("every source of a module is compiled as CUDA")
+            }
             Rule::HostLinker if is_library && !origin.is_nvcc_variable() => bail!(
                 "Cargo runs the host linker; use `.link`, or print `cargo::rustc-link-arg=...`"
             ),

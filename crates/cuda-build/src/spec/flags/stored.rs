@@ -1,7 +1,7 @@
 //! A module's flags as a prebuilt folder of format 1 records them.
 //!
 //! Users have committed such folders, so this spelling is fixed for good. It is what the user
-//! wrote, less four switches, and it leaves out nvcc's own two variables.
+//! wrote, less four switches. nvcc's own two variables have a setting of their own.
 
 use std::path::PathBuf;
 
@@ -13,6 +13,8 @@ use crate::spec::builders::Options;
 pub(crate) struct PrebuiltFlags {
     pub flags: Vec<String>,
     pub arch_flags: Vec<(Arch, String)>,
+    /// The words of `NVCC_PREPEND_FLAGS` and `NVCC_APPEND_FLAGS` that can change a module's code.
+    pub from_nvcc_variables: Vec<String>,
     pub rdc: bool,
     pub lto: bool,
     pub line_info: bool,

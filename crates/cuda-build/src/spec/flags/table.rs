@@ -23,7 +23,7 @@ pub(super) enum Rule {
     OptionFiles,
     /// Names a file that the device compilers read.
     InputFile,
-    /// `-x`: only `cu` makes sense.
+    /// `-x` sets the language of a library's sources. In a module, only `cu` makes sense.
     Language,
     /// Adds steps to a library's compile that we cannot run.
     TileCode,
@@ -56,6 +56,12 @@ pub(super) enum Tool {
 
 pub(super) const NO_TILE_CODE: &str = "cuda-build cannot compile Tile code";
 
+const MESSAGES: &str = "disable-warnings/w Werror= Wreorder Wconversion Wdefault-stream-launch \
+    Wmissing-launch-bounds Wext-lambda-captures-this Wno-deprecated-declarations \
+    Wno-deprecated-gpu-targets display-error-number/err-no no-display-error-number/no-err-no \
+    diag-error= diag-suppress= diag-warn= brief-diagnostics/brief-diag= fmax-errors= \
+    resource-usage/res-usage optimization-info/opt-info=";
+
 /// Each option is `long/short`, with `=` after it if it takes a value.
 pub(super) const TABLE: &[(Rule, &str)] = &[
     (
@@ -77,15 +83,7 @@ pub(super) const TABLE: &[(Rule, &str)] = &[
          fdevice-sanitize= sanitize= skip-ptx-semantics-check safety-compatibility/safety-compat \
          cudadevrt= no-compress compress-mode= version-ident/dQ=",
     ),
-    (
-        Rule::Pass,
-        // Messages.
-        "disable-warnings/w Werror= Wreorder Wconversion Wdefault-stream-launch \
-         Wmissing-launch-bounds Wext-lambda-captures-this Wno-deprecated-declarations \
-         Wno-deprecated-gpu-targets display-error-number/err-no no-display-error-number/no-err-no \
-         diag-error= diag-suppress= diag-warn= brief-diagnostics/brief-diag= fmax-errors= \
-         resource-usage/res-usage optimization-info/opt-info=",
-    ),
+    (Rule::Pass, MESSAGES),
     (
         Rule::Pass,
         // The host's set-up.
@@ -175,6 +173,25 @@ pub(super) struct Known {
     pub short: &'static str,
     pub takes_value: bool,
     pub rule: Rule,
+}
+
+impl Known {
+    pub fn can_change_a_module(self) -> bool {
+        let is_message =
+            MESSAGES.split_whitespace().any(|it| it.split(['/', '=']).next() == Some(self.long));
+        match self.rule {
+            Rule::Pass => !is_message && self.long != "allow-unsupported-compiler",
+            Rule::Sets(setting) => setting != Setting::HostCompiler,
+            Rule::ShippedCodeOnly | Rule::Forward(_) | Rule::InputFile | Rule::TileCode => true,
+            Rule::Drop
+            | Rule::HostCode
+            | Rule::HostLinker
+            | Rule::Link(_)
+            | Rule::OptionFiles
+            | Rule::Language
+            | Rule::Refuse(_) => false,
+        }
+    }
 }
 
 pub(super) fn all() -> impl Iterator<Item = Known> {

@@ -102,9 +102,11 @@ impl Checkouts {
         let (digest, digest_file) = (digest_of_tree(tree), self.digest_file(commit));
         let has_changed = folder.exists() && digest_of_tree(folder) != digest;
         // The change may be someone's work, made after an editor led them into a header.
-        let aside = has_changed.then(|| folder.with_extension("changed"));
+        let numbered = (2..).map(|number| format!("changed-{number}"));
+        let mut names =
+            ["changed".to_owned()].into_iter().chain(numbered).map(|it| folder.with_extension(it));
+        let aside = names.find(|name| !name.exists()).filter(|_| has_changed);
         if let Some(aside) = &aside {
-            let _ = fs::remove_dir_all(aside);
             fs::rename(folder, aside).cannot("move", folder)?;
         }
         fs::write(&digest_file, digest).cannot("write", &digest_file)?;

@@ -5,10 +5,12 @@ mod git;
 mod offline;
 mod pinned;
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 pub use self::checkouts::Checkouts;
 pub(crate) use self::pinned::PinnedHeaders;
+use crate::base::text::without_credentials;
 
 /// Headers that the build takes from one commit of a git repository.
 ///
@@ -23,13 +25,26 @@ pub(crate) use self::pinned::PinnedHeaders;
 /// The user's own `git` fetches the commit into the shared cache, once per machine, and only if
 /// something must be compiled. An offline Cargo never fetches. `CUDA_EMBED_HEADERS_CUTLASS` names a
 /// folder to use instead.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 #[must_use = "pass it to `.headers`"]
 pub struct Headers {
     name: String,
     url: String,
     commit: String,
     includes: Vec<PathBuf>,
+}
+
+/// The URL is shown without its credentials.
+impl fmt::Debug for Headers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, url, commit, includes } = self;
+        f.debug_struct("Headers")
+            .field("name", name)
+            .field("url", &without_credentials(url))
+            .field("commit", commit)
+            .field("includes", includes)
+            .finish()
+    }
 }
 
 impl Headers {

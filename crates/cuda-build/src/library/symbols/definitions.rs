@@ -1,0 +1,159 @@
+//! Sorts the global symbols that a library defines by who may share them.
+
+use std::collections::HashSet;
+
+use cuda_embed_manifest::HostInterface;
+use object::{
+    ComdatKind, File, Object, ObjectComdat, ObjectSection, ObjectSymbol, RelocationTarget, Section,
+    SectionIndex, SectionKind, SymbolKind,
+};
+
+/// How the variables of namespace `std` start, at its top level and inside its functions.
+const STANDARD_PREFIXES: [&str; 7] = ["St", "NSt", "NSs", "ZSt", "ZNSt", "ZNKSt", "ZNSs"];
+/// In these sections, nvcc lists the `__device__` and `__constant__` variables of relocatable code.
+const DEVICE_VARIABLE_LISTS: [&str; 2] = [".nvHRDE", ".nvHRCE"];
+/// All that the initialiser of `<iostream>` names, besides its own variable.
+const IOSTREAM_NAMES: [&str; 4] =
+    ["_ZNSt8ios_base4InitC1Ev", "_ZNSt8ios_base4InitD1Ev", "__dso_handle", "__cxa_atexit"];
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Scope {
+    /// A kernel, a template, an inline function or a member of an unnamed namespace.
+    Library,
+    /// A variable of an inline function or a template, which libraries with one header may share.
+    Header,
+    /// An ordinary function or variable.
+    Claimed,
+    /// A definition that is meant to be replaced, or that belongs to the C++ runtime.
+    Program,
+}
+
+pub(super) struct Definition<'a> {
+    pub symbol: &'a str,
+    /// The number of the object that has it.
+    pub object: usize,
+    pub section: SectionIndex,
+    pub offset: u64,
+    pub scope: Scope,
+    pub is_function: bool,
+    /// The linker would refuse a second definition.
+    pub is_strong: bool,
+}
+
+pub(super) fn definitions<'a>(
+    files: &[File<'a>],
+    interface: &HostInterface,
+) -> Vec<Definition<'a>> {
+    let host_functions =
+        HashSet::<&str>::from_iter(interface.functions.iter().map(|it| &*it.symbol));
+    let mut all = Vec::new();
+    for (object, file) in files.iter().enumerate() {
+        let is_elf = file.format() == object::BinaryFormat::Elf;
+        let mergeable = HashSet::<SectionIndex>::from_iter(
+            file.comdats()
+                .filter(|it| it.kind() != ComdatKind::NoDuplicates)
+                .flat_map(|it| it.sections()),
+        );
+        let lists =
+            DEVICE_VARIABLE_LISTS.iter().filter_map(|name| file.section_by_name(name)?.data().ok());
+        let device_variables =
+            HashSet::<&[u8]>::from_iter(lists.flat_map(|list| list.split(|byte| *byte == 0)));
+        for symbol in file.symbols().filter(|symbol| symbol.is_global()) {
+            let (Ok(name), Some(section)) = (symbol.name(), symbol.section_index()) else {
+                continue;
+            };
+            let (is_function, is_mergeable) =
+                (symbol.kind() == SymbolKind::Text, mergeable.contains(&section));
+            let is_variable = || file.section_by_index(section).is_ok_and(|it| is_writable(&it));
+            let is_private = || {
+                name.contains("_GLOBAL__N_")
+                    || device_variables.contains(name.as_bytes())
+                    // The interface leaves out kernels, their stubs and `__device__` functions.
+                    || (is_function && (!host_functions.contains(name) || is_template(name)))
+            };
+            let scope = match () {
+                // MSVC's objects are not rewritten, so even kernels are claimed.
+                _ if !is_elf && is_function && !is_mergeable => Scope::Claimed,
+                _ if !is_elf => Scope::Program,
+                // libc++ compares types by the addresses of their names.
+                _ if name.starts_with("_ZTS") || (is_mergeable && name.starts_with("__")) => {
+                    Scope::Program
+                }
+                _ if is_mergeable && !is_function && is_standard(name) => Scope::Program,
+                _ if is_mergeable && name.starts_with("_Z") && is_variable() && !is_private() => {
+                    Scope::Header
+                }
+                _ if is_mergeable => Scope::Library,
+                _ if symbol.is_weak() => Scope::Program,
+                _ if is_private() => Scope::Library,
+                _ => Scope::Claimed,
+            };
+            let is_strong =
+                if is_elf { !is_mergeable && !symbol.is_weak() } else { scope == Scope::Claimed };
+            all.push(Definition {
+                symbol: name,
+                object,
+                section,
+                offset: symbol.address(),
+                scope,
+                is_function,
+                is_strong,
+            });
+        }
+    }
+    all
+}
+
+fn is_template(symbol: &str) -> bool {
+    symbol.contains('I')
+        && cuda_fatbin::cpp_name(symbol)
+            .is_some_and(|name| name.ends_with('>') && name.contains('<'))
+}
+
+fn is_standard(symbol: &str) -> bool {
+    let name = symbol.strip_prefix("_ZGV").or(symbol.strip_prefix("_Z"));
+    name.is_some_and(|name| STANDARD_PREFIXES.iter().any(|start| name.starts_with(start)))
+}
+
+/// Whether the program can change the section. The loader alone writes `.data.rel.ro`.
+pub(super) fn is_writable(section: &Section) -> bool {
+    let is_constant = matches!(
+        section.kind(),
+        SectionKind::Text | SectionKind::ReadOnlyData | SectionKind::ReadOnlyString
+    );
+    !is_constant && !section.name().is_ok_and(|name| name.starts_with(".data.rel.ro"))
+}
+
+/// Whether the object runs the user's code before or after `main`. nvcc's registration of the
+/// kernels and the set-up of `<iostream>` do not count, since they serve only the object itself.
+pub(super) fn has_initialiser(file: &File) -> bool {
+    let targets = |section: &Section| {
+        let symbols =
+            section.relocations().filter_map(|(_, relocation)| match relocation.target() {
+                RelocationTarget::Symbol(index) => file.symbol_by_index(index).ok(),
+                _ => None,
+            });
+        Vec::from_iter(symbols.map(|symbol| {
+            let section =
+                symbol.section_index().and_then(|index| file.section_by_index(index).ok());
+            (symbol.name().unwrap_or_default(), section)
+        }))
+    };
+    let is_in = |section: &Option<Section>, word: &str| {
+        section.as_ref().is_some_and(|it| it.name().is_ok_and(|name| name.contains(word)))
+    };
+    let is_iostreams = |function: &Section| {
+        let used = targets(function);
+        !used.is_empty()
+            && used
+                .iter()
+                .all(|(name, section)| IOSTREAM_NAMES.contains(name) || is_in(section, "__ioinit"))
+    };
+    let is_list = |name: &str| {
+        [".init_array", ".fini_array", ".ctors", ".dtors"].iter().any(|it| name.starts_with(it))
+    };
+    let lists = file.sections().filter(|section| section.name().is_ok_and(is_list));
+    lists.flat_map(|list| targets(&list)).any(|(_, function)| {
+        !is_in(&function, "__cudaRegisterAll") && !function.as_ref().is_some_and(is_iostreams)
+    })
+}

@@ -1,0 +1,160 @@
+//! Keeps each library's code its own in a program that has several.
+//!
+//! A linker keeps one definition of each name. So kernels, templates, inline functions and their
+//! variables get names that no other library has. Each also keeps its old name as a weak alias,
+//! through which other crates can still call it. Ordinary functions and variables keep their names,
+//! and the library claims each with a fingerprint, so that only equal definitions can meet.
+
+mod definitions;
+mod elf;
+mod fingerprints;
+mod shared_variables;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use object::{Object, ObjectSymbol};
+
+use self::definitions::{Definition, Scope, definitions, has_initialiser};
+use self::fingerprints::Fingerprints;
+use self::shared_variables::SharedVariables;
+use super::CompiledLibrary;
+use crate::base::digest::{Digest, Key};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::package::Package;
+use crate::product::Dependencies;
+use crate::spec::Spec;
+
+/// An ordinary function or variable, of which a program may have only one definition.
+#[derive(Clone)]
+pub(crate) struct Claim {
+    pub is_function: bool,
+    /// Two definitions with one fingerprint can stand in for each other.
+    pub fingerprint: Digest,
+    /// The source, and the line if it is known.
+    pub place: String,
+}
+
+/// A library's objects as they are linked.
+pub(crate) struct Isolated {
+    pub objects: Vec<Vec<u8>>,
+    pub claims: BTreeMap<String, Claim>,
+    /// One symbol of each object that must be linked even if nothing calls it.
+    pub anchors: Vec<String>,
+    /// Every name by which other code can reach it.
+    pub exports: HashSet<String>,
+    /// The names that it leaves to other libraries.
+    pub imports: HashSet<String>,
+}
+
+/// What [`isolate`] works on.
+pub(crate) struct Subject<'a> {
+    pub spec: &'a Spec,
+    pub compiled: &'a CompiledLibrary,
+    pub dependencies: &'a Dependencies,
+    /// How many of the package's earlier libraries were built from one of the same sources.
+    pub variant: usize,
+    /// Its device link takes in the code of other archives.
+    pub links_archives: bool,
+}
+
+pub(crate) fn isolate(library: &Subject, package: &Package) -> Result<Isolated> {
+    let Subject { spec, compiled, .. } = library;
+    let unreadable =
+        |error| Error::bug(&format!("an object of {} cannot be read: {error}", spec.title()));
+    let files =
+        compiled.objects.iter().map(|bytes| object::File::parse(&**bytes).map_err(unreadable));
+    let files = files.collect::<Result<Vec<_>>>()?;
+    let identity = Key::new("library")
+        .add_value(&(&package.name, &package.version, &spec.name))
+        .add_all(&compiled.objects)
+        .finish();
+    let definitions = definitions(&files, &compiled.interface);
+    let mut fingerprints = Fingerprints::new(&files, &definitions);
+    let mut shared = SharedVariables::new(library, package, &files, &definitions);
+    let (mut claims, mut names) = (BTreeMap::new(), HashMap::new());
+    let mut first_strong = HashMap::<&str, &Definition>::new();
+    for definition in &definitions {
+        let symbol = definition.symbol;
+        // A kernel clashes together with its stub, and has the name that the user knows.
+        let is_checked = definition.is_strong && !symbol.contains("__device_stub_");
+        if let Some(first) = is_checked.then(|| first_strong.insert(symbol, definition)).flatten()
+            && fingerprints.of(first).is_none_or(|it| Some(it) != fingerprints.of(definition))
+        {
+            return Err(conflict(symbol, [first, definition].map(|it| place(library, it)))
+                .within(spec.title()));
+        }
+        let owner = match definition.scope {
+            Scope::Library => Some(identity),
+            Scope::Header => Some(shared.owner(definition).unwrap_or(identity)),
+            Scope::Program => None,
+            Scope::Claimed => {
+                let fingerprint = fingerprints.of(definition);
+                let (is_function, place) = (definition.is_function, place(library, definition));
+                claims.insert(
+                    symbol.to_owned(),
+                    Claim { is_function, fingerprint: fingerprint.unwrap_or(identity), place },
+                );
+                // The alias is weak, which lets an equal definition link beside it.
+                fingerprint.map(|_| identity)
+            }
+        };
+        names.extend(owner.map(|owner| (symbol, private_name(symbol, owner))));
+    }
+
+    let (mut objects, mut anchors) = (Vec::new(), Vec::new());
+    for (number, (file, bytes)) in files.iter().zip(&compiled.objects).enumerate() {
+        if file.format() != object::BinaryFormat::Elf {
+            objects.push(bytes.clone());
+            continue;
+        }
+        // The device link's object also serves archives that are linked after this one.
+        let is_always_linked =
+            has_initialiser(file) || (number == spec.sources.len() && library.links_archives);
+        let anchor = is_always_linked
+            .then(|| private_name(&format!("cuda_embed_object_{number}"), identity));
+        let renamed = elf::rename_symbols(
+            bytes,
+            &names,
+            |group| private_name(group, identity),
+            anchor.as_deref(),
+        );
+        objects.push(renamed.ok_or_else(|| {
+            Error::bug(&format!("an object of {} is not 64-bit little-endian ELF", spec.title()))
+        })?);
+        anchors.extend(anchor);
+    }
+    let exports = HashSet::from_iter(definitions.iter().map(|it| it.symbol.to_owned()));
+    let undefined =
+        files.iter().flat_map(|file| file.symbols()).filter(|symbol| symbol.is_undefined());
+    let imports =
+        undefined.filter_map(|symbol| symbol.name().ok()).filter(|name| !exports.contains(*name));
+    let imports = imports.map(str::to_owned).collect();
+    Ok(Isolated { objects, claims, anchors, exports, imports })
+}
+
+/// The error for two definitions of one name, given where each is.
+pub(crate) fn conflict(symbol: &str, [first, second]: [String; 2]) -> Error {
+    let name = cuda_fatbin::cpp_signature(symbol).unwrap_or(symbol.to_owned());
+    Error::new(format!(
+        "`{name}` is defined twice:\n  {first}\n  {second}\nThe two differ, or each has variables or \
+         kernels of its own, and the linker would take either one. Rename one, make it `static`, or \
+         leave its source out"
+    ))
+    .or_kind(ErrorKind::Compile)
+}
+
+/// Debuggers and demanglers read this suffix as that of a compiler's clone.
+fn private_name(symbol: &str, owner: Digest) -> String {
+    let number = owner.as_bytes().first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes));
+    format!("{symbol}.own.{}", number >> 16)
+}
+
+fn place(Subject { spec, compiled, .. }: &Subject, definition: &Definition) -> String {
+    let label = spec.sources.get(definition.object).map_or("the device link", |it| &it.label);
+    let functions = &compiled.interface.functions;
+    let found = functions.binary_search_by(|it| it.symbol.as_str().cmp(definition.symbol));
+    match found.ok().and_then(|at| functions[at].location.as_ref()) {
+        Some(location) if location.file == label => format!("{label}:{}", location.line),
+        _ => label.to_owned(),
+    }
+}

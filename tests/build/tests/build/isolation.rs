@@ -1,0 +1,155 @@
+//! Each library keeps its own code, whatever the others in a program define.
+
+use test_support::{Project, Ran};
+
+use crate::harness::Package;
+use crate::programs::Crate;
+
+/// `noinline` leaves the choice of a definition to the linker.
+const PRIVATE: &str = r#"
+#include <vector>
+#define CALLED __attribute__((noinline))
+namespace { template <class T> CALLED T& count() { static T n = START; return n; } }
+template <int D> CALLED int run_for() { return START; }
+template <> CALLED int run_for<2>() { return START; }
+inline CALLED int next() { static int n; return ++n; }
+struct Shape { CALLED Shape() : size(START) {} virtual int area() { return START; } int size; };
+struct Item { int values[START]; };
+extern "C" int NAME() {
+    Shape* volatile shape = new Shape;
+    std::vector<Item> items;
+    items.resize(3);
+    bool all = run_for<1>() == START && run_for<2>() == START && next() == 1 && items.size() == 3;
+    return all && shape->size == START && shape->area() == START ? count<int>()++ : -1;
+}
+"#;
+
+fn library(name: &str, file: &str, source: &str) -> Crate {
+    Crate::new(name, &[(file, source)], &format!("library=ops file={file}"))
+}
+
+#[test]
+fn templates_inline_code_and_unnamed_namespaces_are_each_librarys_own() {
+    let calls = |name: &str, start: u32| {
+        format!("library={name} file=k.cu define=NAME={name} define=START={start} host_flag=-O0")
+    };
+    let files = [("k.cu", PRIVATE)];
+    let left = Crate::new("left", &files, &calls("a", 1));
+    let right = Crate::new("right", &files, &format!("{} {}", calls("b", 2), calls("c", 3)));
+    assert_eq!(Crate::empty().output(&[&left, &right], &["a", "b", "c"]), "1 2 3");
+}
+
+#[test]
+fn two_different_definitions_in_one_package_are_both_named() {
+    let version = |number: u32| format!("\nextern \"C\" int version() {{ return {number}; }}");
+    let package = Package::new(&[
+        ("a.cpp", &version(1)),
+        ("b.cpp", &version(2)),
+        ("same.cpp", &version(1)),
+        ("float.c", "int run(float x) { return x; }"),
+        ("int.c", "int run(int x) { return x; }"),
+        ("k.cu", "__global__ void step(int*) {}"),
+        ("l.cu", "__global__ void step(int* x) { *x = 1; }"),
+    ]);
+    let run = |calls: &str| package.run(&format!("archs=80 {calls}"));
+    run("library=ops file=a.cpp file=b.cpp").fails_with(&[
+        "`version` is defined twice",
+        "a.cpp:2",
+        "b.cpp",
+    ]);
+    run("library=ops file=k.cu file=l.cu").fails_with(&["step(int*)", "k.cu", "l.cu"]);
+    for between in ["", "compile"] {
+        run(&format!("library=a file=float.c {between} archs=80 library=b file=int.c"))
+            .fails_with(&["`run`", "float.c:1 (library `a`)", "int.c:1 (library `b`)"]);
+    }
+    let equal =
+        Crate::of("equal", package, "library=a file=a.cpp file=same.cpp library=b file=same.cpp");
+    assert_eq!(equal.output(&[], &["version"]), "1");
+}
+
+#[test]
+fn equal_helpers_link_and_different_ones_name_both_crates() {
+    let source = |name: &str, own: u32, step: &str| {
+        format!(
+            "#include <cstring>\n__attribute__((noinline)) static int step() {{ return {step}; }}\n\
+         __attribute__((noinline)) int round_up(int n) {{ return n * 1.5f + step(); }}\n\
+         extern \"C\" int {name}() {{ volatile float own = {own}.25f; return round_up(own); }}"
+        )
+    };
+    let with_step =
+        |name: &str, own: u32, step: &str| library(name, "k.cpp", &source(name, own, step));
+    let (a, b) = (with_step("a", 2, "8"), with_step("b", 4, "8"));
+    assert_eq!(Crate::empty().output(&[&a, &b], &["a", "b"]), "11 14");
+    let claim = "only_one_crate_may_define_the_function___Z8round_upi";
+    let other = with_step("c", 4, "9");
+    Crate::empty().refuses(
+        &[&other, &b],
+        &["b", "c"],
+        &[claim, "cuda_b_1_2_3_ops", "cuda_c_1_2_3_ops", "k.cpp:3"],
+    );
+    // The code is equal, but each crate would count the other's calls.
+    let [d, e] = ["d", "e"].map(|name| with_step(name, 4, "({ static int calls; ++calls; })"));
+    Crate::empty().refuses(&[&d, &e], &["d", "e"], &[claim]);
+}
+
+#[test]
+fn crates_share_functions_templates_exceptions_and_a_headers_registry_on_purpose() {
+    let header = "struct Fault { virtual ~Fault(); int code = 7; };\nint fail();\ntemplate <class T> T twice(T);\n\
+                  int& seed();\ninline int& registry() { static int sum = seed(); return sum; }";
+    let core = "#include \"core.h\"\nFault::~Fault() {}\nint fail() { throw Fault(); }\n\
+                int& seed() { static int calls; return ++calls; }\n\
+                template <class T> T twice(T x) { return 2 * x; }\ntemplate int twice(int);\n\
+                extern \"C\" int registered() { return registry(); }";
+    let files = [("Cargo.toml", "core"), ("include/core.h", header), ("core.cpp", core)];
+    let core = Crate::new("base", &files, "include=include library=ops file=core.cpp");
+    let user = "#include <core.h>\nextern \"C\" int caught() {\n registry() += 10;\n\
+                try { return fail(); } catch (const Fault& fault) { return twice(fault.code); } }";
+    let calls = format!(
+        "include={} library=ops file=user.cpp",
+        core.package.dir.join("include").to_str().unwrap()
+    );
+    let user = Crate::new("user", &[("Cargo.toml", "user"), ("user.cpp", user)], &calls);
+    assert_eq!(Crate::empty().output(&[&user, &core], &["caught", "registered"]), "14 11");
+}
+
+#[test]
+fn a_weak_function_can_still_be_replaced() {
+    let base = library(
+        "base",
+        "a.c",
+        "__attribute__((weak)) int hook(void) { return 1; }\nint call(void) { return hook(); }",
+    );
+    let user = library("user", "b.c", "int hook(void) { return 2; }\nint own(void) { return 3; }");
+    assert_eq!(Crate::empty().output(&[&user, &base], &["own", "call"]), "3 2");
+}
+
+#[test]
+fn a_package_that_is_its_own_dev_dependency_links() {
+    let project = Project::new("own-dev-dependency");
+    let manifest = std::fs::read_to_string(project.dir().join("Cargo.toml")).unwrap();
+    project.file("Cargo.toml", manifest + "[dev-dependencies]\nhelper = { path = \"helper\" }\n");
+    project.file("helper/Cargo.toml", "[package]\nname = \"helper\"\nedition = \"2024\"\n[dependencies]\nown-dev-dependency = { path = \"..\" }");
+    project.file("helper/src/lib.rs", "pub use own_dev_dependency::runs;");
+    project.file("a.cpp", "static int count; static int once = ++*(volatile int*)&count;\nextern \"C\" int runs() { return count; }");
+    project.file("src/lib.rs", "unsafe extern \"C\" { pub safe fn runs() -> i32; }\n#[test] fn once() { assert_eq!((runs(), helper::runs()), (1, 1)); }");
+    project.build_script(r#".archs("80").library(Library::new("ops").file("a.cpp"))"#);
+    project.cargo("test --lib").ok().says(&["1 passed"]);
+}
+
+/// From 65,280 sections on, ELF keeps its symbols' sections in a second table.
+#[test]
+fn an_object_with_very_many_sections_is_renamed_too() {
+    let source = |name: &str, value: u32| {
+        format!(
+            "asm(\".macro more\\n.section .x\\\\@,\\\"a\\\"\\n.byte 0\\n.endm\\n.rept 66000\\nmore\\n.endr\\n.text\");\n\
+         inline __attribute__((noinline)) int value() {{ return {value}; }}\nextern \"C\" int {name}() {{ return value(); }}"
+        )
+    };
+    let [a, b] = [("a", 1), ("b", 2)].map(|(name, value)| {
+        Crate::new(name, &[("k.cpp", &source(name, value))], "library=ops file=k.cpp host_flag=-O0")
+    });
+    let user = Crate::empty();
+    let mut program =
+        user.link(&[&a, &b], &["a", "b"], &[]).unwrap_or_else(|ran| panic!("{}", ran.text));
+    assert_eq!(Ran::of(&mut program).ok().text, "1 2 ");
+}
