@@ -116,13 +116,18 @@ impl Test {
             .env("NVJITLINK_LIBRARY", jit_link.join("nvidia/cu13/lib/libnvJitLink.so.13")))?;
         if Command::new("micromamba").arg("--version").output().is_err() {
             println!(
-                "skipped: the tests of sccache and of NVIDIA's libcuda, which need micromamba on PATH"
+                "skipped: the tests of sccache, of other host compilers and of NVIDIA's libcuda, which need micromamba on PATH"
             );
             return Ok(());
         }
         let libcuda: PathBuf = fetch::conda("libcuda", &["cuda-compat"])?;
         let mut with_conda: Command =
             test(&["--workspace", "--tests", "--", "--ignored", "sccache::", "nvidias_own_driver"]);
+        let compilers = fetch::conda("compilers", &["gxx=14", "clangxx=19"])?.join("bin");
+        with_conda.args(["a_newer_compiler", "a_sanitisers_ignore_list"]);
+        with_conda
+            .env("NEWER_GXX", compilers.join("g++"))
+            .env("CLANGXX", compilers.join("clang++"));
         run(with_conda
             .env("SCCACHE_TEST_BIN", sccache()?)
             .env("REAL_LIBCUDA_DIR", libcuda.join("cuda-compat")))
