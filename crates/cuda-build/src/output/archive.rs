@@ -32,6 +32,7 @@ struct Linked {
     sources: HashSet<String>,
     claims: BTreeMap<String, Claim>,
     exports: HashSet<String>,
+    replaceable: Vec<String>,
     runtime: Option<&'static str>,
     /// The names of its own archive, and of the static libraries that it needs.
     archives: Vec<String>,
@@ -63,6 +64,7 @@ pub(crate) fn link_all(archives: &[Archive], package: &Package) -> Result<()> {
             compiled: &compiled.contents,
             dependencies: &compiled.summary.dependencies,
             variant,
+            replaceable: linked.iter().flat_map(|it| &it.replaceable).map(String::as_str).collect(),
             links_archives: !archive.product.device_archives.is_empty(),
         };
         let library = isolate(&subject, package)?;
@@ -157,6 +159,7 @@ impl Archive<'_> {
             device_bytes: library.objects.iter().map(|object| device_bytes(object)).sum(),
             claims: library.claims,
             exports: library.exports,
+            replaceable: library.replaceable,
             runtime,
             archives: [name].into_iter().chain(needed).collect(),
         })

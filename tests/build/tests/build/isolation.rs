@@ -7,6 +7,7 @@ use crate::programs::Crate;
 
 /// `noinline` leaves the choice of a definition to the linker.
 const PRIVATE: &str = r#"
+#include <variant>
 #include <vector>
 #define CALLED __attribute__((noinline))
 namespace { template <class T> CALLED T& count() { static T n = START; return n; } }
@@ -15,7 +16,12 @@ template <> CALLED int run_for<2>() { return START; }
 inline CALLED int next() { static int n; return ++n; }
 struct Shape { CALLED Shape() : size(START) {} virtual int area() { return START; } int size; };
 struct Item { int values[START]; };
+struct Visitor { template <class T> int operator()(T&, int&) { return START; } };
 extern "C" int NAME() {
+    // libstdc++ keeps a table of functions for two variants.
+    std::variant<int, char> first;
+    std::variant<int> second;
+    if (std::visit(Visitor(), first, second) != START) return -2;
     Shape* volatile shape = new Shape;
     std::vector<Item> items;
     items.resize(3);
@@ -121,6 +127,14 @@ fn a_weak_function_can_still_be_replaced() {
     );
     let user = library("user", "b.c", "int hook(void) { return 2; }\nint own(void) { return 3; }");
     assert_eq!(Crate::empty().output(&[&user, &base], &["own", "call"]), "3 2");
+    for between in ["", "library=other"] {
+        let package = Package::new(&[]);
+        for (from, name) in [(&base, "a.c"), (&user, "b.c")] {
+            package.write(name, std::fs::read(from.package.dir.join(name)).unwrap());
+        }
+        let both = Crate::of("both", package, &format!("library=ops file=a.c {between} file=b.c"));
+        assert_eq!(both.output(&[], &["call", "own", "hook"]), "2 3 2", "{between}");
+    }
 }
 
 #[test]
@@ -152,4 +166,33 @@ fn an_object_with_very_many_sections_is_renamed_too() {
     let mut program =
         user.link(&[&a, &b], &["a", "b"], &[]).unwrap_or_else(|ran| panic!("{}", ran.text));
     assert_eq!(Ran::of(&mut program).ok().text, "1 2 ");
+}
+
+#[test]
+fn two_crates_that_use_much_of_the_standard_library_link_and_run() {
+    let source = |name: &str| {
+        format!(
+            r#"
+        #include <any>
+        #include <future>
+        #include <map>
+        #include <memory>
+        #include <sstream>
+        struct Base {{ virtual ~Base() {{}} }};
+        struct Own : Base {{ char size[sizeof "{name}"]; }};
+        inline thread_local std::map<int, std::string> names{{{{1, "{name}"}}}};
+        extern "C" int {name}() {{
+            std::any held = std::shared_ptr<Base>(std::make_shared<Own>());
+            auto own = std::dynamic_pointer_cast<Own>(std::any_cast<std::shared_ptr<Base>>(held));
+            std::stringstream text;
+            text << sizeof own->size << std::async([] {{ return names[1].size(); }}).get();
+            try {{ names.at(2); }} catch (const std::out_of_range&) {{ return own ? std::stoi(text.str()) : -1; }}
+            return -2;
+        }}"#
+        )
+    };
+    let [a, long] = ["a", "long_name"].map(|name| {
+        Crate::new(name, &[("k.cpp", &source(name))], "library=ops file=k.cpp host_flag=-O0")
+    });
+    assert_eq!(Crate::empty().output(&[&a, &long], &["a", "long_name"]), "21 109");
 }

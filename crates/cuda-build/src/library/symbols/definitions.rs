@@ -79,11 +79,12 @@ pub(super) fn definitions<'a>(
                 _ if name.starts_with("_ZTS") || (is_mergeable && name.starts_with("__")) => {
                     Scope::Program
                 }
-                _ if is_mergeable && !is_function && is_standard(name) => Scope::Program,
+                _ if is_mergeable && is_standard(name) && is_variable() => Scope::Program,
                 _ if is_mergeable && name.starts_with("_Z") && is_variable() && !is_private() => {
                     Scope::Header
                 }
-                _ if is_mergeable => Scope::Library,
+                // The initialiser of a `thread_local` variable is weak without being mergeable.
+                _ if is_mergeable || name.starts_with("_ZTH") => Scope::Library,
                 _ if symbol.is_weak() => Scope::Program,
                 _ if is_private() => Scope::Library,
                 _ => Scope::Claimed,

@@ -3,8 +3,6 @@
 //! The new tables go to the end of the file, and new symbols to the end of their table. So every
 //! index stays as it is, and no relocation changes.
 
-use std::collections::HashMap;
-
 const MAGIC_64_BIT_LITTLE_ENDIAN: &[u8] = b"\x7fELF\x02\x01";
 const SECTION_HEADER_SIZE: usize = 64;
 const SYMBOL_SIZE: usize = 24;
@@ -30,18 +28,25 @@ const STB_LOCAL: u8 = 0;
 const STB_GLOBAL: u8 = 1;
 const STB_WEAK: u8 = 2;
 
+/// What becomes of one global symbol in one object.
+pub(super) struct Renaming<'a> {
+    pub name: &'a str,
+    /// Another object of the library has a strong definition, which this object's gives way to.
+    pub yields: bool,
+}
+
 fn number(bytes: &[u8], at: usize, size: usize) -> Option<usize> {
     let mut value = [0; 8];
     value[..size].copy_from_slice(bytes.get(at..at.checked_add(size)?)?);
     u64::from_le_bytes(value).try_into().ok()
 }
 
-/// The object with each global symbol in `names` renamed, and a weak alias under its old name.
+/// The object with its global symbols as `rename` says, and a weak alias under each old name.
 /// `rename_group` names the section groups that have a local name, as those of constructors do.
 /// `anchor` is one more global symbol to define. Returns `None` for any other kind of file.
-pub(super) fn rename_symbols(
+pub(super) fn rename_symbols<'a>(
     object: &[u8],
-    names: &HashMap<&str, String>,
+    rename: impl Fn(&str) -> Option<Renaming<'a>>,
     rename_group: impl Fn(&str) -> String,
     anchor: Option<&str>,
 ) -> Option<Vec<u8>> {
@@ -86,17 +91,19 @@ pub(super) fn rename_symbols(
         let name =
             std::ffi::CStr::from_bytes_until_nul(old_strings.get(number(symbol, 0, 4)?..)?).ok()?;
         let name = name.to_str().unwrap_or_default();
-        let new_name = match names.get(name) {
-            None if is_local && name.starts_with("_Z") => &rename_group(name),
-            None => continue,
-            Some(new_name) => new_name,
-        };
         let at = index * SYMBOL_SIZE;
-        symbols[at..at + 4].copy_from_slice(&add_name(new_name)?);
-        if !is_local && number(symbol, ST_SHNDX, 2)? != 0 {
-            let weak = (STB_WEAK << 4) | (symbol[ST_INFO] & 0xf);
-            // Two of the library's own files may have equal definitions.
+        let Some(renaming) = rename(name) else {
+            if is_local && name.starts_with("_Z") {
+                symbols[at..at + 4].copy_from_slice(&add_name(&rename_group(name))?);
+            }
+            continue;
+        };
+        symbols[at..at + 4].copy_from_slice(&add_name(renaming.name)?);
+        let is_definition = !is_local && number(symbol, ST_SHNDX, 2)? != 0;
+        let weak = (STB_WEAK << 4) | (symbol[ST_INFO] & 0xf);
+        if is_definition && renaming.yields {
             symbols[at + ST_INFO] = weak;
+        } else if is_definition {
             let alias = symbols.len();
             symbols.extend_from_slice(symbol);
             symbols[alias + ST_INFO] = weak;

@@ -42,6 +42,8 @@ pub(crate) struct Isolated {
     pub anchors: Vec<String>,
     /// Every name by which other code can reach it.
     pub exports: HashSet<String>,
+    /// Those that another library may replace.
+    pub replaceable: Vec<String>,
     /// The names that it leaves to other libraries.
     pub imports: HashSet<String>,
 }
@@ -53,6 +55,8 @@ pub(crate) struct Subject<'a> {
     pub dependencies: &'a Dependencies,
     /// How many of the package's earlier libraries were built from one of the same sources.
     pub variant: usize,
+    /// The weak definitions of the package's earlier libraries.
+    pub replaceable: HashSet<&'a str>,
     /// Its device link takes in the code of other archives.
     pub links_archives: bool,
 }
@@ -72,12 +76,13 @@ pub(crate) fn isolate(library: &Subject, package: &Package) -> Result<Isolated> 
     let mut fingerprints = Fingerprints::new(&files, &definitions);
     let mut shared = SharedVariables::new(library, package, &files, &definitions);
     let (mut claims, mut names) = (BTreeMap::new(), HashMap::new());
-    let mut first_strong = HashMap::<&str, &Definition>::new();
+    let mut strong = HashMap::<&str, &Definition>::new();
     for definition in &definitions {
         let symbol = definition.symbol;
+        let first = definition.is_strong.then(|| *strong.entry(symbol).or_insert(definition));
         // A kernel clashes together with its stub, and has the name that the user knows.
-        let is_checked = definition.is_strong && !symbol.contains("__device_stub_");
-        if let Some(first) = is_checked.then(|| first_strong.insert(symbol, definition)).flatten()
+        if let Some(first) =
+            first.filter(|it| it.object != definition.object && !symbol.contains("__device_stub_"))
             && fingerprints.of(first).is_none_or(|it| Some(it) != fingerprints.of(definition))
         {
             return Err(conflict(symbol, [first, definition].map(|it| place(library, it)))
@@ -94,8 +99,8 @@ pub(crate) fn isolate(library: &Subject, package: &Package) -> Result<Isolated> 
                     symbol.to_owned(),
                     Claim { is_function, fingerprint: fingerprint.unwrap_or(identity), place },
                 );
-                // The alias is weak, which lets an equal definition link beside it.
-                fingerprint.map(|_| identity)
+                // A weak alias lets an equal definition link beside it, but could replace no weak one.
+                fingerprint.filter(|_| !library.replaceable.contains(symbol)).map(|_| identity)
             }
         };
         names.extend(owner.map(|owner| (symbol, private_name(symbol, owner))));
@@ -112,9 +117,13 @@ pub(crate) fn isolate(library: &Subject, package: &Package) -> Result<Isolated> 
             has_initialiser(file) || (number == spec.sources.len() && library.links_archives);
         let anchor = is_always_linked
             .then(|| private_name(&format!("cuda_embed_object_{number}"), identity));
+        let rename = |symbol: &str| {
+            let yields = strong.get(symbol).is_some_and(|it| it.object != number);
+            Some(elf::Renaming { name: names.get(symbol)?, yields })
+        };
         let renamed = elf::rename_symbols(
             bytes,
-            &names,
+            rename,
             |group| private_name(group, identity),
             anchor.as_deref(),
         );
@@ -129,7 +138,9 @@ pub(crate) fn isolate(library: &Subject, package: &Package) -> Result<Isolated> 
     let imports =
         undefined.filter_map(|symbol| symbol.name().ok()).filter(|name| !exports.contains(*name));
     let imports = imports.map(str::to_owned).collect();
-    Ok(Isolated { objects, claims, anchors, exports, imports })
+    let replaceable = definitions.iter().filter(|it| it.scope == Scope::Program);
+    let replaceable = replaceable.map(|it| it.symbol.to_owned()).collect();
+    Ok(Isolated { objects, claims, anchors, exports, replaceable, imports })
 }
 
 /// The error for two definitions of one name, given where each is.
