@@ -1,6 +1,6 @@
 //! Puts a library's objects in an archive, and tells Cargo to link it and all that it needs.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::Path;
 use std::sync::Mutex;
@@ -30,7 +30,7 @@ static LINKED: Mutex<Vec<Linked>> = Mutex::new(Vec::new());
 struct Linked {
     title: String,
     sources: HashSet<String>,
-    claims: BTreeMap<String, Claim>,
+    claims: Vec<Claim>,
     exports: HashSet<String>,
     replaceable: Vec<String>,
     runtime: Option<&'static str>,
@@ -87,9 +87,10 @@ pub(crate) fn link_all(archives: &[Archive], package: &Package) -> Result<()> {
 
 /// Refuses what the claims would otherwise refuse at link time, in the linker's words.
 fn check_beside(earlier: &Linked, new: &Linked) -> Result<()> {
-    for (symbol, claim) in &new.claims {
-        if let Some(other) =
-            earlier.claims.get(symbol).filter(|it| it.fingerprint != claim.fingerprint)
+    let known =
+        HashMap::<&str, &Claim>::from_iter(earlier.claims.iter().map(|it| (&*it.symbol, it)));
+    for claim @ Claim { symbol, .. } in &new.claims {
+        if let Some(&other) = known.get(&**symbol).filter(|it| it.fingerprint != claim.fingerprint)
         {
             let places = [(other, earlier), (claim, new)];
             return Err(conflict(

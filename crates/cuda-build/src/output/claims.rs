@@ -18,10 +18,10 @@ pub(super) fn source(
     runtime: Option<&str>,
     is_msvc: bool,
 ) -> (&'static str, String) {
-    let claims = library.claims.iter().map(|(symbol, claim)| {
+    let claims = library.claims.iter().map(|claim| {
         let prefix = if claim.is_function { FUNCTION_PREFIX } else { VARIABLE_PREFIX };
         (
-            format!("{prefix}{}", plain(symbol, "")),
+            format!("{prefix}{}", plain(&claim.symbol, "")),
             claim.fingerprint.to_hex()[..16].to_owned(),
             &*claim.place,
         )

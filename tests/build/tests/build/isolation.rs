@@ -108,13 +108,21 @@ fn crates_share_functions_templates_exceptions_and_a_headers_registry_on_purpose
                 extern \"C\" int registered() { return registry(); }";
     let files = [("Cargo.toml", "core"), ("include/core.h", header), ("core.cpp", core)];
     let core = Crate::new("base", &files, "include=include library=ops file=core.cpp");
-    let user = "#include <core.h>\nextern \"C\" int caught() {\n registry() += 10;\n\
+    let user = "#include <core.h>\n#include \"own.h\"\nextern \"C\" int caught() {\n registry() += 10;\n\
                 try { return fail(); } catch (const Fault& fault) { return twice(fault.code); } }";
     let calls = format!(
         "include={} library=ops file=user.cpp",
         core.package.dir.join("include").to_str().unwrap()
     );
-    let user = Crate::new("user", &[("Cargo.toml", "user"), ("user.cpp", user)], &calls);
+    let user = Crate::new(
+        "user",
+        &[
+            ("Cargo.toml", "user"),
+            ("user.cpp", user),
+            ("own.h", " inline int read() { int sum = registry(); return sum; }"),
+        ],
+        &calls,
+    );
     assert_eq!(Crate::empty().output(&[&user, &core], &["caught", "registered"]), "14 11");
 }
 

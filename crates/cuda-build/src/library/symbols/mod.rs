@@ -10,7 +10,7 @@ mod elf;
 mod fingerprints;
 mod shared_variables;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use object::{Object, ObjectSymbol};
 
@@ -27,6 +27,7 @@ use crate::spec::Spec;
 /// An ordinary function or variable, of which a program may have only one definition.
 #[derive(Clone)]
 pub(crate) struct Claim {
+    pub symbol: String,
     pub is_function: bool,
     /// Two definitions with one fingerprint can stand in for each other.
     pub fingerprint: Digest,
@@ -37,7 +38,7 @@ pub(crate) struct Claim {
 /// A library's objects as they are linked.
 pub(crate) struct Isolated {
     pub objects: Vec<Vec<u8>>,
-    pub claims: BTreeMap<String, Claim>,
+    pub claims: Vec<Claim>,
     /// One symbol of each object that must be linked even if nothing calls it.
     pub anchors: Vec<String>,
     /// Every name by which other code can reach it.
@@ -73,39 +74,7 @@ pub(crate) fn isolate(library: &Subject, package: &Package) -> Result<Isolated> 
         .add_all(&compiled.objects)
         .finish();
     let definitions = definitions(&files, &compiled.interface);
-    let mut fingerprints = Fingerprints::new(&files, &definitions);
-    let mut shared = SharedVariables::new(library, package, &files, &definitions);
-    let (mut claims, mut names) = (BTreeMap::new(), HashMap::new());
-    let mut strong = HashMap::<&str, &Definition>::new();
-    for definition in &definitions {
-        let symbol = definition.symbol;
-        let first = definition.is_strong.then(|| *strong.entry(symbol).or_insert(definition));
-        // A kernel clashes together with its stub, and has the name that the user knows.
-        if let Some(first) =
-            first.filter(|it| it.object != definition.object && !symbol.contains("__device_stub_"))
-            && fingerprints.of(first).is_none_or(|it| Some(it) != fingerprints.of(definition))
-        {
-            return Err(conflict(symbol, [first, definition].map(|it| place(library, it)))
-                .within(spec.title()));
-        }
-        let owner = match definition.scope {
-            Scope::Library => Some(identity),
-            Scope::Header => Some(shared.owner(definition).unwrap_or(identity)),
-            Scope::Program => None,
-            Scope::Claimed => {
-                let fingerprint = fingerprints.of(definition);
-                let (is_function, place) = (definition.is_function, place(library, definition));
-                claims.insert(
-                    symbol.to_owned(),
-                    Claim { is_function, fingerprint: fingerprint.unwrap_or(identity), place },
-                );
-                // A weak alias lets an equal definition link beside it, but could replace no weak one.
-                fingerprint.filter(|_| !library.replaceable.contains(symbol)).map(|_| identity)
-            }
-        };
-        names.extend(owner.map(|owner| (symbol, private_name(symbol, owner))));
-    }
-
+    let Plan { names, claims, strong } = plan(library, package, identity, &files, &definitions)?;
     let (mut objects, mut anchors) = (Vec::new(), Vec::new());
     for (number, (file, bytes)) in files.iter().zip(&compiled.objects).enumerate() {
         if file.format() != object::BinaryFormat::Elf {
@@ -141,6 +110,63 @@ pub(crate) fn isolate(library: &Subject, package: &Package) -> Result<Isolated> 
     let replaceable = definitions.iter().filter(|it| it.scope == Scope::Program);
     let replaceable = replaceable.map(|it| it.symbol.to_owned()).collect();
     Ok(Isolated { objects, claims, anchors, exports, replaceable, imports })
+}
+
+/// What becomes of a library's definitions.
+struct Plan<'a> {
+    /// The new name of each symbol that gets one.
+    names: HashMap<&'a str, String>,
+    claims: Vec<Claim>,
+    /// The first strong definition of each symbol that has one.
+    strong: HashMap<&'a str, &'a Definition<'a>>,
+}
+
+/// `identity` differs between any two libraries that are not the same.
+fn plan<'a>(
+    library: &'a Subject,
+    package: &'a Package,
+    identity: Digest,
+    files: &'a [object::File],
+    definitions: &'a [Definition],
+) -> Result<Plan<'a>> {
+    let mut fingerprints = Fingerprints::new(files, definitions);
+    let mut shared = SharedVariables::new(library, package, files, definitions);
+    let (mut claims, mut names) = (Vec::new(), HashMap::new());
+    let mut strong = HashMap::<&str, &Definition>::new();
+    for definition in definitions {
+        let symbol = definition.symbol;
+        let first = definition.is_strong.then(|| *strong.entry(symbol).or_insert(definition));
+        // A kernel clashes together with its stub, and has the name that the user knows.
+        if let Some(first) =
+            first.filter(|it| it.object != definition.object && !symbol.contains("__device_stub_"))
+            && fingerprints.of(first).is_none_or(|it| Some(it) != fingerprints.of(definition))
+        {
+            return Err(conflict(symbol, [first, definition].map(|it| place(library, it)))
+                .within(library.spec.title()));
+        }
+        let owner = match definition.scope {
+            Scope::Library => Some(identity),
+            Scope::Header => Some(shared.owner(definition).unwrap_or(identity)),
+            Scope::Program => None,
+            Scope::Claimed => {
+                let fingerprint = fingerprints.of(definition);
+                let (is_function, place) = (definition.is_function, place(library, definition));
+                let claim = Claim {
+                    symbol: symbol.to_owned(),
+                    is_function,
+                    fingerprint: fingerprint.unwrap_or(identity),
+                    place,
+                };
+                claims.extend(
+                    first.is_some_and(|it| it.object == definition.object).then_some(claim),
+                );
+                // A weak alias lets an equal definition link beside it, but could replace no weak one.
+                fingerprint.filter(|_| !library.replaceable.contains(symbol)).map(|_| identity)
+            }
+        };
+        names.extend(owner.map(|owner| (symbol, private_name(symbol, owner))));
+    }
+    Ok(Plan { names, claims, strong })
 }
 
 /// The error for two definitions of one name, given where each is.

@@ -13,6 +13,7 @@ use super::Subject;
 use super::definitions::Definition;
 use crate::base::digest::{Digest, Key};
 use crate::base::package::Package;
+use crate::base::sorted::sort_by;
 use crate::base::text::{has_word, is_in_word};
 
 const KERNEL_WORDS: [&str; 4] = ["__global__", "<<<", "cudaLaunch", "cudaFuncSet"];
@@ -49,11 +50,7 @@ impl<'a> SharedVariables<'a> {
         let words = Vec::from_iter(name.split(|c| !is_in_word(c)).filter(|word| !word.is_empty()));
         let (library, package) = (self.library, self.package);
         let headers = self.headers.get_or_insert_with(|| headers(library, package));
-        // A macro may spell the namespace, so only the innermost two names are looked for.
-        let declares = |text: &str| {
-            words.iter().rev().take(2).all(|word| text.contains(word) && has_word(text, word))
-        };
-        let (label, text) = headers.iter().find(|(_, text)| declares(text))?;
+        let (label, text) = headers.iter().find(|(_, text)| declares(text, &words))?;
         if KERNEL_WORDS.iter().any(|word| text.contains(word)) {
             return None;
         }
@@ -77,10 +74,21 @@ fn headers<'a>(library: &Subject<'a>, package: &Package) -> Vec<(&'a str, String
         library.dependencies.own.iter().filter(|it| !is_source(it)).filter_map(read),
     );
     // Labels differ from package to package, and all must choose the same header.
-    headers.sort_by_cached_key(|(_, text)| {
-        (!text.contains("static"), *blake3::hash(text.as_bytes()).as_bytes())
-    });
+    sort_by(&mut headers, |a, b| a.1.cmp(&b.1));
     headers
+}
+
+/// Whether a header declares the variable with this path, and does not only use it. A macro may
+/// spell a namespace, so only the two innermost names are looked for.
+fn declares(header: &str, path: &[&str]) -> bool {
+    let Some((name, scopes)) = path.split_last() else { return false };
+    let is_declaration = |statement: &str| {
+        let head = statement.split('=').next().unwrap_or_default();
+        has_word(head, name) && ["static", "inline", "template"].iter().any(|it| has_word(head, it))
+    };
+    header.contains(name)
+        && scopes.last().is_none_or(|scope| has_word(header, scope))
+        && header.split([';', '{', '}']).any(is_declaration)
 }
 
 /// The manifest of the package that a header lies in, or else the header's true path.
