@@ -1,6 +1,6 @@
 //! Holds the kernels of a `compile` call to their budgets.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use cuda_embed_manifest::KernelPattern;
 use cuda_fatbin::cpp_name;
@@ -16,7 +16,7 @@ use crate::spec::budgets::{Limits, Resource};
 const MOST_LISTED: usize = 20;
 
 /// The figures of the products that were compiled, by their names.
-pub(super) type Measured = BTreeMap<String, Vec<ResourceUsage>>;
+pub(super) type Measured = HashMap<String, Vec<ResourceUsage>>;
 
 /// What is wrong with one budget in one product.
 #[derive(Default)]

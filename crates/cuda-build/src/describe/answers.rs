@@ -7,6 +7,7 @@ use cuda_fatbin::{Arch, Target};
 
 use super::merge::{Import, refine};
 use crate::base::error::list;
+use crate::base::sorted::sort_by;
 use crate::spec::Question;
 
 type Records = BTreeMap<String, Record>;
@@ -118,7 +119,7 @@ fn places(replies: &[&Reply]) -> String {
     }
     let name = |target: Option<Target>| target.map_or("the host".to_owned(), |it| it.to_string());
     let place = |(source, mut targets): (&str, Vec<_>)| {
-        targets.sort();
+        sort_by(&mut targets, Ord::cmp);
         format!("{source} for {}", list(targets.into_iter().map(name)))
     };
     Vec::from_iter(archs.into_iter().map(place)).join("; ")

@@ -12,6 +12,7 @@ use super::dwarf::{Entry, Unit};
 use super::layouts::{self, Probe};
 use super::types::Types;
 use super::{instances, names, questions, sections};
+use crate::base::sorted::sort_by;
 
 /// What a debug compile is read for.
 #[derive(Clone, Copy)]
@@ -78,8 +79,8 @@ pub(crate) fn read(
     for kernel in kernels.iter_mut().filter(|kernel| kernel.location.is_none()) {
         add_names(kernel, None);
     }
-    kernels.sort_by(|a, b| a.symbol.cmp(&b.symbol));
-    globals.sort_by(|a, b| a.symbol.cmp(&b.symbol));
+    sort_by(kernels, |a, b| a.symbol.cmp(&b.symbol));
+    sort_by(globals, |a, b| a.symbol.cmp(&b.symbol));
     Ok(description)
 }
 

@@ -8,6 +8,7 @@ use gimli::Result;
 
 use super::dwarf::{Entry, Offset, Unit};
 use super::names;
+use crate::base::sorted::sort_by;
 
 const POINTER_SIZE: u64 = 8;
 
@@ -224,7 +225,7 @@ impl<'u, 'a> Types<'u, 'a> {
                 fields.push(Field { name: name.to_owned(), offset: member.number, ty });
             }
         }
-        fields.sort_by_key(|field| field.offset);
+        sort_by(&mut fields, |a, b| a.offset.cmp(&b.offset));
         if entry.tag != gimli::DW_TAG_union_type {
             self.open_overlapped(&mut fields);
         }

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use crate::base::env;
 use crate::base::error::{list, printable};
+use crate::base::sorted::sort_by;
 
 const INTERVAL: Duration = Duration::from_secs(5);
 const SLOW: Duration = Duration::from_secs(20);
@@ -61,7 +62,7 @@ impl Drop for Progress {
         }
         let total: f64 = self.time_by_subject.values().sum::<Duration>().as_secs_f64();
         let mut subjects = Vec::from_iter(std::mem::take(&mut self.time_by_subject));
-        subjects.sort_by_key(|(_, time)| std::cmp::Reverse(*time));
+        sort_by(&mut subjects, |a, b| b.1.cmp(&a.1));
         let share = |(name, time): &(String, Duration)| {
             format!("{name} {:.0}%", 100.0 * time.as_secs_f64() / total)
         };

@@ -13,6 +13,7 @@ use std::time::SystemTime;
 use crate::base::digest::{Digest, Key};
 use crate::base::env;
 use crate::base::error::{Cannot, Result, bail};
+use crate::base::sorted::sort_by;
 
 /// All that we ever write to or delete from the user's folder is under this name.
 const SUBFOLDER: &str = "entries-v1";
@@ -164,7 +165,7 @@ impl Store {
             return;
         }
         let mut files = self.files();
-        files.sort_by(|a, b| b.cmp(a));
+        sort_by(&mut files, |a, b| b.cmp(a));
         let mut total: u64 = 0;
         for (_, size, path) in files {
             total += size;

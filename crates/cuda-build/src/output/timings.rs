@@ -11,6 +11,7 @@ use cuda_fatbin::Arch;
 use super::causes::Causes;
 use crate::base::env::lock;
 use crate::base::package::Package;
+use crate::base::sorted::sort_by;
 use crate::exec::Measurement;
 use crate::product::{Log, Product, Purpose, Session};
 use crate::spec::Spec;
@@ -76,7 +77,7 @@ fn millis(duration: Duration) -> u64 {
 fn write(package: &Package, more: Vec<StepTiming>) {
     let mut steps = lock(&STEPS);
     steps.extend(more);
-    steps.sort_by_key(|step| step.start_ms);
+    sort_by(&mut steps, |a, b| a.start_ms.cmp(&b.start_ms));
     let timings = Timings { wall_ms: millis(START.elapsed()), steps: steps.clone() };
     // A build is no worse for want of this file, and `timings` says so if it is missing.
     let _ = fs::write(package.work_dir().join(TIMINGS_FILE), json::compact(&timings));

@@ -12,7 +12,7 @@ use crate::toolkit::{Toolkit, gencode};
 pub(crate) const OBJECT: &str = if cfg!(windows) { "unit.obj" } else { "unit.o" };
 
 /// What to ask nvcc for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Mode {
     /// A finished cubin and its PTX.
     Whole,

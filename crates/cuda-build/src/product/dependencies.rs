@@ -1,6 +1,6 @@
 //! The files that a product was made from, and those of them that have changed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 
 use cuda_embed_manifest::json_object;
 
@@ -41,7 +41,7 @@ pub(crate) struct Miss {
     /// The labels of the files that differ from the product's record.
     pub changed: BTreeSet<String>,
     /// For each source, those of them that it includes.
-    pub changed_by_source: BTreeMap<usize, BTreeSet<String>>,
+    pub changed_by_source: HashMap<usize, BTreeSet<String>>,
     /// No file differs, but one has appeared or gone where the preprocessor looks.
     pub header_search_differs: bool,
 }

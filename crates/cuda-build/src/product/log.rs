@@ -1,12 +1,12 @@
 //! What a compile read and said.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use cuda_fatbin::Arch;
 
 use super::{Dependencies, Miss, Purpose, ResourceUsage, Stage};
+use crate::base::sorted::sort_by;
 use crate::base::warnings::without_repeats;
 
 /// Messages, after where they came from. Sorting makes their order independent of the schedule.
@@ -23,8 +23,8 @@ pub(crate) struct Log {
 #[derive(Default)]
 struct Entries {
     dependencies: Dependencies,
-    usage: BTreeSet<ResourceUsage>,
-    messages: BTreeSet<Messages>,
+    usage: Vec<ResourceUsage>,
+    messages: Vec<Messages>,
 }
 
 /// The contents of a finished log.
@@ -46,7 +46,7 @@ impl Log {
         let entries = &mut *self.entries.borrow_mut();
         entries.dependencies.merge(dependencies);
         entries.usage.extend(usage);
-        entries.messages.insert((Stage::Preprocess, Some(source), None, warnings));
+        entries.messages.push((Stage::Preprocess, Some(source), None, warnings));
     }
 
     pub fn add_dependencies(&self, source: Option<usize>, read: Dependencies) {
@@ -65,7 +65,7 @@ impl Log {
         let messages = super::report::readable(said, purpose);
         if !messages.is_empty() {
             let arch = purpose.archs.first().copied();
-            self.entries.borrow_mut().messages.insert((
+            self.entries.borrow_mut().messages.push((
                 purpose.stage,
                 purpose.source,
                 arch,
@@ -76,7 +76,7 @@ impl Log {
 
     /// Adds a warning of our own, which follows those of the tools.
     pub fn warn(&self, message: String) {
-        self.entries.borrow_mut().messages.insert((Stage::Bookkeeping, None, None, vec![message]));
+        self.entries.borrow_mut().messages.push((Stage::Bookkeeping, None, None, vec![message]));
     }
 
     /// Keeps the product out of the cache, since it read something that no record can check.
@@ -86,8 +86,11 @@ impl Log {
 
     /// Empties the log.
     pub fn take(&self) -> Summary {
-        let Entries { dependencies, usage, messages } = self.entries.take();
+        let Entries { dependencies, mut usage, mut messages } = self.entries.take();
+        sort_by(&mut usage, Ord::cmp);
+        usage.dedup();
+        sort_by(&mut messages, Ord::cmp);
         let warnings = without_repeats(messages.into_iter().flat_map(|(.., messages)| messages));
-        Summary { dependencies, warnings, usage: Vec::from_iter(usage) }
+        Summary { dependencies, warnings, usage }
     }
 }

@@ -1,7 +1,7 @@
 //! The commands that nvcc would run for one product's options, on files with fixed names.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use cuda_fatbin::Arch;
@@ -28,7 +28,7 @@ pub(crate) struct Recipes<'a> {
     arch_list: String,
     /// The architecture that gets line information for the simulator's reports.
     simulated: Option<Arch>,
-    known: RefCell<BTreeMap<(Mode, Arch), Rc<Plan>>>,
+    known: RefCell<HashMap<(Mode, Arch), Rc<Plan>>>,
 }
 
 impl<'a> Recipes<'a> {

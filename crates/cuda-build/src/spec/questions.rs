@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::base::error::{Result, bail};
+use crate::base::sorted::sort_by;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Question {
@@ -50,7 +51,7 @@ pub(super) fn checked(asked: &[Question]) -> Result<Vec<Question>> {
         }
         Question::Type { name } => Question::Type { name: tidy(name) },
     }));
-    questions.sort();
+    sort_by(&mut questions, Ord::cmp);
     questions.dedup();
 
     for (index, question) in questions.iter().enumerate() {

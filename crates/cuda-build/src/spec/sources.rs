@@ -9,6 +9,7 @@ use super::patterns::{self, WILDCARDS, without};
 use super::request::Request;
 use crate::base::error::{Cannot, Result, bail};
 use crate::base::package::Package;
+use crate::base::sorted::sort_by;
 use crate::base::warnings::warn;
 use crate::base::watch::Watch;
 
@@ -167,6 +168,6 @@ fn matches(pattern: &str, package: &Package, watch: &mut Watch) -> Result<Vec<St
     let paths = patterns::files_matching(pattern, package, watch)?;
     let labels = paths.iter().map(|path| existing(path, package, watch));
     let mut labels = labels.collect::<Result<Vec<_>>>()?;
-    labels.sort();
+    sort_by(&mut labels, Ord::cmp);
     Ok(labels)
 }

@@ -7,6 +7,7 @@ use glob::Pattern;
 
 use crate::base::env::{self, program};
 use crate::base::error::{Result, bail};
+use crate::base::sorted::sort_by;
 use crate::base::text::split_words;
 use crate::exec::Command;
 
@@ -159,11 +160,13 @@ fn under(root: &Path) -> Option<PathBuf> {
 
 fn newest_first(pattern: &str) -> Vec<PathBuf> {
     let mut paths: Vec<PathBuf> = glob::glob(pattern).into_iter().flatten().flatten().collect();
-    paths.sort_by_cached_key(|path| {
+    let numbers = |path: &Path| {
         let text = path.to_string_lossy();
-        let numbers = text.split(|c: char| !c.is_ascii_digit()).filter_map(|n| n.parse().ok());
-        std::cmp::Reverse(numbers.collect::<Vec<u64>>())
-    });
+        Vec::<u64>::from_iter(
+            text.split(|c: char| !c.is_ascii_digit()).filter_map(|n| n.parse().ok()),
+        )
+    };
+    sort_by(&mut paths, |a, b| numbers(b).cmp(&numbers(a)));
     paths
 }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::base::env;
 use crate::base::error::{Error, Result};
+use crate::base::sorted::sort_by;
 use crate::base::text::split_words;
 use crate::exec::Command;
 
@@ -84,7 +85,7 @@ impl NvccCommand for Command {
                 dirs.push(dir);
             }
         }
-        dirs.sort_by_key(|dir| dir.ends_with("stubs"));
+        sort_by(&mut dirs, |a, b| a.ends_with("stubs").cmp(&b.ends_with("stubs")));
         dirs
     }
 

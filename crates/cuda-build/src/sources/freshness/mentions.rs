@@ -1,9 +1,9 @@
 //! Searches a source's text for what it could make the preprocessor look at.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use crate::base::env::lock;
 use crate::exec::Files;
@@ -28,8 +28,8 @@ pub(crate) struct Mentions {
 impl Mentions {
     /// Products share most headers, so each content is searched once in a run.
     pub fn in_file(path: &Path, is_own: bool, files: &Files) -> Arc<Self> {
-        type Known = BTreeMap<(Option<String>, bool), Arc<Mentions>>;
-        static KNOWN: Mutex<Known> = Mutex::new(BTreeMap::new());
+        type Known = HashMap<(Option<String>, bool), Arc<Mentions>>;
+        static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
         let search = || {
             let bytes = fs::read(path).unwrap_or_default();
             let text = String::from_utf8_lossy(&bytes);

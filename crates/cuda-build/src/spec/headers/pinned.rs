@@ -9,6 +9,7 @@ use super::{Checkouts, Headers, offline};
 use crate::base::env;
 use crate::base::error::{Error, ErrorKind, Result, bail, list};
 use crate::base::package::{Package, slashed};
+use crate::base::sorted::sort_by;
 use crate::base::warnings::warn;
 use crate::exec::Store;
 
@@ -188,7 +189,7 @@ impl PinnedHeaders {
                 let folders = entries.filter(|entry| entry.path().is_dir());
                 let mut names =
                     Vec::from_iter(folders.map(|entry| entry.file_name().display().to_string()));
-                names.sort();
+                sort_by(&mut names, Ord::cmp);
                 format!(
                     "the headers `{name}` have no folder `{dir}` at commit {}; correct the `.include`. The top folders are: {}. Submodules are not fetched: give each a `Headers::git` of its own",
                     self.commit,
