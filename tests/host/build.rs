@@ -1,4 +1,4 @@
-//! Builds one plain and one device-linked library, on the shared runtime that the stand-in replaces.
+//! Builds one plain and one device-linked library, on the shared runtime that the simulator replaces.
 
 use cuda_build::{Build, Cudart, Library};
 

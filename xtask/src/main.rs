@@ -19,6 +19,7 @@ mod ports;
 mod released;
 mod semver;
 mod shell;
+mod sim;
 mod test;
 mod windows;
 
@@ -72,6 +73,9 @@ enum Task {
     Released,
     /// Runs cargo-semver-checks against the last release
     Semver,
+    /// Runs other people's tests on the simulator, and times it beside its peers
+    #[command(subcommand)]
+    Sim(sim::Sim),
     /// Runs the tests, after fetching what they need
     Test(test::Test),
     /// Installs the CUDA toolkit for this user, and prints the folder of its programs
@@ -103,6 +107,7 @@ fn main() -> ExitCode {
         Task::Ports(task) => task.run(),
         Task::Released => released::run(),
         Task::Semver => semver::run(),
+        Task::Sim(task) => task.run(),
         Task::Test(task) => task.run(),
         Task::Toolkit => fetch::toolkit().map(|bin| println!("{}", bin.display())),
         Task::Windows(task) => task.run(),

@@ -19,19 +19,24 @@ use crate::error::ErrorKind;
 
 const REQUIRE_GPU: &str = "CUDA_EMBED_REQUIRE_GPU";
 
-/// The context of GPU 0, or `None` if this machine has no driver or no GPU.
+/// The context of GPU 0, or `None` if this machine has no driver or no GPU. Under
+/// `cargo cuda-embed sim` it is the simulated GPU.
 ///
 /// With `None` it prints the test's name and the reason. `cargo test` shows that line without
 /// `--nocapture`, although it counts a test that returns early as passed.
 ///
 /// # Panics
 /// In place of giving `None`, if `CUDA_EMBED_REQUIRE_GPU=1` is set: use that on a CI machine that
-/// should have a GPU. Also if there is a GPU that cannot be opened.
+/// should have a GPU. That variable also refuses the simulator. Also if there is a GPU that cannot be opened.
 #[track_caller]
 pub fn gpu() -> Option<Arc<CudaContext>> {
     use ErrorKind::{DriverTooOld, NoDevice, NoDriver, StubDriver};
     match context(0) {
-        Ok(context) => Some(context),
+        Ok(context) => {
+            let is_refused = is_gpu_required() && is_simulated(&context);
+            assert!(!is_refused, "{REQUIRE_GPU} asks for a real GPU, and this one is simulated");
+            Some(context)
+        }
         Err(error) if matches!(error.kind(), NoDriver | StubDriver | DriverTooOld | NoDevice) => {
             assert!(!is_gpu_required(), "{REQUIRE_GPU} is set, so this test may not skip: {error}");
             let thread = std::thread::current();
@@ -42,6 +47,11 @@ pub fn gpu() -> Option<Arc<CudaContext>> {
         }
         Err(error) => panic!("{error}"),
     }
+}
+
+/// Whether the GPU is that of `cargo cuda-embed sim`, whose times mean nothing.
+pub fn is_simulated(context: &CudaContext) -> bool {
+    context.name().is_ok_and(|name| name.starts_with("Simulated "))
 }
 
 /// Whether `CUDA_EMBED_REQUIRE_GPU` asks tests to fail where they would skip.

@@ -4,8 +4,8 @@ use std::ffi::CStr;
 use std::slice;
 
 use cuda_fatbin::{
-    Cubin, Decoder, Entry, EntryKind, Fatbin, Image, Kernel, Ptx, Requirement, Target, Variable,
-    Variant, Version, attached_ptx, select,
+    Cubin, Decoder, EntryKind, Fatbin, Image, Kernel, Ptx, Requirement, Target, Variable, Variant,
+    Version, select,
 };
 
 use crate::code::*;
@@ -91,10 +91,8 @@ pub(crate) fn choose(image: &[u8], specs: &Specs) -> Result<Chosen, Refusal> {
                 _ => NO_BINARY_FOR_GPU,
             })
         })?;
-    let decode = |entry: &Entry| {
-        Decoder::new().decode(entry).map(<[u8]>::to_vec).or(Err(silent(INVALID_IMAGE)))
-    };
-    let (target, mut bytes) = (entry.target(), decode(entry)?);
+    let (mut decoder, damaged) = (Decoder::new(), |_| silent(INVALID_IMAGE));
+    let (target, bytes) = (entry.target(), decoder.decode(entry).map_err(damaged)?.to_vec());
     if target.is_virtual() {
         require(!is_set("CUDA_DISABLE_PTX_JIT"), JIT_COMPILATION_DISABLED).map_err(silent)?;
         let source = text(&bytes);
@@ -105,18 +103,18 @@ pub(crate) fn choose(image: &[u8], specs: &Specs) -> Result<Chosen, Refusal> {
             substitute: None,
         });
     }
-    let mut sources = Vec::from_iter(attached_ptx(&bytes).into_iter().map(text));
+    let mut sources =
+        Vec::from_iter(decoder.attached_ptx(entry).map_err(damaged)?.into_iter().map(text));
     // A cubin does not record an `f`.
     let key =
         |target: Target| (target.arch().number(), target.arch().variant() == Variant::Specific);
-    let cubin = Cubin::parse(&bytes).ok().filter(|cubin| key(cubin.target()) == key(target));
-    let len = cubin.ok_or(silent(INVALID_IMAGE))?.bytes().len();
-    bytes.truncate(len);
+    let agrees = Cubin::parse(&bytes).is_ok_and(|cubin| key(cubin.target()) == key(target));
+    require(agrees, INVALID_IMAGE).map_err(silent)?;
     let mut substitute = None;
     if sources.is_empty() && host().config().settings.is_some() {
         let own = only_ptx.iter().find(|ptx| ptx.target().arch() == target.arch());
         if let Some(ptx) = own.or_else(|| select(&only_ptx, specs.gpu(), None).ok()) {
-            sources.push(text(&decode(ptx)?));
+            sources.push(text(decoder.decode(ptx).map_err(damaged)?));
             substitute = own.is_none().then(|| ptx.target());
         }
     }

@@ -55,6 +55,12 @@ impl<'a> Decoder<'a> {
         }
     }
 
+    /// The PTX that a simulated build put after the entry's cubin.
+    #[doc(hidden)]
+    pub fn attached_ptx(&mut self, entry: &Entry<'a>) -> Result<Vec<&[u8]>> {
+        self.padded(entry).map(crate::attached_ptx)
+    }
+
     /// The kernels that the entry defines. `None` for kinds other than cubins and PTX.
     pub fn kernels(&mut self, entry: &Entry<'a>) -> Result<Option<Vec<Kernel>>> {
         self.read(entry, |cubin| cubin.kernels(), |ptx| ptx.kernels)

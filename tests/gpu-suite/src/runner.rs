@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use cuda_embed_runtime::testing::is_gpu_required;
+use cuda_embed_runtime::testing::{is_gpu_required, is_simulated};
 use cuda_embed_runtime::{ErrorKind, context, device_count};
 
 use crate::case::{Case, Outcome, Stop};
@@ -60,6 +60,10 @@ pub fn run_all(filter: &str) -> ExitCode {
         }
         return ExitCode::from(SKIPPED);
     }
+    if context(0).is_ok_and(|gpu| is_simulated(&gpu)) {
+        let all_well = run_pass("GPU suite on the simulator", &chosen, None);
+        return if all_well { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+    }
     let mut all_well = run_pass("GPU suite", &chosen, None);
     let title = "GPU suite under compute-sanitizer";
     match sanitizer::find() {
@@ -77,7 +81,11 @@ fn run_pass(title: &str, cases: &[Case], sanitizer: Option<&Path>) -> bool {
     let (mut passed, mut skipped, mut failed) = (0, 0, 0);
     for case in cases {
         let (status, output) = child::run(&["--case", case.name], case.environment, sanitizer);
+        let refusal = output.lines().find(|line| line.ends_with("the simulator does not run"));
         let (count, verdict) = match status {
+            _ if refusal.is_some() => {
+                (&mut skipped, refusal.unwrap_or_default().replacen("error", "refused", 1))
+            }
             Some(0) => (&mut passed, "passed".to_owned()),
             Some(code) if code == SKIPPED.into() => (&mut skipped, output),
             _ => (&mut failed, format!("FAILED: {output}")),

@@ -8,7 +8,8 @@ __constant__ int weights[2];
 unsigned blocks_for(unsigned n);
 
 __global__ void scale(float* y, float a, unsigned n) {
-    if (threadIdx.x < n) y[threadIdx.x] *= a * weights[0];
+    unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) y[i] *= a * weights[1];
 }
 
 namespace {
@@ -22,7 +23,7 @@ extern "C" int launch_scale(float* y, float a, unsigned n, cudaStream_t stream) 
 
 extern "C" int launch_ramps(void* y, Window window) {
     ramp<<<dim3(2, 3, 4), dim3(8, 4)>>>(static_cast<int*>(y), window);
-    ramp<<<1, 1>>>(static_cast<double*>(y), window);
+    ramp<<<1, 1>>>(static_cast<double*>(y) + 1, window);
     return cudaGetLastError();
 }
 

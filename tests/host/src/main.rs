@@ -1,7 +1,7 @@
-//! Calls the host function that its argument names, and prints the status.
+//! Calls the host function that its argument names, and prints the status and the results.
 
-use std::ffi::c_int;
-use std::ptr::without_provenance_mut as at;
+use std::ffi::{c_int, c_void};
+use std::ptr::null_mut;
 
 mod plain {
     cuda_embed_types::bind!("plain");
@@ -12,18 +12,31 @@ unsafe extern "C" {
     fn launch_apply(y: *mut f32) -> c_int;
 }
 
+unsafe extern "C" {
+    fn cudaMallocManaged(address: &mut *mut f32, bytes: usize, flags: u32) -> c_int;
+    fn cudaDeviceSynchronize() -> c_int;
+}
+
+const LEN: usize = 1000;
+
 fn main() {
-    let window = plain::Window { first: 7, step: 0.5 };
-    // SAFETY: only kernels would use these addresses, and the stand-in runs none.
-    let status = unsafe {
-        match std::env::args().nth(1).as_deref() {
-            Some("scale") => plain::launch_scale(at(0x1000), 1.5, 1000, at(0x77)),
-            Some("scale-nothing") => plain::launch_scale(at(0x1000), 1.5, 0, at(0)),
-            Some("ramps") => plain::launch_ramps(at(0x2000), window),
-            Some("weights") => plain::set_weights([3, 4].as_ptr()),
-            Some("linked") => launch_apply(at(0x3000)),
-            _ => 0,
+    let (mut y, window) = (null_mut(), plain::Window { first: 7, step: 0.5 });
+    // SAFETY: `y` has room for all that the kernels touch, and is read only after they have ended.
+    unsafe {
+        assert_eq!(cudaMallocManaged(&mut y, LEN * size_of::<f32>(), 1), 0);
+        std::slice::from_raw_parts_mut(y, LEN).fill(2.0);
+        assert_eq!(plain::set_weights([3, 4].as_ptr()), 0);
+        let call = std::env::args().nth(1).unwrap_or_default();
+        let status = match &*call {
+            "scale" => plain::launch_scale(y, 1.5, LEN as u32, null_mut()),
+            "scale-nothing" => plain::launch_scale(y, 1.5, 0, null_mut()),
+            "ramps" => plain::launch_ramps(y.cast::<c_void>(), window),
+            _ => launch_apply(y),
+        };
+        assert_eq!(cudaDeviceSynchronize(), 0);
+        match &*call {
+            "ramps" => println!("{status}: {} {}", *y.cast::<i32>(), *y.cast::<f64>().add(1)),
+            _ => println!("{status}: {} {}", *y, *y.add(LEN - 1)),
         }
-    };
-    println!("{status}");
+    }
 }

@@ -33,6 +33,13 @@ pub fn cli() -> &'static Path {
     })
 }
 
+/// `cargo cuda-embed sim` with `args`, which are split at spaces.
+pub fn sim(args: &str) -> Command {
+    let mut command = Command::new(cli());
+    without_settings(command.arg("sim").args(args.split_whitespace()));
+    command
+}
+
 /// Says that the running test, or a part of it, cannot run on this machine.
 pub fn skip(why: &str) {
     let line = format!("skipped {}: {why}\n", std::thread::current().name().unwrap_or("a test"));
@@ -184,10 +191,19 @@ debug = false
     /// Cargo with `args`, which are split at spaces.
     pub fn command(&self, args: &str) -> Command {
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(args.split(' ')).current_dir(&self.dir);
-        without_settings(&mut cargo).env("CARGO_TARGET_DIR", self.target_dir());
-        cargo.env("CARGO_INCREMENTAL", "0").env("CARGO_TERM_COLOR", "never");
-        cargo
+        without_settings(cargo.args(args.split(' ')));
+        self.in_package(cargo)
+    }
+
+    /// `cargo cuda-embed sim` with `args`, which are split at spaces.
+    pub fn sim(&self, args: &str) -> Command {
+        self.in_package(sim(args))
+    }
+
+    fn in_package(&self, mut command: Command) -> Command {
+        command.current_dir(&self.dir).env("CARGO_TARGET_DIR", self.target_dir());
+        command.env("CARGO_INCREMENTAL", "0").env("CARGO_TERM_COLOR", "never");
+        command
     }
 
     /// Runs Cargo with `args`, which are split at spaces.

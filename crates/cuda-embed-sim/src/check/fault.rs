@@ -29,6 +29,8 @@ pub(crate) struct Site {
     pub place: Arc<Place>,
     /// The compiler made the instruction from several lines.
     pub is_merged: bool,
+    /// It works on values from two paths, so it may stand for an instruction of each.
+    pub uses_joined_values: bool,
 }
 
 /// What one thread did at one operation.

@@ -319,7 +319,7 @@ impl Machine<'_, '_> {
         let visible = mask & !located.local;
         self.grid.changes += u64::from(changed & visible != 0);
         let op = self.warp.frame.in_kernel(self.warp.op);
-        if !self.grid.program.sites[op].is_merged {
+        if self.grid.settings.checks_races && !self.grid.program.sites[op].is_merged {
             let old = self.warp.last_stores;
             let new = |lane: usize| if visible >> lane & 1 == 1 { op as u32 } else { old[lane] };
             self.warp.last_stores = u32::collect(new).0;

@@ -116,7 +116,8 @@ impl Barriers {
     }
 
     /// A thread may return before a barrier. It may not go round the barrier and on with the work
-    /// behind it, which shows in a store that only comes after the barrier.
+    /// behind it, which shows in a store that only comes after the barrier. Outside of loops, a store
+    /// of joined values may be the one before a `return`, folded into the kernel's last.
     fn check_exited(
         &mut self,
         program: &Program,
@@ -131,6 +132,8 @@ impl Barriers {
                     && program.leads_to(barrier, store)
                     && !program.leads_to(store, barrier)
                     && store != barrier
+                    && (!program.sites[store].uses_joined_values
+                        || program.leads_to(barrier, barrier))
                 {
                     return Err(misuse::skipped_barrier(
                         (waiting.op, *thread),

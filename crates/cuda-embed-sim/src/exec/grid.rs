@@ -5,6 +5,7 @@ use super::block::{Block, Snapshot, Turn};
 use super::machine::GridState;
 use crate::check::{Cause, Fault, Finding, Scene, coordinates};
 use crate::memory::{Memory, MemoryKind};
+use crate::number::with_default_rounding;
 
 /// A seed shuffles the blocks within runs of at most this many. A GPU, too, starts them roughly in
 /// order, and CUB's scans rely on that.
@@ -100,7 +101,7 @@ impl Program {
             changes: 0,
             bytes: 0,
         };
-        let outcome = run_blocks(&mut grid);
+        let outcome = with_default_rounding(&mut || run_blocks(&mut grid));
         workspace.iter().for_each(|workspace| memory.free(workspace));
         outcome.map_err(|(fault, block_id)| {
             let (kernel, sites) = (&self.routines[0].name, &self.sites);

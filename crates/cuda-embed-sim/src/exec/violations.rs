@@ -60,7 +60,8 @@ pub(super) fn bad_access(
         let help = "only the host can write it; use a `__device__` variable or a buffer";
         (Cause::IllegalAddress, "writes to read-only memory".to_owned(), help.to_owned())
     };
-    let mut note = format!("{name} has {}", bytes(region.len));
+    let mut note =
+        format!("{} has {}", name.replace("an allocation", "the allocation"), bytes(region.len));
     if !is_inside && region.len.is_multiple_of(size) && offset % size as i64 == 0 {
         note += &format!(", so this is element {} of {}", offset / size as i64, region.len / size);
     }
@@ -79,7 +80,7 @@ fn stray_access(machine: &Machine, lane: usize, at: u64, request: Request) -> Bo
         let help =
             "keep the buffer alive for as long as a launch, a graph or a stored pointer uses it";
         return fault("uses memory after it was freed", what, help)
-            .note(format!("{name} had {}", bytes(len)));
+            .note(format!("it had {}", bytes(len)));
     }
     let index_help = "check the index against the array's length";
     for (base, space) in [(address::SHARED, "shared"), (address::LOCAL, "local")] {

@@ -5,6 +5,7 @@
 
 mod decoder;
 mod instructions;
+mod joins;
 mod layout;
 mod operands;
 mod slots;
@@ -91,8 +92,10 @@ fn lower_function(lowering: &mut Lowering, unit: usize, function: &Function) -> 
         let place = Arc::new(Place { file: None, line: start.1, caller: None });
         let what = format!("the function `{}`", readable_name(&function.name));
         for action in [refusal(what, why), Action::Exit] {
-            lowering
-                .push(Op { guard: None, action }, Site { place: place.clone(), is_merged: false });
+            lowering.push(
+                Op { guard: None, action },
+                Site { place: place.clone(), is_merged: false, uses_joined_values: false },
+            );
         }
     }
     layout.into_routine(function.name.clone(), entry)
@@ -100,20 +103,24 @@ fn lower_function(lowering: &mut Lowering, unit: usize, function: &Function) -> 
 
 fn lower_body(lowering: &mut Lowering, unit: usize, body: &Body, layout: &mut Layout) {
     let (entry, mut starts) = (lowering.program.ops.len(), Vec::new());
-    let site = |it: &Instruction| Site { place: it.place.clone(), is_merged: it.is_merged };
+    let joins = joins::uses_joined_values(body);
+    let site = |index: usize| {
+        let Instruction { place, is_merged, .. } = &body.instructions[index];
+        Site { place: place.clone(), is_merged: *is_merged, uses_joined_values: joins[index] }
+    };
     let first = &body.instructions[0];
     let mut decoder = Decoder::new(lowering, unit, body, layout, first);
     if instructions::receive_register_params(&mut decoder).is_ok() {
         decoder
             .into_actions()
             .into_iter()
-            .for_each(|action| lowering.push(Op { guard: None, action }, site(first)));
+            .for_each(|action| lowering.push(Op { guard: None, action }, site(0)));
     }
-    for instruction in &body.instructions {
+    for (index, instruction) in body.instructions.iter().enumerate() {
         starts.push(lowering.program.ops.len());
         let ops =
             Decoder::new(lowering, unit, body, layout, instruction).into_ops(instructions::decode);
-        ops.into_iter().for_each(|op| lowering.push(op, site(instruction)));
+        ops.into_iter().for_each(|op| lowering.push(op, site(index)));
     }
     // A label was the number of an instruction, and becomes that of its first operation.
     for op in &mut lowering.program.ops[entry..] {

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use crate::exec::{Class, Slots};
-use crate::ptx::{Body, Operand, Type};
+use crate::ptx::{Body, Instruction, Operand, Type};
 
 /// Where a register is. One of 128 bits also has the slot after this.
 #[derive(Clone, Copy)]
@@ -50,27 +50,45 @@ pub(super) fn assign(body: &Body) -> (Vec<Slot>, Slots) {
     (slots, counts)
 }
 
-fn live_ranges(body: &Body) -> Vec<Range> {
+/// For each instruction, whether a branch leads to it.
+pub(super) fn jump_targets(body: &Body) -> Vec<bool> {
     let mut is_target = vec![false; body.instructions.len()];
-    let mut loops = Vec::new();
+    jumps(body).into_iter().for_each(|(target, _)| is_target[target] = true);
+    is_target
+}
+
+/// The target and the instruction of each branch.
+fn jumps(body: &Body) -> Vec<(usize, usize)> {
+    let mut all = Vec::new();
     for (at, instruction) in body.instructions.iter().enumerate() {
         for_each_leaf(&instruction.operands, &mut |leaf| {
             if let Operand::Label(target) = *leaf {
-                is_target[target] = true;
-                loops.extend((target <= at).then_some((target, at)));
+                all.push((target, at));
             }
         });
     }
+    all
+}
+
+/// The operands that an instruction surely sets, and the others.
+pub(super) fn written_and_read<'a>(
+    instruction: &'a Instruction<'a>,
+) -> (&'a [Operand<'a>], &'a [Operand<'a>]) {
+    let is_set =
+        |first: &Operand| !matches!(first, Operand::Address(..)) && instruction.guard.is_none();
+    instruction.operands.split_at(instruction.operands.first().is_some_and(is_set).into())
+}
+
+fn live_ranges(body: &Body) -> Vec<Range> {
+    let (is_target, mut loops) = (jump_targets(body), jumps(body));
+    loops.retain(|(target, at)| target <= at);
     let whole = Range { first: 0, last: body.instructions.len(), home: None };
     let mut ranges = vec![None; body.registers.len()];
     body.register_params.iter().for_each(|(_, register)| ranges[*register] = Some(whole));
     let mut block = 0;
     for (at, instruction) in body.instructions.iter().enumerate() {
         block += usize::from(is_target[at]);
-        let is_set =
-            |first: &Operand| !matches!(first, Operand::Address(..)) && instruction.guard.is_none();
-        let set = usize::from(instruction.operands.first().is_some_and(is_set));
-        let (written, read) = instruction.operands.split_at(set);
+        let (written, read) = written_and_read(instruction);
         for (operands, home) in
             [(instruction.guard.as_slice(), None), (read, None), (written, Some(block))]
         {

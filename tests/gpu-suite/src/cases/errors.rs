@@ -1,5 +1,6 @@
 //! A real driver's refusals get the right kind, and the next launch works.
 
+use cuda_embed_runtime::testing::is_simulated;
 use cuda_embed_runtime::{DeviceAddr, Error, ErrorKind, Launch, cuda_kernel};
 
 use super::basics::check_saxpy;
@@ -61,7 +62,9 @@ fn an_earlier_fault_is_reported_as_earlier() -> Outcome {
     let stream = stream()?;
     let mut good = stream.alloc_zeros::<u32>(1)?;
     // SAFETY: no memory is mapped at null, so the write faults and harms only this process.
-    unsafe { store(&stream, Launch::new(1, 1), &mut DeviceAddr::<u32>::null())? };
+    let faulty = unsafe { store(&stream, Launch::new(1, 1), &mut DeviceAddr::<u32>::null()) };
+    // The simulator runs a kernel within its launch, so that call fails already.
+    faulty.or_else(|error| if is_simulated(stream.context()) { Ok(()) } else { Err(error) })?;
     expect_error(stream.synchronize().map_err(Error::from), ErrorKind::EarlierFault, "earlier")?;
     // SAFETY: it writes one value.
     let result = unsafe { store(&stream, Launch::new(1, 1), &mut good) };

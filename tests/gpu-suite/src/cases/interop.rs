@@ -6,11 +6,12 @@ mod argument_lists;
 use std::time::{Duration, Instant};
 use std::{mem, ptr};
 
+use cuda_embed_runtime::testing::is_simulated;
 use cuda_embed_runtime::{DeviceAddr, Launch, SurfaceObject, TextureObject, Timer, cuda_kernel};
 use cudarc::driver::{result, sys};
 
 use super::basics::{ramp, slow_copy};
-use crate::case::{Case, Outcome, case, expect, stream};
+use crate::case::{Case, Outcome, case, expect, skip_unless, stream};
 use crate::cuda_modules::{BASICS, CANDLE};
 
 pub const CASES: &[Case] = &[
@@ -76,6 +77,7 @@ fn a_texture_reads_what_a_surface_wrote() -> Outcome {
 
 fn the_timer_agrees_with_the_hosts_clock() -> Outcome {
     let stream = stream()?;
+    skip_unless(!is_simulated(stream.context()), "a real GPU's clock")?;
     let (from, mut to) = (stream.clone_htod(&ramp(32))?, stream.alloc_zeros::<f32>(32)?);
     let started = Instant::now();
     // SAFETY: one value for each thread.

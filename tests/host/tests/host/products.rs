@@ -2,8 +2,7 @@
 
 use std::process::Command;
 
-use stand_in_cudart::{Event, Runtime};
-use test_support::{Project, Ran, cli};
+use test_support::{Project, Ran, cli, sim};
 
 use crate::{kernel_source, project};
 
@@ -37,9 +36,14 @@ fn with_the_static_runtime_a_program_starts_without_cuda_and_gets_cudas_error() 
 #[test]
 fn a_device_linked_library_works_in_a_shared_library() {
     let plugin = project("host-plugin", "0.1.0", "[lib]\ncrate-type = [\"cdylib\"]");
-    let entry = "#[unsafe(no_mangle)] extern \"C\" fn entry() -> i32 {
-                     unsafe { launch_apply(std::ptr::null_mut()) }
-                 }";
+    let entry = "unsafe extern \"C\" { fn cudaMallocHost(to: &mut *mut f32, len: usize) -> i32; }
+        #[unsafe(no_mangle)] extern \"C\" fn entry() -> i32 {
+            let mut value = std::ptr::null_mut();
+            match unsafe { cudaMallocHost(&mut value, 4) } {
+                0 => unsafe { *value = 21.0; launch_apply(value) + *value as i32 },
+                error => error,
+            }
+        }";
     plugin.file("src/lib.rs", format!("{DECLARATION}{entry}"));
     let loader = "#include <dlfcn.h>
         int main(int count, char** words) {
@@ -49,25 +53,26 @@ fn a_device_linked_library_works_in_a_shared_library() {
     let mut gcc = Command::new("gcc");
     gcc.args(["loader.c", "-ldl", "-o", "loader"]);
     Ran::of(gcc.current_dir(plugin.file("loader.c", loader).dir())).ok();
-    let load = |options: &str| {
+    let load = |options: &str, mut runner: Command| {
         add_linked_library(&plugin, options);
         plugin.cargo("build").ok();
-        let mut load = Command::new(plugin.dir().join("loader"));
-        load.arg(plugin.target_dir().join("debug/libhost_plugin.so"));
-        Runtime::new().run(load.env("CUDA_VISIBLE_DEVICES", "-1"))
+        runner
+            .arg(plugin.dir().join("loader"))
+            .arg(plugin.target_dir().join("debug/libhost_plugin.so"));
+        runner.env("CUDA_VISIBLE_DEVICES", "-1").output().unwrap()
     };
 
-    let shared = load(".cudart(Cudart::Shared)");
-    assert_eq!((shared.stdout(), &*shared.launches()[0].kernel), ("", "apply(float*)"));
-    assert_eq!(shared.events.last(), Some(&Event::Unregistered));
-    let own_runtime = load("");
-    assert!(matches!(own_runtime.output.status.code(), Some(35 | 100)), "{own_runtime:?}");
+    let shared = load(".cudart(Cudart::Shared)", sim("exec"));
+    assert_eq!(shared.status.code(), Some(42), "{shared:?}");
+    let own_runtime = load("", Command::new("env"));
+    assert!(matches!(own_runtime.status.code(), Some(35 | 100)), "{own_runtime:?}");
 }
 
 /// A crate whose `call` launches a kernel with `value`, through the host function `function`.
 fn launching_crate(name: &str, version: &str, function: &str, value: i32) -> Project {
     let source = format!(
-        "static __global__ void kernel(int) {{}}
+        "#include <cstdio>
+         static __global__ void kernel(int value) {{ printf(\"{name} has %d\\n\", value); }}
          extern \"C\" void {function}() {{ kernel<<<1, 1>>>({value}); }}"
     );
     let rust =
@@ -99,8 +104,9 @@ fn two_crates_may_share_every_name_but_those_of_their_functions() {
     let right = launching_crate("host-right", "1.0.0", "launch_right", 2);
     let program = user_of("host-two-crates", [("host-left", &left), ("host-right", &right)]);
     program.cargo("build").ok();
-    let run = Runtime::new().run(&mut Command::new(program.binary("debug")));
-    assert_eq!(Vec::from_iter(run.launches().iter().map(|launch| launch.args[0][0])), [1, 2]);
+    Ran::of(sim("exec").arg(program.binary("debug")))
+        .ok()
+        .says(&["host-left has 1\nhost-right has 2\n"]);
 }
 
 #[test]

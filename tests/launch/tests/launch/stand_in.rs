@@ -5,7 +5,7 @@ use std::process::Command;
 use std::ptr;
 
 use cudarc::driver::result::{launch_kernel, module};
-use test_support::{Ran, root};
+use test_support::Ran;
 
 use crate::*;
 
@@ -14,13 +14,6 @@ fn load(image: &[u8]) -> u32 {
     let mut words = vec![0u64; image.len() / 8 + 1];
     unsafe { words.as_mut_ptr().cast::<u8>().copy_from(image.as_ptr(), image.len()) };
     unsafe { module::load_data(words.as_ptr().cast()) }.err().map_or(0, |error| error.0 as u32)
-}
-
-#[test]
-fn it_uses_none_of_the_products_code() {
-    let mut tree = Command::new(env!("CARGO"));
-    tree.args(["tree", "--package=stand-in-libcuda", "--prefix=none"]).current_dir(root());
-    Ran::of(&mut tree).ok().says(&["object"]).never_says(&["/crates/cuda-"]);
 }
 
 #[test]
