@@ -111,6 +111,20 @@ impl State {
         Ok(())
     }
 
+    /// Runs `call` in the context of a module or a function, which need not be the thread's own.
+    pub(crate) fn in_context_of<T>(
+        &mut self,
+        handle: Handle,
+        call: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let of_module = self.libraries.get(&handle).and_then(|library| library.owner);
+        let owner = of_module.or(self.functions.get(&handle).map(|function| function.context));
+        let own = CURRENT.replace(owner.unwrap_or(CURRENT.get()));
+        let result = call(self);
+        CURRENT.set(own);
+        result
+    }
+
     fn make_current(&mut self, context: Handle) -> Result<Handle, u32> {
         if context != 0 && !self.contexts.contains_key(&context) {
             self.doubt("the context was destroyed");

@@ -180,7 +180,7 @@ exports! { via dispatch;
 
     fn cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char) |state| {
         let kernel = state.kernel(module, name)?;
-        give(function, state.function_of(kernel)?)
+        give(function, state.in_context_of(module, |state| state.function_of(kernel))?)
     }
 
     fn cuKernelSetAttribute(attribute: u32, value: u32, kernel: Handle, device: i32) |state| {
@@ -196,19 +196,23 @@ exports! { via dispatch;
     }
 
     fn cuFuncGetAttribute(value: *mut u32, attribute: u32, function: Handle) |state| {
-        let key = state.function_key(function)?;
-        give(value, state.attribute(key, attribute)?)
+        state.in_context_of(function, |state| {
+            let key = state.function_key(function)?;
+            give(value, state.attribute(key, attribute)?)
+        })
     }
 
     fn cuFuncSetAttribute(function: Handle, attribute: u32, value: u32) |state| {
-        let key = state.function_key(function)?;
-        state.check_setting(key, attribute, value)?;
+        let key = state.in_context_of(function, |state| {
+            let key = state.function_key(function)?;
+            state.check_setting(key, attribute, value).map(|()| key)
+        })?;
         state.functions.entry(key).and_modify(|function| _ = function.settings.insert(attribute, value));
         Ok(())
     }
 
     fn cuFuncSetCacheConfig(function: Handle, _config: u32) |state| {
-        state.function_key(function).map(drop)
+        state.in_context_of(function, |state| state.function_key(function)).map(drop)
     }
 
     fn cuFuncSetSharedMemConfig(function: Handle, _config: u32) |state| {

@@ -248,7 +248,7 @@ exports! { via dispatch;
     }
 
     fn cuModuleGetGlobal_v2(address: *mut u64, len: *mut u64, module: Handle, name: *const c_char) |state| {
-        state.variable((address, len), module, name, &[false, true])
+        state.in_context_of(module, |state| state.variable((address, len), module, name, &[false, true]))
     }
 
     fn cuModuleLoad(module: *mut Handle, path: *const c_char) |state| {

@@ -63,9 +63,11 @@ impl State {
         threads: i32,
         dynamic_bytes: usize,
     ) -> Result<u32, u32> {
-        let key = self.function_key(function)?;
         require(threads > 0, INVALID_VALUE)?;
-        self.resident_blocks(key, threads as u64, dynamic_bytes as u64)
+        self.in_context_of(function, |state| {
+            let key = state.function_key(function)?;
+            state.resident_blocks(key, threads as u64, dynamic_bytes as u64)
+        })
     }
 
     /// Gives the block size with the most resident threads, and the grid that fills the GPU with it.

@@ -27,11 +27,11 @@ template <class T> __host__ __device__ Bits result(T value) { return value != va
 
 #define WITHIN(ulps, T, function, low, high)                                                       \
     {                                                                                              \
-        T* out = managed<T>(4096);                                                                 \
-        auto input = [] __host__ __device__(size_t i) { return T(low + (high - low) * (i / 4096.0)); }; \
-        agree("", 4096, [=] __device__(size_t i) { return out[i] = function(input(i)), 0; }, [](size_t) { return 0; }); \
+        T *in = managed<T>(4096), *out = managed<T>(4096);                                         \
+        for (int i = 0; i < 4096; i++) in[i] = low + (high - low) * (i / 4096.0);                  \
+        agree("", 4096, [=] __device__(size_t i) { return out[i] = function(in[i]), 0; }, [](size_t) { return 0; }); \
         for (int i = 0; i < 4096; i++) {                                                           \
-            long double exact = std::function((long double)input(i));                              \
+            long double exact = std::function((long double)in[i]);                                 \
             T size = std::abs((T)exact);                                                           \
             CHECK(std::abs(out[i] - exact) <= (ulps + 0.5) * (std::nextafter(size, (T)INFINITY) - size)); \
         }                                                                                          \

@@ -98,6 +98,12 @@ __global__ void uses_tiles(int* out) {
     out[threadIdx.x] = cg::reduce(group, tile[threadIdx.x ^ 7], cg::plus<int>()) + group.shfl_up(0, 1);
 }
 
+__global__ void uses_large_tiles(int* out) {
+    __shared__ cg::block_tile_memory<128> memory;
+    auto group = cg::tiled_partition<64>(cg::this_thread_block(memory));
+    out[threadIdx.x] = cg::reduce(group, (int)threadIdx.x, cg::plus<int>()) + group.shfl((int)threadIdx.x, 40);
+}
+
 __global__ void votes(unsigned* out) {
     unsigned lane = threadIdx.x % 32, *own = out + 8 * threadIdx.x;
     own[0] = __ballot_sync(ALL, lane % 3 == 0);
@@ -139,7 +145,7 @@ __global__ void copies_ahead(const int* in, int* out) {
     sum += stages[1][4 * i] + stages[1][4 * i + 1];
     if (i == 0) init(&barrier, blockDim.x);
     __syncthreads();
-    cuda::memcpy_async(cg::this_thread_block(), whole, in, cuda::aligned_size_t<16>(sizeof whole), barrier);
+    cuda::memcpy_async(cg::this_thread_block(), whole, in, cuda::aligned_size_t<8>(sizeof whole), barrier);
     barrier.arrive_and_wait();
     out[i] = sum + whole[127 - i];
 }
@@ -205,6 +211,8 @@ void kernels() {
     each(out, 32, [](int i) { return i % 2 ? 100 * (i - 1) : 10 * (i + 1) + 1; });
     uses_tiles<<<1, 64>>>(out);
     each(out, 64, [](int i) { return i / 8 % 2 ? 0 : i / 8 * 64 + 28; });
+    uses_large_tiles<<<2, 128>>>(out);
+    each(out, 128, [](int i) { return i < 64 ? 2016 + 40 : 6112 + 104; });
     votes<<<1, 64>>>((unsigned*)out);
     each(out, 512, [](int i) {
         unsigned lane = i / 8 % 32, down = lane % 8 < 5 ? lane + 3 : lane, up = lane % 8 < 3 ? lane : lane - 3;

@@ -100,7 +100,10 @@ fn own_places(place: &Place) -> Vec<String> {
 
 /// nvcc names its own headers by way of its `bin` directory, and cuda-build by a label.
 fn is_toolkits(file: &str) -> bool {
-    file.contains("/bin/..") || file.starts_with("$CUDA/") || file.starts_with("/usr/include/")
+    file.contains("/bin/..")
+        || file.contains("/include/cccl/")
+        || file.starts_with("$CUDA/")
+        || file.starts_with("/usr/include/")
 }
 
 /// The C++ name of a kernel, function or variable.

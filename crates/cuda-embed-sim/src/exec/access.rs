@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use super::{Bits, Machine, Source, Step, violations};
+use super::{Bits, DYNAMIC_WINDOW, Machine, Source, Step, violations};
 use crate::check::{Access, AccessKind, Fault, LANES, Mask, first_lane, lanes};
 use crate::memory::{Allocation, Lookup, address};
 use crate::ptx::Space;
@@ -231,7 +231,11 @@ impl Machine<'_, '_> {
     #[inline(always)]
     pub(super) fn shared_extent(&self, window: usize) -> Option<(usize, usize)> {
         let variable = self.grid.program.shared.get(window)?;
-        let len = if window == 0 { self.grid.launch.shared_bytes as usize } else { variable.len };
+        let len = if window == DYNAMIC_WINDOW {
+            self.grid.launch.shared_bytes as usize
+        } else {
+            variable.len
+        };
         Some((variable.offset, len))
     }
 

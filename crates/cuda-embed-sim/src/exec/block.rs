@@ -7,7 +7,7 @@ use super::barrier::Barriers;
 use super::machine::{BlockState, GridState, WarpState};
 use super::stack::{Frame, Stacks};
 use super::warp::{self, Path, State, Warp};
-use super::{Machine, Registers, Step, misuse};
+use super::{Machine, Registers, SYSTEM_WINDOW, Step, misuse};
 use crate::check::{Fault, LANES, Mask, Races, coordinates};
 use crate::memory::UNSET_BYTE;
 
@@ -59,6 +59,8 @@ impl Block {
     pub fn start(&mut self, grid: &mut GridState, id: [u32; 3], serial: u64) -> Step {
         (self.state.id, self.state.serial) = (id, serial);
         self.state.shared.fill(u128::from_ne_bytes([UNSET_BYTE; 16]));
+        let system = &grid.program.shared[SYSTEM_WINDOW];
+        self.state.shared[system.offset / 16..][..system.len / 16].fill(0);
         self.state.races.iter_mut().for_each(Races::sync_block);
         for (index, Warp { state, paths }) in self.warps.iter_mut().enumerate() {
             let mask = Mask::MAX >> LANES.saturating_sub(grid.launch.threads() - index * LANES);

@@ -22,6 +22,7 @@ pub use grid::{Launch, Settings};
 pub(crate) use machine::{Machine, Step};
 pub use program::Program;
 pub(crate) use program::{
-    Action, Barrier, Call, Callee, Compute, Meet, Op, Routine, SharedVariable, Span,
+    Action, Barrier, Call, Callee, Compute, DYNAMIC_WINDOW, Meet, Op, Routine, SYSTEM_WINDOW,
+    SharedVariable, Span,
 };
 pub(crate) use registers::{Bits, Class, Registers, Slots, Source, Value};

@@ -83,6 +83,10 @@ pub(crate) struct Routine {
     pub results: Vec<Span>,
 }
 
+/// The numbers in [`Program::shared`] of dynamic shared memory, and of the system's, which starts as zeros.
+pub(crate) const DYNAMIC_WINDOW: usize = 0;
+pub(crate) const SYSTEM_WINDOW: usize = 1;
+
 pub(crate) struct SharedVariable {
     pub name: String,
     /// Where it starts in a block's shared memory.
@@ -100,7 +104,7 @@ pub struct Program {
     pub(crate) routines: Vec<Routine>,
     /// The routine behind each function's address.
     pub(crate) addresses: HashMap<u64, usize>,
-    /// Dynamic shared memory comes first here, and last in memory.
+    /// Each has a window of addresses. Dynamic shared memory comes last in a block's memory.
     pub(crate) shared: Vec<SharedVariable>,
     pub(crate) static_shared_bytes: usize,
     pub(crate) params: Vec<Span>,

@@ -1,7 +1,7 @@
 //! The words for a bad access to memory.
 
 use super::access::{Owner, Region};
-use super::{Machine, Request, Use};
+use super::{DYNAMIC_WINDOW, Machine, Request, Use};
 use crate::check::{AccessKind, Cause, Fault, Race, readable_name};
 use crate::memory::{Lookup, MemoryKind, address};
 use crate::ptx::Space;
@@ -34,7 +34,7 @@ pub(super) fn bad_access(
     let is_inside = u64::try_from(offset).is_ok_and(|offset| offset + size <= region.len);
     let (cause, title, help) = if !is_inside {
         let help = match region.owner {
-            Owner::Shared(0) => {
+            Owner::Shared(DYNAMIC_WINDOW) => {
                 "pass a larger size of dynamic shared memory to the launch, or check the index"
             }
             Owner::Allocation => {
@@ -135,7 +135,7 @@ fn region_name(machine: &Machine, region: Region) -> String {
 
 fn shared_name(machine: &Machine, window: usize) -> String {
     let name = variable_name(&machine.grid.program.shared[window].name);
-    if window == 0 { format!("the dynamic shared memory {name}") } else { name }
+    if window == DYNAMIC_WINDOW { format!("the dynamic shared memory {name}") } else { name }
 }
 
 /// A function's own variable is named without the function.

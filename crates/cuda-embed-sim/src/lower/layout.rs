@@ -2,7 +2,7 @@
 
 use super::Lowering;
 use super::slots::{self, Slot};
-use crate::exec::{Routine, SharedVariable, Slots, Span};
+use crate::exec::{DYNAMIC_WINDOW, Routine, SharedVariable, Slots, Span};
 use crate::memory::address::{MAX_SMALL_BYTES, SMALL_WINDOWS};
 use crate::ptx::{Body, Function, Linkage, Space, Variable};
 
@@ -92,8 +92,8 @@ impl Layout {
 pub(super) fn shared_window(lowering: &mut Lowering, variable: &Variable) -> Result<usize, String> {
     let (program, name) = (&mut lowering.program, variable.name.clone());
     if variable.linkage == Linkage::Extern {
-        program.shared[0].name = name;
-        return Ok(0);
+        program.shared[DYNAMIC_WINDOW].name = name;
+        return Ok(DYNAMIC_WINDOW);
     }
     let (offset, len) = (program.static_shared_bytes, variable.size as usize);
     if program.shared.len() == SMALL_WINDOWS || (offset + len) as u64 > MAX_SMALL_BYTES {

@@ -17,7 +17,9 @@ use std::sync::Arc;
 use self::decoder::{Decoder, Unknown};
 use self::layout::Layout;
 use crate::check::{Cause, Site, first_lane, readable_name};
-use crate::exec::{Action, Machine, Op, Program, Routine, SharedVariable};
+use crate::exec::{
+    Action, DYNAMIC_WINDOW, Machine, Op, Program, Routine, SYSTEM_WINDOW, SharedVariable,
+};
 use crate::module::{Module, Symbol};
 use crate::ptx::{Body, Function, Instruction, Place};
 
@@ -27,16 +29,20 @@ pub fn lower(module: &Module, kernel: &str) -> Option<Program> {
     if !module.units[unit].functions[index].is_kernel {
         return None;
     }
-    let dynamic = SharedVariable { name: "array".to_owned(), offset: 0, len: 0 };
-    let program = Program { shared: vec![dynamic], ..Program::default() };
+    let empty = |name: &str| SharedVariable { name: name.to_owned(), offset: 0, len: 0 };
+    let program = Program { shared: vec![empty("array"), empty("reserved")], ..Program::default() };
     let mut lowering =
         Lowering { module, program, functions: vec![(unit, index)], shared: HashMap::new() };
     while let Some(&(unit, index)) = lowering.functions.get(lowering.program.routines.len()) {
         let routine = lower_function(&mut lowering, unit, &module.units[unit].functions[index]);
         lowering.program.routines.push(routine);
     }
-    lowering.program.shared[0].offset = lowering.program.static_shared_bytes;
-    Some(lowering.program)
+    let mut program = lowering.program;
+    for window in [SYSTEM_WINDOW, DYNAMIC_WINDOW] {
+        program.shared[window].offset = program.static_shared_bytes;
+        program.static_shared_bytes += program.shared[window].len;
+    }
+    Some(program)
 }
 
 /// A program that is being built.

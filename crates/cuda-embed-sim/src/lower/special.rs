@@ -1,7 +1,11 @@
 //! Special registers, such as `%tid.x`. Each is copied to a temporary slot.
 
 use super::decoder::{Decoded, Decoder, left_out, producing, unknown};
-use crate::exec::{Action, Bits, Machine};
+use crate::exec::{Action, Bits, Machine, SYSTEM_WINDOW};
+use crate::memory::address;
+
+/// `cooperative_groups` keeps the barriers of large tiles in shared memory that the system reserves.
+const SYSTEM_SHARED_BYTES: usize = 1024;
 
 fn copy<B: Bits>(
     d: &mut Decoder,
@@ -56,6 +60,11 @@ pub(super) fn register(d: &mut Decoder, name: &str) -> Decoded<usize> {
         // `cooperative_groups` finds the grid's barrier through these two.
         "%envreg1" => |machine, _| machine.grid.workspace >> 32,
         "%envreg2" => |machine, _| machine.grid.workspace,
+        "%reserved_smem_offset_1" => {
+            let start = u64::from(address::small_start(SYSTEM_WINDOW));
+            d.lowering.program.shared[SYSTEM_WINDOW].len = SYSTEM_SHARED_BYTES;
+            return copy(d, move |_, _| start);
+        }
         _ => return not_known(name),
     };
     copy(d, value)

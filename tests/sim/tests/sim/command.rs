@@ -195,7 +195,7 @@ fn bad_options_name_their_fix() {
         ("test --seed one", "whole number"),
         ("run --max-memory 5", "with a unit"),
         ("exec", "name the program"),
-        ("exec --gup l4 true", "--gpu"),
+        ("exec --gup l4 true", "'--gup'"),
         ("exec ./missing", "cannot run ./missing"),
     ] {
         Ran::of(&mut sim(args)).fails_with(&[words]);
