@@ -35,10 +35,52 @@ pub(crate) struct Request {
 /// Where each lane's bytes are. An inactive lane has some active lane's pointer.
 #[repr(C, align(32))]
 pub(crate) struct Located {
-    pub pointers: [*mut u8; LANES],
+    hosts: [u64; LANES],
     /// The lanes that point into shared memory, and into their own stack.
     shared: Mask,
     local: Mask,
+}
+
+impl Located {
+    #[inline(always)]
+    pub fn pointer(&self, lane: usize) -> *mut u8 {
+        ptr::with_exposed_provenance_mut(self.hosts[lane] as usize)
+    }
+}
+
+// These two are not inlined, since the compiler makes vector code of them only on their own.
+
+/// Adds `shift` to each address. Gives the bits that are set in any offset from `start`, and in any
+/// distance from there to `last`. A top bit is set if an address lies outside.
+#[inline(never)]
+fn translate(
+    addresses: &[u64; LANES],
+    [start, last, shift]: [u64; 3],
+    hosts: &mut [u64; LANES],
+) -> (u64, u64) {
+    let (mut offsets, mut rests) = (0, 0);
+    for (address, host) in addresses.iter().zip(hosts) {
+        let offset = address.wrapping_sub(start);
+        (offsets, rests, *host) =
+            (offsets | offset, rests | last.wrapping_sub(offset), address.wrapping_add(shift));
+    }
+    (offsets, rests)
+}
+
+/// Gives the highest offset from `start`, and the bits that are set in any.
+#[inline(never)]
+fn translate_shared(
+    addresses: &[u32; LANES],
+    start: u32,
+    shift: u32,
+    offsets: &mut [u32; LANES],
+) -> (u32, u32) {
+    let (mut highest, mut any) = (0, 0);
+    for (address, offset) in addresses.iter().zip(offsets) {
+        let within = address.wrapping_sub(start);
+        (highest, any, *offset) = (within.max(highest), any | within, within.wrapping_add(shift));
+    }
+    (highest, any)
 }
 
 #[derive(Clone, Copy)]
@@ -106,81 +148,99 @@ impl Machine<'_, '_> {
     }
 
     /// Checks an access, and tells the race detector of it if it is a read.
-    #[inline]
+    #[inline(always)]
     pub fn locate(
         &mut self,
         operand: &Address,
         request: Request,
         mask: Mask,
     ) -> Result<Located, Box<Fault>> {
-        if let (Address::Narrow(source, offset), Some(Space::Shared), Mask::MAX) =
-            (operand, request.space, mask)
-        {
-            let row = self.warp.registers.read(source);
-            let addresses = u32::collect(|lane| row.0[lane].wrapping_add(*offset)).0;
-            if let Some(offsets) = self.shared_offsets(&addresses, request.size) {
-                if request.purpose == Use::Read {
-                    self.check_read(&offsets, request, mask)?;
-                }
-                let memory = self.block.shared.as_mut_ptr().cast::<u8>();
-                let pointers = offsets.map(|offset| memory.wrapping_add(offset as usize));
-                return Ok(Located { pointers, shared: mask, local: 0 });
-            }
-        }
         self.locate_all(&self.addresses(operand, request.space), request, mask)
     }
 
-    /// The most common access of a tuned kernel: a whole warp, within one shared variable.
+    /// A short cut for the most common access of a tuned kernel: a whole warp reads one shared
+    /// variable. Gives the block's shared memory and each lane's offset in it, if that is the case.
     #[inline(always)]
-    fn shared_offsets(&self, addresses: &[u32; LANES], size: u32) -> Option<[u32; LANES]> {
-        let window = address::small_window(addresses[0]);
-        let ((offset, len), start) = (self.shared_extent(window)?, address::small_start(window));
-        let last = (len as u32).checked_sub(size)?;
-        let (mut highest, mut any) = (0, 0);
-        for address in addresses {
-            highest = highest.max(address.wrapping_sub(start));
-            any |= address;
+    pub fn locate_shared_read(
+        &mut self,
+        operand: &Address,
+        request: Request,
+        mask: Mask,
+        offsets: &mut [u32; LANES],
+    ) -> Result<Option<*const u8>, Box<Fault>> {
+        let (Address::Narrow(source, offset), Some(Space::Shared), Mask::MAX) =
+            (operand, request.space, mask)
+        else {
+            return Ok(None);
+        };
+        let addresses = &self.warp.registers.read(source).0;
+        let window = address::small_window(addresses[0].wrapping_add(*offset));
+        let Some((start, len)) = self.shared_extent(window) else { return Ok(None) };
+        let first = address::small_start(window).wrapping_sub(*offset);
+        let (highest, any) = translate_shared(addresses, first, start as u32, offsets);
+        if highest as usize + request.size as usize > len || any & (request.size - 1) != 0 {
+            return Ok(None);
         }
-        let shift = (offset as u32).wrapping_sub(start);
-        (highest <= last && any & (size - 1) == 0)
-            .then(|| u32::collect(|lane| addresses[lane].wrapping_add(shift)).0)
+        self.check_read(offsets, request, mask).map(|()| Some(self.block.shared.as_ptr().cast()))
     }
 
     /// As [`Self::locate`], for generic addresses.
-    #[inline(never)]
+    #[inline(always)]
     pub fn locate_all(
         &mut self,
         addresses: &[u64; LANES],
         request: Request,
         mask: Mask,
     ) -> Result<Located, Box<Fault>> {
-        let mut located = Located { pointers: [ptr::null_mut(); LANES], shared: 0, local: 0 };
+        let mut located = Located { hosts: [0; LANES], shared: 0, local: 0 };
+        self.fill(&mut located, addresses, request, mask).map(|()| located)
+    }
+
+    #[inline(never)]
+    fn fill(
+        &mut self,
+        located: &mut Located,
+        addresses: &[u64; LANES],
+        request: Request,
+        mask: Mask,
+    ) -> Step {
         let first = addresses[first_lane(mask)];
-        let own =
-            u64::collect(|lane| if mask >> lane & 1 == 1 { addresses[lane] } else { first }).0;
-        if !self.region(first).is_some_and(|it| self.place(&mut located, it, &own, request, mask)) {
-            // The lanes reach several regions, or one of them is at fault.
-            let mut pointers = located.pointers;
-            for lane in lanes(mask) {
-                let (one, region) = ([addresses[lane]; LANES], self.region(addresses[lane]));
-                if !region.is_some_and(|it| self.place(&mut located, it, &one, request, 1 << lane))
-                {
-                    return Err(violations::bad_access(
-                        self,
-                        lane,
-                        addresses[lane],
-                        region,
-                        request,
-                    ));
-                }
-                pointers[lane] = located.pointers[lane];
-            }
-            lanes(mask).for_each(|lane| located.pointers[lane] = pointers[lane]);
+        let masked;
+        let own = if mask == Mask::MAX {
+            addresses
+        } else {
+            masked =
+                u64::collect(|lane| if mask >> lane & 1 == 1 { addresses[lane] } else { first });
+            &masked.0
+        };
+        if !self.region(first).is_some_and(|it| self.place(located, it, own, request, mask)) {
+            self.fill_each(located, addresses, request, mask)?;
         }
         if request.purpose == Use::Read && located.shared != 0 && self.block.races.is_some() {
-            self.check_read(&self.offsets_of(&located), request, located.shared)?;
+            self.check_read(&self.offsets_of(located), request, located.shared)?;
         }
-        Ok(located)
+        Ok(())
+    }
+
+    /// The lanes reach several regions, or one of them is at fault.
+    #[cold]
+    fn fill_each(
+        &mut self,
+        located: &mut Located,
+        addresses: &[u64; LANES],
+        request: Request,
+        mask: Mask,
+    ) -> Step {
+        let mut pointers = located.hosts;
+        for lane in lanes(mask) {
+            let (one, region) = ([addresses[lane]; LANES], self.region(addresses[lane]));
+            if !region.is_some_and(|it| self.place(located, it, &one, request, 1 << lane)) {
+                return Err(violations::bad_access(self, lane, addresses[lane], region, request));
+            }
+            pointers[lane] = located.hosts[lane];
+        }
+        lanes(mask).for_each(|lane| located.hosts[lane] = pointers[lane]);
+        Ok(())
     }
 
     /// Checks only that the addresses are multiples of the request's size.
@@ -204,22 +264,20 @@ impl Machine<'_, '_> {
         mask: Mask,
     ) -> bool {
         let size = u64::from(request.size);
-        let (last, mut outside, mut any) = (region.len.wrapping_sub(size), 0, 0);
-        for (address, pointer) in addresses.iter().zip(&mut located.pointers) {
-            let offset = address.wrapping_sub(region.start);
-            outside |= offset | last.wrapping_sub(offset);
-            any |= address;
-            *pointer = region.host.wrapping_add(offset as usize);
-        }
-        if (outside | last) >> 63 == 1 || any & (size - 1) != 0 || !region.allows(request) {
+        let last = region.len.wrapping_sub(size);
+        let shift = (region.host.expose_provenance() as u64).wrapping_sub(region.start);
+        let (offsets, rests) =
+            translate(addresses, [region.start, last, shift], &mut located.hosts);
+        let is_aligned = (offsets | region.start) & (size - 1) == 0;
+        if (offsets | rests | last) >> 63 == 1 || !is_aligned || !region.allows(request) {
             return false;
         }
         match region.owner {
             Owner::Shared(_) => located.shared |= mask,
             Owner::Local(_) => {
                 located.local |= mask;
-                for (lane, pointer) in located.pointers.iter_mut().enumerate() {
-                    *pointer = pointer.wrapping_add(lane * self.warp.stacks.stride);
+                for (lane, pointer) in located.hosts.iter_mut().enumerate() {
+                    *pointer = pointer.wrapping_add((lane * self.warp.stacks.stride) as u64);
                 }
             }
             Owner::Allocation | Owner::Params => {}
@@ -298,7 +356,7 @@ impl Machine<'_, '_> {
     /// Each lane's offset in the block's shared memory.
     fn offsets_of(&self, located: &Located) -> [u32; LANES] {
         let start = self.block.shared.as_ptr().addr();
-        u32::collect(|lane| located.pointers[lane].addr().wrapping_sub(start) as u32).0
+        u32::collect(|lane| (located.hosts[lane] as usize).wrapping_sub(start) as u32).0
     }
 
     fn access(&self, Request { size, kind, .. }: Request, mask: Mask) -> Access {
@@ -322,11 +380,16 @@ impl Machine<'_, '_> {
     ) -> Step {
         let visible = mask & !located.local;
         self.grid.changes += u64::from(changed & visible != 0);
+        if !self.grid.settings.checks_races {
+            return Ok(());
+        }
         let op = self.warp.frame.in_kernel(self.warp.op);
-        if self.grid.settings.checks_races && !self.grid.program.sites[op].is_merged {
-            let old = self.warp.last_stores;
-            let new = |lane: usize| if visible >> lane & 1 == 1 { op as u32 } else { old[lane] };
-            self.warp.last_stores = u32::collect(new).0;
+        if !self.grid.program.sites[op].is_merged {
+            let stores = &mut self.warp.last_stores;
+            *stores = u32::collect(
+                |lane| if visible >> lane & 1 == 1 { op as u32 } else { stores[lane] },
+            )
+            .0;
         }
         if located.shared & mask == 0 {
             return Ok(());

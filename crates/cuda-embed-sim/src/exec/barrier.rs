@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::warp::{Path, State, Warp};
-use super::{Barrier, Machine, Program, Step, misuse};
+use super::{Barrier, Bits, Machine, Program, Step, misuse};
 use crate::check::{Fault, LANES, Mask, Races, first_lane, lanes};
 
 const BARRIERS: usize = 16;
@@ -58,8 +58,8 @@ impl Barriers {
         arrivals.expected = expected.filter(|count| *count != 0);
         arrivals.masks[machine.warp.index] |= path.mask;
         self.in_use |= 1 << id;
-        let old = machine.warp.last_stores;
-        machine.warp.last_stores = std::array::from_fn(|lane| old[lane] * (!path.mask >> lane & 1));
+        let stores = &mut machine.warp.last_stores;
+        *stores = u32::collect(|lane| if path.mask >> lane & 1 == 1 { 0 } else { stores[lane] }).0;
         Ok(match barrier.waits {
             true => Path { state: State::AtBarrier(id), ..path },
             // The turn ends, so that the barrier can complete before this warp arrives again.
@@ -90,7 +90,7 @@ impl Barriers {
                 self.check_exited(program, warps, first)?;
             }
             let voters = arrivals.masks.iter().map(|mask| mask.count_ones()).sum();
-            let (mut woken, mut is_all_woken) = (Vec::new(), true);
+            let (mut woken, mut is_all_woken) = ([(0, 0); LANES], true);
             for warp in warps.iter_mut() {
                 let mut mask = 0;
                 for path in warp.paths.iter_mut().filter(|path| path.state == State::AtBarrier(id))
@@ -100,7 +100,7 @@ impl Barriers {
                     mask |= path.mask;
                 }
                 is_all_woken &= mask == warp.state.live;
-                woken.push((warp.state.index, mask));
+                woken[warp.state.index] = (warp.state.index, mask);
             }
             match races {
                 Some(races) if is_all_woken => races.sync_block(),

@@ -59,7 +59,7 @@ impl Machine<'_, '_> {
                 due |= 1 << lane;
                 let (from, len) = (copy.bytes[lane].as_ptr(), copy.request.size as usize);
                 // SAFETY: `locate` checked the pointer, and the block's shared memory never moves.
-                unsafe { copy.target.pointers[lane].copy_from_nonoverlapping(from, len) };
+                unsafe { copy.target.pointer(lane).copy_from_nonoverlapping(from, len) };
             }
             if due != 0 {
                 copy.pending &= !due;

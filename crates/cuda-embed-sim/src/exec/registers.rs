@@ -73,6 +73,18 @@ impl Registers {
         B::lane(self.read(source), lane)
     }
 
+    /// As [`Self::write`], for values that do not come from the registers. It spares a copy.
+    #[inline(always)]
+    pub fn set<B: Bits>(&mut self, slot: usize, mask: Mask, value: impl FnMut(usize) -> B) {
+        let index = self.base[B::CLASS as usize] + slot;
+        let row = &mut B::rows_mut(self)[index];
+        if mask == Mask::MAX {
+            B::fill(row, value)
+        } else {
+            B::blend(row, &B::collect(value), mask)
+        }
+    }
+
     /// Writes the lanes of `mask`.
     #[inline(always)]
     pub fn write<B: Bits>(&mut self, slot: usize, mask: Mask, row: &B::Row) {
@@ -91,6 +103,7 @@ pub(crate) trait Bits: Copy + Default + Send + Sync + 'static {
     fn lane(row: &Self::Row, lane: usize) -> Self;
     fn collect(value: impl FnMut(usize) -> Self) -> Self::Row;
     fn blend(into: &mut Self::Row, from: &Self::Row, mask: Mask);
+    fn fill(row: &mut Self::Row, value: impl FnMut(usize) -> Self);
     fn rows(registers: &Registers) -> &[Self::Row];
     fn rows_mut(registers: &mut Registers) -> &mut [Self::Row];
 }
@@ -117,12 +130,17 @@ macro_rules! integer_bits {
             }
 
             #[inline(always)]
-            fn collect(mut value: impl FnMut(usize) -> Self) -> Self::Row {
+            fn collect(value: impl FnMut(usize) -> Self) -> Self::Row {
                 let mut row = Row([0; LANES]);
+                Self::fill(&mut row, value);
+                row
+            }
+
+            #[inline(always)]
+            fn fill(row: &mut Self::Row, mut value: impl FnMut(usize) -> Self) {
                 for lane in 0..LANES {
                     row.0[lane] = value(lane);
                 }
-                row
             }
 
             #[inline(always)]
@@ -179,6 +197,11 @@ impl Bits for bool {
             mask |= Mask::from(value(lane)) << lane;
         }
         mask
+    }
+
+    #[inline(always)]
+    fn fill(row: &mut Mask, value: impl FnMut(usize) -> Self) {
+        *row = Self::collect(value);
     }
 
     #[inline(always)]

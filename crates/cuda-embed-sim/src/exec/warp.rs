@@ -117,9 +117,13 @@ fn run(
         };
         machine.warp.op = path.op;
         machine.grid.steps += 1;
+        if let (Action::Compute(compute), 1..) = (&op.action, mask) {
+            compute(machine, mask)?;
+            path.op += 1;
+            continue;
+        }
         match &op.action {
             _ if mask == 0 => {}
-            Action::Compute(compute) => compute(machine, mask)?,
             &Action::Branch(target) if mask == path.mask => {
                 let state = after_jump(machine, mask, target, started)?;
                 (path.op, path.state) = (target, state);

@@ -91,12 +91,13 @@ impl Format {
         let shift = (52 - self.mantissa_bits + least.saturating_sub(exponent)).min(62);
         let (kept, half) = (mantissa >> shift, 1 << (shift - 1));
         // Adding this much carries into the kept bits exactly when the value rounds away from zero.
-        let bias = match rounding {
-            Rounding::Nearest => half - 1 + (kept & 1),
-            Rounding::NearestAway => half,
-            Rounding::Down if is_negative => 2 * half - 1,
-            Rounding::Up if !is_negative => 2 * half - 1,
-            _ => 0,
+        let is_away = rounding == if is_negative { Rounding::Down } else { Rounding::Up };
+        let is_even_tie = (rounding == Rounding::Nearest) & (kept & 1 == 0);
+        let is_nearest = matches!(rounding, Rounding::Nearest | Rounding::NearestAway);
+        let bias = if is_away {
+            2 * half - 1
+        } else {
+            u64::from(is_nearest) * half - u64::from(is_even_tie)
         };
         let rounded = (mantissa + bias) >> shift;
         let magnitude = (exponent.saturating_sub(least) << self.mantissa_bits) + rounded;

@@ -54,7 +54,7 @@ fn update_lanes(
     for lane in lanes(mask) {
         // SAFETY: `locate` checked the bounds and the alignment of all elements.
         let (old, new) = unsafe {
-            replace(located.pointers[lane].add(index * size as usize), size, |old| {
+            replace(located.pointer(lane).add(index * size as usize), size, |old| {
                 f(machine, lane, old)
             })
         };

@@ -107,7 +107,8 @@ pub(super) fn read(
     let (located, mut bytes) = (machine.locate_all(&[address; LANES], request, 1 << lane)?, [0; 8]);
     // SAFETY: `locate_all` checked `size` bytes, and no more than `bytes` holds are copied.
     unsafe {
-        located.pointers[lane]
+        located
+            .pointer(lane)
             .copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len().min(size as usize))
     };
     Ok(u64::from_le_bytes(bytes))

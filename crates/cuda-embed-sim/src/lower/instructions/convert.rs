@@ -122,10 +122,11 @@ fn between_floats<R: Real + Value, S: Real + Value>(
     }
     let (flushes, mode) =
         (mode.flushes && S::BITS == 32, Mode { flushes: mode.flushes && R::BITS == 32, ..mode });
-    d.map_active(move |value: S| {
+    let convert = move |value: S| {
         let value = value.flush(flushes).widen();
         mode.finish(R::narrow(whole.map_or(value, |whole| whole.to_integer(value)), mode.rounding))
-    })
+    };
+    if const { R::BITS == 32 && S::BITS == 32 } { d.map(convert) } else { d.map_active(convert) }
 }
 
 /// The format of each half of a packed type.

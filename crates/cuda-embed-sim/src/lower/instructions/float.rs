@@ -58,8 +58,8 @@ impl<R: Real + 'static, B: Bits> Packed for Pair<R, B> {
 
     #[inline(always)]
     fn zip<const N: usize>(pairs: [Self; N], f: impl Fn([R; N]) -> R) -> Self {
-        let low = f(pairs.map(|pair| R::from_raw(pair.0.extend())));
-        let high = f(pairs.map(|pair| R::from_raw(pair.0.extend() >> R::BITS)));
+        let low = f(each(pairs, |pair| R::from_raw(pair.0.extend())));
+        let high = f(each(pairs, |pair| R::from_raw(pair.0.extend() >> R::BITS)));
         Self::from_register(B::truncate(low.raw() | high.raw() << R::BITS))
     }
 }
@@ -128,13 +128,18 @@ where
             },
         );
     }
-    // This is the mode of `--use_fast_math`.
-    if const { size_of::<P>() == 4 && P::Element::BITS == 32 }
-        && mode == (Mode { flushes: true, ..Mode::PLAIN })
-    {
-        return d.map(move |values| {
-            P::zip(values, |it| f(it.map(|it| it.flush(true)), Rounding::Nearest).flush(true))
-        });
+    // `--use_fast_math` flushes, and `expf` rounds down.
+    if const { size_of::<P>() == 4 && P::Element::BITS == 32 } {
+        return match mode == (Mode { flushes: true, ..Mode::PLAIN }) {
+            true => d.map(
+                #[inline(always)]
+                move |values| in_mode::<P, N>(values, Mode { flushes: true, ..Mode::PLAIN }, f),
+            ),
+            false => d.map(
+                #[inline(always)]
+                move |values| in_mode::<P, N>(values, mode, f),
+            ),
+        };
     }
     slowly::<P, N>(d, mode, f)
 }
@@ -147,9 +152,28 @@ fn slowly<P: Packed, const N: usize>(
 where
     [P; N]: Operands,
 {
-    d.map_active(move |values| {
-        P::zip(values, |it| mode.finish(f(it.map(|it| it.flush(mode.flushes)), mode.rounding)))
-    })
+    d.map_active(move |values| in_mode::<P, N>(values, mode, &f))
+}
+
+#[inline(always)]
+fn in_mode<P: Packed, const N: usize>(
+    values: [P; N],
+    mode: Mode,
+    f: impl Fn([P::Element; N], Rounding) -> P::Element,
+) -> P {
+    P::zip(
+        values,
+        #[inline(always)]
+        |it| mode.finish(f(each(it, |it| it.flush(mode.flushes)), mode.rounding)),
+    )
+}
+
+/// As `array::map`, which is not always inlined and then keeps a loop from becoming vector code.
+#[inline(always)]
+fn each<T: Copy, U: Copy, const N: usize>(values: [T; N], f: impl Fn(T) -> U) -> [U; N] {
+    let mut results = [f(values[0]); N];
+    results.iter_mut().zip(values).for_each(|(result, value)| *result = f(value));
+    results
 }
 
 pub(super) fn decode(d: &mut Decoder) -> Decoded {

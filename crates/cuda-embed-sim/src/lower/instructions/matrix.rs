@@ -347,7 +347,8 @@ impl Tile {
                 request.size as usize,
             );
             let mut changed = 0;
-            for (lane, (value, pointer)) in row.iter_mut().zip(located.pointers).enumerate() {
+            for (lane, value) in row.iter_mut().enumerate() {
+                let pointer = located.pointer(lane);
                 let (mut old, new) = ([0; 8], (*value >> shift).to_le_bytes());
                 // SAFETY: `locate_all` checked `size` bytes, which is at most 8.
                 unsafe {
@@ -395,7 +396,7 @@ pub(super) fn transfer(d: &mut Decoder) -> Decoded {
         let located = machine.locate(&address, request, rows)?;
         let pointer = |matrix: usize, lane: usize, half: usize| {
             let (row, column) = cell(lane, half, is_transposed);
-            located.pointers[8 * matrix + row].cast::<u16>().wrapping_add(column)
+            located.pointer(8 * matrix + row).cast::<u16>().wrapping_add(column)
         };
         for (matrix, target) in targets.iter().enumerate() {
             // SAFETY: `locate` checked 16 aligned bytes for each row.

@@ -1,8 +1,8 @@
 //! Loads, stores and asynchronous copies.
 
-use crate::check::{AccessKind, LANES, lanes};
-use crate::exec::{Action, Address, Bits, Request, Source, Step, Use, Value};
-use crate::lower::decoder::{Decoded, Decoder, mapping, producing, unknown};
+use crate::check::{AccessKind, LANES, Mask, lanes};
+use crate::exec::{Action, Address, Bits, Machine, Request, Source, Step, Use, Value};
+use crate::lower::decoder::{Decoded, Decoder, mapping, unknown};
 use crate::lower::layout::Home;
 use crate::lower::operands::elements;
 use crate::ptx::{Literal, Operand, Space, Type};
@@ -86,33 +86,53 @@ fn load_as<T: Value>(d: &mut Decoder, qualifiers: &Qualifiers, targets: Vec<usiz
     if let Some(start) = kernel_param(d, request.size as usize) {
         d.operand()?;
         return targets.into_iter().enumerate().try_for_each(|(index, target)| {
-            d.push(Action::Compute(producing(target, move |machine, _| {
+            d.compute(move |machine, mask| {
                 let bytes =
                     &machine.grid.launch.params[start + index * size_of::<T>()..][..size_of::<T>()];
                 // SAFETY: the slice has the size of `T`, which is an integer.
-                unsafe { bytes.as_ptr().cast::<T>().read_unaligned() }.to_register()
-            })))
+                let value = unsafe { bytes.as_ptr().cast::<T>().read_unaligned() }.to_register();
+                machine.warp.registers.set::<T::Bits>(target, mask, |_| value);
+                Ok(())
+            })
         });
     }
     let address = d.address(request.space)?;
     d.compute(move |machine, mask| {
-        let located = machine.locate(&address, request, mask)?;
-        for (index, target) in targets.iter().enumerate() {
-            // SAFETY: `locate` checked the whole vector at each pointer, and `T` is an integer.
-            let read = |lane: usize| unsafe {
-                located.pointers[lane].cast::<T>().add(index).read_unaligned()
-            };
-            machine.warp.registers.write::<T::Bits>(
-                *target,
-                mask,
-                &T::Bits::collect(|lane| read(lane).to_register()),
-            );
+        let mut offsets = [0; LANES];
+        // SAFETY: both ways of locating check the whole vector at each pointer.
+        unsafe {
+            if let Some(memory) =
+                machine.locate_shared_read(&address, request, mask, &mut offsets)?
+            {
+                gather::<T>(machine, &targets, mask, |lane| memory.add(offsets[lane] as usize));
+            } else {
+                let located = machine.locate(&address, request, mask)?;
+                gather::<T>(machine, &targets, mask, |lane| located.pointer(lane));
+            }
         }
         if request.kind == AccessKind::Strong {
             machine.poll(mask);
         }
         Ok(())
     })
+}
+
+/// Loads one `T` into each of `targets`.
+///
+/// # Safety
+/// `T` must be an integer, and each lane's `pointer` valid for that many of them.
+#[inline(always)]
+unsafe fn gather<T: Value>(
+    machine: &mut Machine,
+    targets: &[usize],
+    mask: Mask,
+    pointer: impl Fn(usize) -> *const u8,
+) {
+    for (index, target) in targets.iter().enumerate() {
+        // SAFETY: the caller's promise.
+        let read = |lane: usize| unsafe { pointer(lane).cast::<T>().add(index).read_unaligned() };
+        machine.warp.registers.set::<T::Bits>(*target, mask, |lane| read(lane).to_register());
+    }
 }
 
 /// Where the next operand is among the kernel's parameters, if it names `size` bytes of one.
@@ -159,14 +179,19 @@ fn store_as<T: Value + PartialEq>(
         let (located, mut changed) = (machine.locate(&address, request, mask)?, 0);
         for (index, source) in sources.iter().enumerate() {
             let row = machine.warp.registers.read(source);
-            for lane in lanes(mask) {
+            let mut store = |lane: usize| {
                 let value = T::from_register(T::Bits::lane(row, lane));
                 // SAFETY: `locate` checked the whole vector at each pointer, and `T` is an integer.
                 unsafe {
-                    let pointer = located.pointers[lane].cast::<T>().add(index);
+                    let pointer = located.pointer(lane).cast::<T>().add(index);
                     changed |= u32::from(pointer.read_unaligned() != value) << lane;
                     pointer.write_unaligned(value);
                 }
+            };
+            if mask == Mask::MAX {
+                (0..LANES).for_each(&mut store)
+            } else {
+                lanes(mask).for_each(store)
             }
         }
         machine.wrote(&located, request, mask, changed)
@@ -232,7 +257,7 @@ fn start_copy(d: &mut Decoder) -> Decoded {
                 let target = &mut bytes[lane][start as usize..][..size as usize];
                 // SAFETY: `locate_all` checked that many bytes.
                 unsafe {
-                    located.pointers[lane].copy_to_nonoverlapping(target.as_mut_ptr(), target.len())
+                    located.pointer(lane).copy_to_nonoverlapping(target.as_mut_ptr(), target.len())
                 };
             }
             Ok(())
