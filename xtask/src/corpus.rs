@@ -7,7 +7,6 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use stand_in_driver::{Gpu, Machine};
 
 use crate::fetch;
 use crate::shell::{read, run};
@@ -118,29 +117,17 @@ impl Corpus {
         println!("{} files, {} kernels, the same as cuobjdump finds", files.len(), ours.len());
         println!("the fatbins total {bytes} bytes");
         ensure!(bytes <= MOST_BYTES, "that is over {MOST_BYTES}");
-        launch(&binary, gpus > 0)
+        launch(&project, &bin.join("nvcc"), gpus > 0)
     }
 }
 
-fn launch(binary: &Path, has_gpu: bool) -> Result<()> {
-    if has_gpu {
-        let result: String = read(&mut Command::new(binary))?;
-        ensure!(result.trim() == "[2.5, 4.5, 6.5]", "affine_f32 gave {result}");
-        println!("affine_f32 gives the right result on this machine's GPU");
-        return Ok(());
-    }
-    let ran = Machine::new(&[Gpu::H100]).run(&mut Command::new(binary));
-    let launches = ran.launches();
-    let is_right = |args: &[Vec<u8>]| {
-        args.len() == 7 && args[0] == 3usize.to_ne_bytes() && args[6] == 0.5f32.to_ne_bytes()
+fn launch(project: &Project, nvcc: &Path, has_gpu: bool) -> Result<()> {
+    let (mut command, place) = match has_gpu {
+        true => (Command::new(project.binary("debug")), "this machine's GPU"),
+        false => (project.sim("run --quiet"), "the simulator"),
     };
-    ensure!(
-        matches!(&launches[..], [one] if one.kernel == "affine_f32" && is_right(&one.args)),
-        "{:?}",
-        ran.output
-    );
-    println!(
-        "affine_f32 reaches the stand-in driver with its arguments; its result is skipped: there is no GPU"
-    );
+    let result = read(command.env("CUDA_EMBED_NVCC", nvcc))?;
+    ensure!(result.trim() == "[2.5, 4.5, 6.5]", "affine_f32 gave {result}");
+    println!("affine_f32 gives the right result on {place}");
     Ok(())
 }

@@ -7,7 +7,8 @@ use anyhow::{Result, ensure};
 use test_support::Ran;
 
 use crate::fetch;
-use crate::shell::{self, cargo, target_dir};
+use crate::shell::{self, cargo, root, target_dir};
+use crate::sim::sim;
 
 pub fn run() -> Result<()> {
     let nvcc: PathBuf = fetch::toolkit()?.join("nvcc");
@@ -17,14 +18,16 @@ pub fn run() -> Result<()> {
     shell::run(shell::cli().arg("inspect").arg(&binary))?;
     println!("\nRunning {}", binary.display());
     let ran = Ran::of(&mut Command::new(&binary));
-    print!("{}", ran.text);
-    if !ran.success {
-        let has_no_gpu =
-            ["no NVIDIA driver", "no GPU", "stub"].iter().any(|why| ran.text.contains(why));
-        ensure!(has_no_gpu, "the example failed");
-        println!(
-            "\nThere is no GPU here, so the kernel did not run. Copy that one file to a machine with one."
-        );
+    let has_no_gpu =
+        ["no NVIDIA driver", "no GPU", "stub"].iter().any(|why| ran.text.contains(why));
+    if ran.success || !has_no_gpu {
+        print!("{}", ran.text);
+        ensure!(ran.success, "the example failed");
+        println!("It ran on this machine's GPU.");
+        return Ok(());
     }
+    println!("There is no GPU here, so `cargo cuda-embed sim run` runs it.\n");
+    shell::run(&mut sim(root(), &["run", "--quiet", "--package=saxpy"])?)?;
+    println!("It ran on a simulated L4, on the CPU, and not on a real GPU.");
     Ok(())
 }

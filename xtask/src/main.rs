@@ -49,7 +49,7 @@ enum Task {
     CompareTuning(compare::tuning::CompareTuning),
     /// Builds candle's kernels into one binary, compares it with cuobjdump, and launches one
     Corpus(corpus::Corpus),
-    /// Builds the quick start, lists the targets in it, and runs it
+    /// Builds the quick start, lists the targets in it, and runs it on the GPU or the simulator
     Demo,
     /// Edits published kernels at random, and compares each incremental build with a cold one
     EditTest(edit_test::EditTest),

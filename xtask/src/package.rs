@@ -6,7 +6,6 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
-use stand_in_driver::{Gpu, Machine};
 use test_support::Project;
 
 use crate::shell::{self, PUBLISHED, cargo, root, target_dir};
@@ -39,7 +38,9 @@ impl Package {
         check_manifests()?;
         let outside = Project::new("outside");
         self.use_from(&outside, &packaged(&outside.dir().with_file_name("crates"))?)?;
-        println!("the examples build from the packaged crates, and the CLI installs from them");
+        println!(
+            "the examples build from the packaged crates, and the CLI installs from them and simulates one"
+        );
         self.use_from(&outside, &last_commit()?)?;
         println!("they also build from the last commit, by its git URL");
         for (name, _) in SLOW_EXAMPLES.iter().filter(|(name, _)| !self.wants(name)) {
@@ -63,12 +64,25 @@ impl Package {
         copy_examples(project, source)?;
         shell::run(&mut cargo("build --quiet --workspace"))?;
         let saxpy = project.target_dir().join("debug/saxpy");
-        let ran = Machine::new(&[Gpu::A100]).run(&mut Command::new(&saxpy));
-        ensure!(matches!(&ran.launches()[..], [one] if one.kernel == "saxpy"), "{:?}", ran.output);
 
         shell::run(cargo("install --quiet --debug --force --root installed").args(&source.cli))?;
         let installed = project.dir().join("installed/bin/cargo-cuda-embed");
-        shell::read(Command::new(installed).args(["check", "--gpu", "a100"]).arg(saxpy))?;
+        shell::read(Command::new(&installed).args(["check", "--gpu", "a100"]).arg(saxpy))?;
+        let mut simulate = Command::new(installed);
+        simulate
+            .args(["sim", "run", "--quiet", "--gpu=a100", "--package=saxpy"])
+            .args(&source.config);
+        // Cargo builds the simulator inside the cache, and looks for its settings above that.
+        let patches = source.config.iter().map(|option| option.replace("--config=", "") + "\n");
+        project.file(".cargo/config.toml", String::from_iter(patches));
+        simulate.current_dir(project.dir()).env("CUDA_EMBED_CACHE", project.dir().join("cache"));
+        simulate.env("CUDA_EMBED_NVCC", bin.join("nvcc")).env("CUDA_EMBED_ARCHS", "80");
+        let printed = shell::read(
+            simulate
+                .env("CARGO_TARGET_DIR", project.target_dir())
+                .env("CARGO_PROFILE_DEV_DEBUG", "false"),
+        )?;
+        ensure!(printed.contains("results are right"), "{printed}");
 
         for (name, action) in SLOW_EXAMPLES.iter().filter(|(name, _)| self.wants(name)) {
             let mut command = cargo(&format!("{action} --quiet"));

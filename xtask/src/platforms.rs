@@ -1,14 +1,13 @@
 //! Other platforms, all with the oldest Rust that the crates promise.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use stand_in_driver::{Gpu, Machine};
 
 use crate::fetch;
 use crate::shell::{self, PUBLISHED, root, target_dir};
+use crate::sim::sim;
 
 const WINDOWS: &str = "x86_64-pc-windows-msvc";
 const ARM: &str = "aarch64-unknown-linux-gnu";
@@ -59,28 +58,26 @@ pub fn run(options: Options) -> Result<()> {
         return Ok(());
     }
 
-    let mut build: Command =
-        cargo(&["build", "--package=saxpy", "--package=stand-in-libcuda", "--target", ARM]);
-    shell::run(&mut build)
+    shell::run(&mut cargo(&["build", "--package=saxpy", "--target", ARM]))
         .context("this needs Debian's gcc-aarch64-linux-gnu and libc6-dev-arm64-cross")?;
+    let mut simulator = cargo(&["rustc", "--package=cuda-embed-sim-cudart", "--crate-type=cdylib"]);
+    shell::run(simulator.args(["--target", ARM]))?;
     run_on_arm(&built.join(ARM).join("debug"))?;
     println!(
-        "the quick start, built for {ARM}, launches under qemu on the stand-in driver as a Jetson Orin"
+        "the quick start and the simulator, built for {ARM}, compute under qemu as a Jetson Orin"
     );
     Ok(())
 }
 
 fn run_on_arm(dir: &Path) -> Result<()> {
-    let mut qemu = Command::new("qemu-aarch64");
-    qemu.args([OsString::from("-L"), "/usr/aarch64-linux-gnu".into(), dir.join("saxpy").into()]);
-    let ran =
-        Machine::new(&[Gpu::Orin]).built_at(dir.join("libstand_in_libcuda.so")).run(&mut qemu);
-    let is_right = |args: &[Vec<u8>]| args[..2] == [1000u32.to_le_bytes(), 2f32.to_le_bytes()];
-    ensure!(
-        matches!(&ran.launches()[..], [one] if one.kernel == "saxpy" && is_right(&one.args)),
-        "{:?}",
-        ran.output
-    );
+    std::fs::copy(dir.join("libcuda_embed_sim_cudart.so"), dir.join("libcuda.so"))?;
+    let mut qemu = sim(
+        root(),
+        &["exec", "--gpu=sm_87", "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-E"],
+    )?;
+    let printed =
+        shell::read(qemu.arg(format!("LD_LIBRARY_PATH={}", dir.display())).arg(dir.join("saxpy")))?;
+    ensure!(printed.contains("results are right"), "{printed}");
     let inspected = shell::read(
         shell::cli().args(["check", "--gpu=sm_87", "--no-jit"]).arg(dir.join("saxpy")),
     )?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-pub const PUBLISHED: [&str; 8] = [
+pub const PUBLISHED: [&str; 11] = [
     "cuda-fatbin",
     "cuda-embed-manifest",
     "cuda-embed-syntax",
@@ -14,6 +14,9 @@ pub const PUBLISHED: [&str; 8] = [
     "cuda-embed-macros",
     "cuda-embed-types",
     "cuda-embed-runtime",
+    "cuda-embed-sim",
+    "cuda-embed-sim-driver",
+    "cuda-embed-sim-cudart",
     "cuda-embed-cli",
 ];
 

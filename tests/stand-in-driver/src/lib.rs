@@ -1,8 +1,8 @@
 //! Runs real cudarc and the real runtime over a stand-in `libcuda`.
 //!
-//! The stand-in plays chosen GPUs and a driver version, checks each call against the rules of
-//! `cuda.h`, records it, and fails calls on request. Device memory is host memory. **It runs no
-//! kernel**, so it shows what reaches the driver and never what a GPU would compute. Linux only.
+//! The stand-in is the simulator's driver, playing chosen GPUs and a driver version. It holds each
+//! call to the rules of `cuda.h`, records it, and fails calls on request. **It runs no kernel**, so
+//! it shows what reaches the driver and never what a GPU would compute. Linux only.
 //!
 //! ```no_run
 //! use stand_in_driver::{Gpu, Machine};

@@ -181,11 +181,6 @@ impl Machine {
         }
     }
 
-    /// Uses a build of the stand-in for another platform.
-    pub fn built_at(self, library: PathBuf) -> Self {
-        Self { files: Files::Other(library), ..self }
-    }
-
     /// Uses an optimized build of the stand-in, for benchmarks.
     pub fn optimized(self) -> Self {
         Self { files: Files::Other(library("release")), ..self }

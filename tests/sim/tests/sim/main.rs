@@ -4,6 +4,7 @@
 
 mod bad_ptx;
 mod command;
+mod examples;
 mod expressions;
 mod faults;
 mod instructions;
