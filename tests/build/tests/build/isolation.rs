@@ -204,3 +204,16 @@ fn two_crates_that_use_much_of_the_standard_library_link_and_run() {
     });
     assert_eq!(Crate::empty().output(&[&a, &long], &["a", "long_name"]), "21 109");
 }
+
+#[test]
+fn the_variables_of_relocatable_device_code_do_not_clash() {
+    let source = "__device__ int d; __constant__ int c; __managed__ int m;\nextern \"C\" int NAME() { return 1; }";
+    let [a, b] = ["a", "b"].map(|name| {
+        Crate::new(
+            name,
+            &[("k.cu", source)],
+            &format!("library=ops file=k.cu rdc define=NAME={name}"),
+        )
+    });
+    assert_eq!(Crate::empty().output(&[&a, &b], &["a", "b"]), "1 1");
+}

@@ -10,8 +10,8 @@ use object::{
 
 /// How the variables of namespace `std` start, at its top level and inside its functions.
 const STANDARD_PREFIXES: [&str; 7] = ["St", "NSt", "NSs", "ZSt", "ZNSt", "ZNKSt", "ZNSs"];
-/// In these sections, nvcc lists the `__device__` and `__constant__` variables of relocatable code.
-const DEVICE_VARIABLE_LISTS: [&str; 2] = [".nvHRDE", ".nvHRCE"];
+/// This function of nvcc's names every `__device__` and `__constant__` variable of relocatable code.
+const REGISTRATION: &str = "cudaEntityRegisterCallback";
 /// All that the initialiser of `<iostream>` names, besides its own variable.
 const IOSTREAM_NAMES: [&str; 4] =
     ["_ZNSt8ios_base4InitC1Ev", "_ZNSt8ios_base4InitD1Ev", "__dso_handle", "__cxa_atexit"];
@@ -54,10 +54,11 @@ pub(super) fn definitions<'a>(
                 .filter(|it| it.kind() != ComdatKind::NoDuplicates)
                 .flat_map(|it| it.sections()),
         );
-        let lists =
-            DEVICE_VARIABLE_LISTS.iter().filter_map(|name| file.section_by_name(name)?.data().ok());
-        let device_variables =
-            HashSet::<&[u8]>::from_iter(lists.flat_map(|list| list.split(|byte| *byte == 0)));
+        let registrations =
+            file.sections().filter(|it| it.name().is_ok_and(|name| name.contains(REGISTRATION)));
+        let registered = HashSet::<&str>::from_iter(
+            registrations.flat_map(|it| targets(file, &it)).map(|(name, _)| name),
+        );
         for symbol in file.symbols().filter(|symbol| symbol.is_global()) {
             let (Ok(name), Some(section)) = (symbol.name(), symbol.section_index()) else {
                 continue;
@@ -67,7 +68,7 @@ pub(super) fn definitions<'a>(
             let is_variable = || file.section_by_index(section).is_ok_and(|it| is_writable(&it));
             let is_private = || {
                 name.contains("_GLOBAL__N_")
-                    || device_variables.contains(name.as_bytes())
+                    || registered.contains(name)
                     // The interface leaves out kernels, their stubs and `__device__` functions.
                     || (is_function && (!host_functions.contains(name) || is_template(name)))
             };
@@ -125,26 +126,29 @@ pub(super) fn is_writable(section: &Section) -> bool {
     !is_constant && !section.name().is_ok_and(|name| name.starts_with(".data.rel.ro"))
 }
 
+/// The name and the section of each symbol that a section refers to.
+fn targets<'a, 'f>(
+    file: &'f File<'a>,
+    section: &Section,
+) -> Vec<(&'a str, Option<Section<'a, 'f>>)> {
+    let symbols = section.relocations().filter_map(|(_, relocation)| match relocation.target() {
+        RelocationTarget::Symbol(index) => file.symbol_by_index(index).ok(),
+        _ => None,
+    });
+    Vec::from_iter(symbols.map(|symbol| {
+        let section = symbol.section_index().and_then(|index| file.section_by_index(index).ok());
+        (symbol.name().unwrap_or_default(), section)
+    }))
+}
+
 /// Whether the object runs the user's code before or after `main`. nvcc's registration of the
 /// kernels and the set-up of `<iostream>` do not count, since they serve only the object itself.
 pub(super) fn has_initialiser(file: &File) -> bool {
-    let targets = |section: &Section| {
-        let symbols =
-            section.relocations().filter_map(|(_, relocation)| match relocation.target() {
-                RelocationTarget::Symbol(index) => file.symbol_by_index(index).ok(),
-                _ => None,
-            });
-        Vec::from_iter(symbols.map(|symbol| {
-            let section =
-                symbol.section_index().and_then(|index| file.section_by_index(index).ok());
-            (symbol.name().unwrap_or_default(), section)
-        }))
-    };
     let is_in = |section: &Option<Section>, word: &str| {
         section.as_ref().is_some_and(|it| it.name().is_ok_and(|name| name.contains(word)))
     };
     let is_iostreams = |function: &Section| {
-        let used = targets(function);
+        let used = targets(file, function);
         !used.is_empty()
             && used
                 .iter()
@@ -154,7 +158,7 @@ pub(super) fn has_initialiser(file: &File) -> bool {
         [".init_array", ".fini_array", ".ctors", ".dtors"].iter().any(|it| name.starts_with(it))
     };
     let lists = file.sections().filter(|section| section.name().is_ok_and(is_list));
-    lists.flat_map(|list| targets(&list)).any(|(_, function)| {
+    lists.flat_map(|list| targets(file, &list)).any(|(_, function)| {
         !is_in(&function, "__cudaRegisterAll") && !function.as_ref().is_some_and(is_iostreams)
     })
 }
