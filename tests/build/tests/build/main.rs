@@ -28,6 +28,7 @@ mod links;
 mod machines;
 mod manual;
 mod messages;
+mod mixed_crates;
 mod never_stale;
 mod only;
 mod options;
