@@ -45,8 +45,11 @@ fn cargo_reruns_the_script_for_every_input_and_for_nothing_else() {
         has_rerun(&project, &[("NVCC_APPEND_FLAGS", "-Dk=renamed")])
             && kernels() == "added renamed "
     );
-    let keep = [("CUDA_EMBED_KEEP", "kernels/kept")];
+    let keep = [("CUDA_EMBED_KEEP", "inc/kept")];
     assert!(has_rerun(&project, &keep) && !has_rerun(&project, &keep));
+    // Cargo cannot watch a glob's folder that the script writes to.
+    let keep = [("CUDA_EMBED_KEEP", "kernels/kept")];
+    assert!(has_rerun(&project, &keep) && has_rerun(&project, &keep));
 
     project.file("kernels/a.cu", "broken");
     for _ in 0..2 {
