@@ -38,11 +38,10 @@ fn copy(
     })
 }
 
-/// The address of `len` bytes at `offset` of a variable.
-unsafe fn inside(symbol: usize, offset: usize, len: usize) -> Result<(u64, usize), u32> {
+/// One side of a copy, at `offset` of a variable. The copy checks its own bounds.
+unsafe fn inside(symbol: usize, offset: usize) -> Result<(u64, usize), u32> {
     let (address, size) = variable(symbol)?;
-    require(offset.saturating_add(len) as u64 <= size, INVALID_VALUE)
-        .map(|()| (address + offset as u64, 0))
+    Ok((address + size.min(offset as u64), 0))
 }
 
 exports! { via dispatch;
@@ -105,13 +104,13 @@ forwards! {
     [ptsz] cudaMemcpy2DAsync(to: u64, to_pitch: usize, from: u64, from_pitch: usize, width: usize, height: usize, kind: u32, stream: Handle)
         => copy((to, to_pitch), (from, from_pitch), (width, height), kind, stream);
     [ptds] cudaMemcpyToSymbol(symbol: usize, from: u64, len: usize, offset: usize, kind: u32)
-        => copy(inside(symbol, offset, len)?, (from, 0), (len, 1), kind, 0);
+        => copy(inside(symbol, offset)?, (from, 0), (len, 1), kind, 0);
     [ptsz] cudaMemcpyToSymbolAsync(symbol: usize, from: u64, len: usize, offset: usize, kind: u32, stream: Handle)
-        => copy(inside(symbol, offset, len)?, (from, 0), (len, 1), kind, stream);
+        => copy(inside(symbol, offset)?, (from, 0), (len, 1), kind, stream);
     [ptds] cudaMemcpyFromSymbol(to: u64, symbol: usize, len: usize, offset: usize, kind: u32)
-        => copy((to, 0), inside(symbol, offset, len)?, (len, 1), kind, 0);
+        => copy((to, 0), inside(symbol, offset)?, (len, 1), kind, 0);
     [ptsz] cudaMemcpyFromSymbolAsync(to: u64, symbol: usize, len: usize, offset: usize, kind: u32, stream: Handle)
-        => copy((to, 0), inside(symbol, offset, len)?, (len, 1), kind, stream);
+        => copy((to, 0), inside(symbol, offset)?, (len, 1), kind, stream);
     [ptds] cudaMemset(to: u64, value: i32, len: usize) => cuMemsetD8_v2(to, value as u8, len);
     [ptsz] cudaMemsetAsync(to: u64, value: i32, len: usize, stream: Handle) => cuMemsetD8Async(to, value as u8, len, stream);
     [ptds] cudaMemset2D(to: u64, pitch: usize, value: i32, width: usize, height: usize) => cuMemsetD2D8_v2(to, pitch, value as u8, width, height);

@@ -64,6 +64,9 @@ pub struct LaunchRecord {
     pub args: Vec<Vec<u8>>,
 }
 
+/// Links inputs into a cubin for a compute capability.
+pub type Linker = fn(u32, &[Input]) -> Result<Vec<u8>, Refusal>;
+
 /// See the module's documentation.
 pub trait Host: Send + Sync {
     /// The machine.
@@ -80,8 +83,8 @@ pub trait Host: Send + Sync {
     /// Follows every call that the driver answered.
     fn record(&self, _name: &'static str, _code: u32, _record: Record) {}
 
-    /// May link in the place of ptxas and nvlink.
-    fn link(&self, _capability: u32, _inputs: &[Input]) -> Option<Result<Vec<u8>, Refusal>> {
+    /// What links in the place of ptxas and nvlink, if anything does.
+    fn linker(&self) -> Option<Linker> {
         None
     }
 }

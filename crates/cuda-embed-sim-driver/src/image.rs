@@ -122,6 +122,12 @@ pub(crate) fn choose(image: &[u8], specs: &Specs) -> Result<Chosen, Refusal> {
 }
 
 impl Chosen {
+    /// The cubin that the driver linked for itself, from the PTX in `sources`.
+    pub fn linked(bytes: Vec<u8>, sources: Vec<String>) -> Result<Self, Refusal> {
+        let target = Cubin::parse(&bytes).or(Err(silent(INVALID_IMAGE)))?.target();
+        Ok(Self { target, bytes, sources, substitute: None })
+    }
+
     /// Reads the kernels' limits. For PTX that takes ptxas; without it only declared limits hold.
     pub fn into_code(self, specs: &Specs) -> Result<Code, Refusal> {
         let Self { target, mut bytes, sources, substitute } = self;

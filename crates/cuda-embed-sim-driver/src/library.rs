@@ -71,9 +71,7 @@ impl State {
                 Err((NO_BINARY_FOR_GPU, _)) if !parts.is_empty() => {
                     let inputs = parts.iter().filter_map(|part| Input::of_fatbin(part, specs).ok());
                     let (cubin, sources) = linker::link(&Vec::from_iter(inputs), specs)?;
-                    let mut chosen = image::choose(&cubin, specs)?;
-                    chosen.sources = sources;
-                    chosen
+                    image::Chosen::linked(cubin, sources)?
                 }
                 chosen => chosen?,
             };
@@ -87,13 +85,16 @@ impl State {
             }
             chosen.into_code(specs).map(Arc::new)
         });
-        Library {
-            owner,
-            code: code.collect(),
-            modules: BTreeMap::new(),
-            managed: Managed::default(),
-            blanks: BTreeMap::new(),
+        let code = Vec::from_iter(code);
+        if host().config().settings.is_some() && matches!(code[..], [Err((NO_BINARY_FOR_GPU, _))]) {
+            note_once(format!(
+                "note: the program loads an image with no code for {}, so its kernels fail with an \
+                 error, as on a real GPU. Add that target to the build, or choose another `--gpu`\n",
+                self.gpus[0].gpu()
+            ));
         }
+        let (modules, blanks) = (BTreeMap::new(), BTreeMap::new());
+        Library { owner, code, modules, managed: Managed::default(), blanks }
     }
 
     fn add_library(&mut self, library: Library) -> Handle {
@@ -186,10 +187,8 @@ impl State {
                 .ok_or(NOT_FOUND)?
                 .start()
         } else {
-            let (key, kind) = match is_managed {
-                true => ((0, name), MemoryKind::Managed),
-                false => ((self.current()?, name), MemoryKind::Device),
-            };
+            let key = (if is_managed { 0 } else { self.current()? }, name.clone());
+            let kind = MemoryKind::Variable { name, is_constant: false, is_managed };
             let blank = Kept(MEMORY.allocate(variable.size(), kind).ok_or(OUT_OF_MEMORY)?);
             self.library(library)?.blanks.entry(key).or_insert(blank).0.start()
         };
@@ -200,13 +199,16 @@ impl State {
 
 /// Says once for each pair of targets that other PTX runs than the GPU's machine code came from.
 fn note_substitute(code: &Code) {
-    static NOTED: Mutex<Vec<String>> = Mutex::new(Vec::new());
     let Some(substitute) = code.substitute else { return };
-    let note = format!(
+    note_once(format!(
         "note: a GPU would run this program's {} code, which has no PTX. The simulator runs its {substitute} PTX, \
          as under CUDA_FORCE_PTX_JIT=1, and that may take other `#if` branches\n",
         code.target
-    );
+    ));
+}
+
+fn note_once(note: String) {
+    static NOTED: Mutex<Vec<String>> = Mutex::new(Vec::new());
     let mut noted = NOTED.lock().unwrap_or_else(PoisonError::into_inner);
     if !noted.contains(&note) {
         say(&note);

@@ -18,8 +18,8 @@ pub struct Input {
     pub name: String,
     /// The image as it was given. PTX ends in a NUL.
     pub image: Vec<u8>,
-    /// Its unlinked machine code for the GPU, or why it has none.
-    cubin: Result<Vec<u8>, Refusal>,
+    /// Its machine code for the GPU.
+    cubin: Vec<u8>,
     sources: Vec<String>,
 }
 
@@ -28,11 +28,13 @@ impl Input {
         let image::Chosen { target, bytes, sources, .. } = image::choose(image, specs)?;
         let cubin = match target.is_virtual() {
             true => {
-                Ok(tools::assemble(&bytes, target.arch(), specs.capability(), &["--compile-only"])?)
+                tools::assemble(&bytes, target.arch(), specs.capability(), &["--compile-only"])?
             }
-            false if Cubin::parse(&bytes).is_ok_and(|cubin| cubin.is_relocatable()) => Ok(bytes),
-            false => Err(silent(INVALID_IMAGE)),
+            false => bytes,
         };
+        // Another linker judges its inputs itself.
+        let is_unlinked = Cubin::parse(&cubin).is_ok_and(|cubin| cubin.is_relocatable());
+        require(is_unlinked || host().linker().is_some(), INVALID_IMAGE).map_err(silent)?;
         Ok(Self { name, image: image.to_vec(), cubin, sources })
     }
 
@@ -41,17 +43,15 @@ impl Input {
     }
 }
 
+fn link_with_nvlink(capability: u32, inputs: &[Input]) -> Result<Vec<u8>, Refusal> {
+    let names = Vec::from_iter((1..=inputs.len()).map(|number| format!("input {number}.cubin")));
+    let cubins = names.iter().zip(inputs).map(|(name, input)| (&**name, &*input.cubin));
+    tools::link(capability, &Vec::from_iter(cubins))
+}
+
 /// The cubin, and the PTX of all inputs if each has some.
 pub(crate) fn link(inputs: &[Input], specs: &Specs) -> Result<(Vec<u8>, Vec<String>), Refusal> {
-    let cubin = host().link(specs.capability(), inputs).unwrap_or_else(|| {
-        let names =
-            Vec::from_iter((1..=inputs.len()).map(|number| format!("input {number}.cubin")));
-        let cubins = names
-            .iter()
-            .zip(inputs)
-            .map(|(name, input)| Ok((&**name, &**input.cubin.as_ref().map_err(Clone::clone)?)));
-        tools::link(specs.capability(), &cubins.collect::<Result<Vec<_>, Refusal>>()?)
-    })?;
+    let cubin = host().linker().unwrap_or(link_with_nvlink)(specs.capability(), inputs)?;
     let is_whole = inputs.iter().all(|input| !input.sources.is_empty());
     Ok((
         cubin,

@@ -67,7 +67,10 @@ impl Host for Simulator {
     fn report(&self, finding: &Finding) {
         let text = finding.to_string();
         say(&format!("\n{text}\n"));
-        let title = text.split_inclusive('\n').next().unwrap_or_default();
+        // Cargo hides what a doctest prints, so the summary repeats the place too.
+        let place = text.split_once("--> ").and_then(|(_, rest)| rest.split("   ").next());
+        let place = place.map(|place| format!(", at {place}")).unwrap_or_default();
+        let title = format!("{}{place}\n", text.lines().next().unwrap_or_default());
         let file = File::options().append(true).open(&self.findings);
         if let Err(why) = file.and_then(|mut file| file.write_all(title.as_bytes())) {
             say(&format!("error: cannot write to {}: {why}\n", self.findings.display()));

@@ -97,6 +97,22 @@ __global__ void half_atomic(int* out) {
     out[0] = total;
 }
 
+__global__ void early_count(int* out) {
+    __shared__ int total;
+    if (threadIdx.x == 0) total = 0;  // early_count
+    atomicAdd(&total, 1);             // early_count
+    __syncthreads();
+    out[0] = total;
+}
+
+__global__ void early_total(int* out) {
+    __shared__ int total;
+    total = 0;
+    __syncthreads();
+    atomicAdd(&total, 1);                   // early_total
+    if (threadIdx.x == 63) out[0] = total;  // early_total
+}
+
 __global__ void missing_wait(const int* in, int* out) {
     __shared__ int tile[32];
     __pipeline_memcpy_async(&tile[threadIdx.x], &in[threadIdx.x], 4);  // no_wait
@@ -219,6 +235,9 @@ int main(int, char** words) {
     if (fault == "war") write_after_read<<<1, 64>>>(ints, 2);
     if (fault == "waw") write_after_write<<<1, 32>>>(ints);
     if (fault == "unset_total") half_atomic<<<1, 64>>>(ints);
+    if (fault == "early_count") early_count<<<1, 64>>>(ints);
+    if (fault == "early_total") early_total<<<1, 64>>>(ints);
+    if (fault == "symbol") cudaMemcpyToSymbol(table, on_host, 16, 24);
     if (fault == "no_wait") missing_wait<<<1, 32>>>(ints, ints + 32);
     if (fault == "skipped") skipped_barrier<<<1, 32>>>(ints, 16);
     if (fault == "skipped_warp") skipped_barrier<<<1, 64>>>(ints, 32);

@@ -5,6 +5,7 @@
 #include <cooperative_groups/reduce.h>
 #include <cuda/atomic>
 #include <cuda/barrier>
+#include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <cuda_pipeline.h>
 
@@ -190,6 +191,41 @@ __managed__ int total = 5;
 
 __global__ void accumulates(int* value) { *value = *value * factors[0] + factors[1], total += 1; }
 
+// The compiler makes one load of four floats from these three.
+__global__ void loads_three_of_four(int* out) {
+    __shared__ __align__(16) float three[3];
+    __shared__ float4 bodies[64];
+    if (threadIdx.x < 3) three[threadIdx.x] = threadIdx.x + 1;
+    bodies[threadIdx.x] = make_float4(threadIdx.x, 2, 1, 0);
+    __syncthreads();
+    float sum = three[0] + three[1] + three[2];
+    for (int i = 0; i < 64; i++) sum += bodies[i].x * bodies[i].y + bodies[i].z;
+    bodies[threadIdx.x].w = sum;
+    __syncthreads();
+    out[threadIdx.x] = bodies[63 - threadIdx.x].w;
+}
+
+// Each of these reads a guess with a plain load, and then checks it with `atomicCAS`.
+__global__ void guesses_and_swaps(int* out) {
+    __shared__ int table[128], most;
+    __shared__ __nv_bfloat16 count;
+    table[threadIdx.x] = -1, most = 0, count = 0.f;
+    __syncthreads();
+#ifdef __CUDACC_DEBUG__
+    atomicMax(&most, threadIdx.x), table[threadIdx.x] = 1, count = 128.f;
+#else
+    int old = most, assumed;
+    do {
+        assumed = old;
+        old = atomicCAS(&most, assumed, max(assumed, (int)threadIdx.x));
+    } while (old != assumed);
+    for (int at = threadIdx.x % 7; table[at] != -1 || atomicCAS(table + at, -1, 1) != -1;) at = (at + 1) % 128;
+    atomicAdd(&count, __float2bfloat16(1));
+#endif
+    __syncthreads();
+    out[threadIdx.x] = most + table[threadIdx.x] + (int)(float)count;
+}
+
 void kernels() {
     auto each = [](int* out, int count, auto wanted) {
         finish();
@@ -201,6 +237,17 @@ void kernels() {
     each(out, 128, [](int i) { return i < 45 ? 44 - i : -1; });
     all_store_one_value<<<2, 128>>>(out, 6);
     each(out, 128, [](int i) { return 133 - i; });
+    loads_three_of_four<<<1, 64>>>(out);
+    each(out, 64, [](int) { return 6 + 2 * 2016 + 64; });
+    guesses_and_swaps<<<1, 128>>>(out);
+    each(out, 128, [](int) { return 127 + 1 + 128; });
+    auto divide = [] __host__ __device__(size_t i) {
+        __int128 a = (__int128)scrambled(4 * i) << 64 | scrambled(4 * i + 1);
+        __int128 b = ((__int128)scrambled(4 * i + 2) << 64 | scrambled(4 * i + 3)) >> i % 120 | 2;
+        unsigned __int128 all = b == -1 ? 0 : a / b ^ (unsigned __int128)a % b ^ a % b << 1;
+        return (unsigned long long)(all ^ all >> 63);
+    };
+    agree("128-bit division", 256, divide, divide);
     reduces_within_a_warp<<<1, 32>>>(out);
     each(out, 2, [](int) { return 496; });
     takes_turns_at_a_lock<<<3, 70>>>(out);

@@ -190,7 +190,7 @@ fn conclude(status: ExitStatus, findings: &str) -> ExitCode {
         } else {
             format!("{} reports", titles.len())
         };
-        output::error(&format_args!("the simulator made {count}, shown above:{list}"));
+        output::error(&format_args!("the simulator made {count}:{list}"));
     }
     match status.code() {
         Some(0) if titles.is_empty() => ExitCode::SUCCESS,

@@ -1,6 +1,6 @@
 //! Finds two accesses to one byte of shared memory that nothing orders, one of them a write.
 //!
-//! Each cell of memory remembers its last write and two reads. Between two barriers most kernels
+//! Each cell of memory remembers two writes and two reads. Between two barriers most kernels
 //! only read, so reads wait in a log, and reach the cells only if a write comes before the barrier.
 
 use super::clocks::Clocks;
@@ -54,6 +54,8 @@ pub(crate) struct Race {
 #[derive(Clone, Copy, Default)]
 struct Cell {
     write: Stamp,
+    /// A write that an atomic one replaced without being ordered after it for every thread.
+    hidden_write: Stamp,
     /// The last read, and the earlier one that is least likely to be ordered with it.
     reads: [Stamp; 2],
 }
@@ -70,6 +72,7 @@ pub(crate) struct Races {
     cell_shift: u32,
     log: Vec<LoggedRead>,
     last_write_tick: u32,
+    last_strong_write_tick: u32,
     copies_in_flight: u32,
 }
 
@@ -81,6 +84,7 @@ impl Races {
             cell_shift: WIDEST_CELL.ilog2(),
             log: Vec::new(),
             last_write_tick: 0,
+            last_strong_write_tick: 0,
             copies_in_flight: 0,
         }
     }
@@ -142,9 +146,11 @@ impl Races {
                 tick = IN_FLIGHT;
             }
             AccessKind::CopyEnd => self.copies_in_flight -= access.mask.count_ones(),
-            _ => {}
+            AccessKind::Strong => self.last_strong_write_tick = tick,
+            AccessKind::Plain => {}
         }
         let clocks = &self.clocks;
+        let may_be_hidden = self.last_strong_write_tick > clocks.block_tick;
         for lane in lanes(access.mask) {
             let (stamp, offset) = (Stamp::of(access, lane, tick), offsets[lane]);
             let is_same_value = changed >> lane & 1 == 0;
@@ -158,12 +164,20 @@ impl Races {
                 if is_contested && !is_same_value {
                     return Err(Race { earlier: cell.write, earlier_writes: true, lane, offset });
                 }
+                if may_be_hidden && !is_same_value && conflicts(clocks, cell.hidden_write, stamp) {
+                    let earlier = cell.hidden_write;
+                    return Err(Race { earlier, earlier_writes: true, lane, offset });
+                }
                 let is_recent = cell.write.tick > clocks.block_tick;
                 let is_unanimous =
                     is_same_value && (is_contested || cell.write.is_unanimous && is_recent);
                 let mut reads = cell.reads.into_iter().filter(|_| !is_unanimous);
                 if let Some(earlier) = reads.find(|read| conflicts(clocks, *read, stamp)) {
                     return Err(Race { earlier, earlier_writes: false, lane, offset });
+                }
+                if access.kind == AccessKind::Strong && !cell.write.is_unanimous {
+                    cell.hidden_write =
+                        likelier_to_race(clocks, cell.hidden_write, cell.write, stamp);
                 }
                 cell.write = Stamp { is_unanimous, ..stamp };
             }
@@ -189,12 +203,17 @@ impl Races {
     ) -> Result<(), Race> {
         self.fit_cells_to(access.size);
         let clocks = &self.clocks;
+        let may_be_hidden = is_checked && self.last_strong_write_tick > clocks.block_tick;
         for lane in lanes(access.mask) {
             let (stamp, offset) = (Stamp::of(access, lane, tick), offsets[lane]);
             for cell in cells_at(&mut self.cells, self.cell_shift, offset, access.size) {
                 let is_settled = cell.write.is_unanimous && cell.write.tick != IN_FLIGHT;
                 if is_checked && conflicts(clocks, cell.write, stamp) && !is_settled {
                     return Err(Race { earlier: cell.write, earlier_writes: true, lane, offset });
+                }
+                if may_be_hidden && conflicts(clocks, cell.hidden_write, stamp) && !is_settled {
+                    let earlier = cell.hidden_write;
+                    return Err(Race { earlier, earlier_writes: true, lane, offset });
                 }
                 let [last, other] = cell.reads;
                 let is_other_warp =
@@ -228,6 +247,16 @@ impl Stamp {
 #[inline(always)]
 fn cells_at(cells: &mut [Cell], shift: u32, offset: u32, size: u32) -> &mut [Cell] {
     &mut cells[(offset >> shift) as usize..][..(size >> shift) as usize]
+}
+
+/// Which of two writes before `now` is worth remembering: a plain one, or else another warp's.
+fn likelier_to_race(clocks: &Clocks, older: Stamp, newer: Stamp, now: Stamp) -> Stamp {
+    let rank = |write: Stamp| {
+        let is_other_warp = write.thread as usize / LANES != now.thread as usize / LANES;
+        let is_plain = write.kind != AccessKind::Strong;
+        (write.tick > clocks.block_tick, is_plain, is_other_warp, write.thread != now.thread)
+    };
+    if rank(older) > rank(newer) { older } else { newer }
 }
 
 #[inline(always)]

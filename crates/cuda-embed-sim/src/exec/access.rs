@@ -244,11 +244,14 @@ impl Machine<'_, '_> {
     }
 
     /// Checks only that the addresses are multiples of the request's size.
-    pub fn check_alignment(&mut self, addresses: &[u64; LANES], request: Request) -> Step {
-        let Some(lane) = addresses.iter().position(|at| !at.is_multiple_of(request.size.into()))
-        else {
-            return Ok(());
-        };
+    pub fn check_alignment(
+        &mut self,
+        addresses: &[u64; LANES],
+        request: Request,
+        mask: Mask,
+    ) -> Step {
+        let is_misaligned = |lane: &usize| addresses[*lane] & u64::from(request.size - 1) != 0;
+        let Some(lane) = lanes(mask).find(is_misaligned) else { return Ok(()) };
         let region = self.region(addresses[lane]);
         Err(violations::bad_access(self, lane, addresses[lane], region, request))
     }

@@ -24,8 +24,9 @@ pub(super) struct Layout {
     results: Vec<Span>,
     /// One for each of [`Body::variables`].
     pub homes: Vec<Home>,
-    /// One for each of [`Body::registers`].
+    /// These two have one for each of [`Body::registers`].
     pub slots: Vec<Slot>,
+    pub is_used: Vec<bool>,
     /// The slots of the registers. Temporary values come after them.
     pub register_slots: Slots,
     pub all_slots: Slots,
@@ -55,6 +56,7 @@ impl Layout {
 
     /// The error says which limit the function is past.
     pub fn add_body(&mut self, lowering: &mut Lowering, body: &Body) -> Result<(), String> {
+        self.is_used = super::flow::used_registers(body);
         for variable in &body.variables[self.homes.len()..] {
             let Variable { size, align, .. } = *variable;
             self.homes.push(match variable.space {

@@ -4,6 +4,7 @@
 //! only if one of its threads gets there.
 
 mod decoder;
+mod flow;
 mod instructions;
 mod joins;
 mod layout;
@@ -122,10 +123,13 @@ fn lower_body(lowering: &mut Lowering, unit: usize, body: &Body, layout: &mut La
             .into_iter()
             .for_each(|action| lowering.push(Op { guard: None, action }, site(0)));
     }
+    let guesses = flow::guesses(body);
     for (index, instruction) in body.instructions.iter().enumerate() {
         starts.push(lowering.program.ops.len());
-        let ops =
-            Decoder::new(lowering, unit, body, layout, instruction).into_ops(instructions::decode);
+        let mut decoder = Decoder::new(lowering, unit, body, layout, instruction);
+        // A guess is meant to overlap with the atomic writes of other threads.
+        decoder.modifiers.extend(guesses[index].then_some("relaxed"));
+        let ops = decoder.into_ops(instructions::decode);
         ops.into_iter().for_each(|op| lowering.push(op, site(index)));
     }
     // A label was the number of an instruction, and becomes that of its first operation.

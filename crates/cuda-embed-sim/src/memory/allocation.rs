@@ -144,8 +144,8 @@ impl Drop for Allocation {
     fn drop(&mut self) {
         match &self.kind {
             MemoryKind::Registered => {}
-            // SAFETY: the pages are this allocation's. Their addresses stay reserved for good.
             kind if kind.has_host_address() => {
+                // SAFETY: the pages are this allocation's. Their addresses stay reserved for good.
                 _ = unsafe { reserve(self.host, mapped_len(self.len)) }
             }
             _ => {

@@ -80,7 +80,7 @@ fn launching_crate(name: &str, version: &str, function: &str, value: i32) -> Pro
     let library = r#"Library::new("ops").file("ops.cu").rdc(true).cudart(Cudart::Shared)"#;
     let project = project(name, version, "");
     project.file("ops.cu", source).file("src/lib.rs", rust);
-    project.build_script(&format!(r#".archs("80").library({library})"#));
+    project.build_script(&format!(r#".archs("80+PTX").library({library})"#));
     project
 }
 

@@ -20,7 +20,10 @@ fn each_context_has_its_own_variables() {
         FLAG.write(&first, &true).unwrap();
         assert!(unsafe { FLAG.read_unchecked(&first) }.unwrap());
         let address = FLAG.address(first.context()).unwrap();
-        assert_eq!(unsafe { (address.get() as *const u8).read() }, 1);
+        let mut byte = [0u8];
+        first.context().bind_to_thread().unwrap();
+        unsafe { cudarc::driver::result::memcpy_dtoh_sync(&mut byte, address.get()) }.unwrap();
+        assert_eq!(byte, [1]);
     });
 }
 

@@ -135,6 +135,7 @@ fn rare_instructions_give_the_manuals_values() {
         ("mul24.hi.s32 r, 0xffffff, 2;", u32::MAX),
         ("add.sat.s32 r, 0x7fffffff, 1;", 0x7fff_ffff),
         ("sub.cc.u32 r, 0, 1; subc.u32 r, 5, 0;", 4),
+        ("sub.cc.u32 r, 5, 3; addc.u32 r, 0, 0;", 1),
         ("mad.lo.cc.u32 r, -1, -1, -1; madc.hi.u32 r, -1, -1, 0;", u32::MAX),
         ("dp2a.hi.s32.u32 r, 0xffff0002, 0x0403ffff, 10;", 12),
         ("cvt.sat.u8.s32 r, 300;", 255),

@@ -9,7 +9,7 @@ use std::time::Duration;
 use cuda_embed_sim_driver::Finding;
 use cuda_embed_sim_driver::code::{Refusal, STUB_LIBRARY, UNKNOWN};
 use cuda_embed_sim_driver::device::Specs;
-use cuda_embed_sim_driver::host::{Config, Host, LaunchRecord, Record};
+use cuda_embed_sim_driver::host::{Config, Host, LaunchRecord, Linker, Record};
 use cuda_embed_sim_driver::launch::Shape;
 use cuda_embed_sim_driver::linker::Input;
 use cuda_fatbin::occupancy::Multiprocessor;
@@ -133,19 +133,21 @@ impl Host for StandIn {
         }
     }
 
-    fn link(&self, capability: u32, inputs: &[Input]) -> Option<Result<Vec<u8>, Refusal>> {
-        let input = |Input { name, image, .. }: &Input| {
-            let kind = match image[0] {
-                0x7F => Kind::Cubin,
-                0x50 => Kind::Fatbin,
-                _ => Kind::Ptx,
-            };
-            jit_link::Input { name: name.clone(), kind, bytes: image.clone() }
-        };
-        let inputs = Vec::from_iter(inputs.iter().map(input));
-        Some(
-            jit_link::link(REQUEST.linker.as_ref()?, &format!("sm_{capability}"), &inputs)
-                .map_err(|log| (UNKNOWN, log)),
-        )
+    fn linker(&self) -> Option<Linker> {
+        REQUEST.linker.is_some().then_some(link_with_nvjitlink)
     }
+}
+
+fn link_with_nvjitlink(capability: u32, inputs: &[Input]) -> Result<Vec<u8>, Refusal> {
+    let input = |Input { name, image, .. }: &Input| {
+        let kind = match image[0] {
+            0x7F => Kind::Cubin,
+            0x50 => Kind::Fatbin,
+            _ => Kind::Ptx,
+        };
+        jit_link::Input { name: name.clone(), kind, bytes: image.clone() }
+    };
+    let inputs = Vec::from_iter(inputs.iter().map(input));
+    let library = REQUEST.linker.as_ref().expect("`linker` has checked this");
+    jit_link::link(library, &format!("sm_{capability}"), &inputs).map_err(|log| (UNKNOWN, log))
 }

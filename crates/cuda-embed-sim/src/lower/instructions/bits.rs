@@ -1,6 +1,7 @@
 //! Logic, shifts and bit fields.
 
 use crate::check::Mask;
+use crate::exec::Bits;
 use crate::lower::decoder::{Decoded, Decoder, wrong_type};
 use crate::ptx::Type;
 
@@ -98,8 +99,8 @@ pub(super) fn field(d: &mut Decoder) -> Decoded {
         into & !mask | field.unbounded_shl(start & 0xff) & mask
     };
     with_type!(ty, T => match d.instruction.opcode {
-        "bfe" => d.map_active(move |(a, start, len): (T, u32, u32)| extract(a.into(), start, len) as T),
-        _ => d.map(move |(a, b, start, len): (T, T, u32, u32)| insert(a.into(), b.into(), start, len) as T),
+        "bfe" => d.map_active(move |(a, start, len): (T, u32, u32)| extract(a.extend(), start, len) as T),
+        _ => d.map(move |(a, b, start, len): (T, T, u32, u32)| insert(a.extend(), b.extend(), start, len) as T),
     }; B32 | U32 | S32: u32, B64 | U64 | S64: u64)
 }
 

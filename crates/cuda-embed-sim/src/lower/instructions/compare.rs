@@ -43,13 +43,15 @@ impl Relation {
     }
 }
 
+type Logic = fn(bool, bool) -> bool;
+
 /// A comparison, with its operands taken.
 struct Comparison<'a> {
     relation: Relation,
     flushes: bool,
     operands: [&'a Operand<'a>; 2],
     /// The logic, and the predicate, that it is combined with.
-    combined: Option<(fn(bool, bool) -> bool, &'a Operand<'a>)>,
+    combined: Option<(Logic, &'a Operand<'a>)>,
 }
 
 impl<'a> Comparison<'a> {
@@ -138,7 +140,7 @@ pub(super) fn set(d: &mut Decoder) -> Decoded {
     };
     let high_one = if is_pair { one << 16 } else { 0 };
     let sources = Comparison::take(d)?.results(d, ty)?.map(Source::Slot);
-    let value = move |[low, high]: [bool; 2]| u32::from(low) * one | u32::from(high) * high_one;
+    let value = move |[low, high]: [bool; 2]| (u32::from(low) * one) | (u32::from(high) * high_one);
     d.push(Action::Compute(mapping(target, sources, value)))
 }
 

@@ -1,5 +1,6 @@
 //! Integer arithmetic.
 
+use crate::check::Mask;
 use crate::exec::{Bits, Source, Value};
 use crate::lower::decoder::{Decoded, Decoder, wrong_type};
 use crate::ptx::Type;
@@ -23,7 +24,8 @@ pub(super) fn add(d: &mut Decoder) -> Decoded {
     }
 }
 
-/// The flag is a borrow after a subtraction.
+/// A subtraction adds the complement, so its flag is set if nothing was borrowed. The manual's
+/// wording hides that, but nvcc's 128-bit division reads the flag of a `subc` with an `addc`.
 fn with_carry<B: Bits>(
     d: &mut Decoder,
     target: usize,
@@ -34,10 +36,11 @@ fn with_carry<B: Bits>(
 ) -> Decoded {
     d.compute(move |machine, mask| {
         let (registers, mut carry) = (&mut machine.warp.registers, machine.warp.carry);
-        let taken = if takes_carry { carry } else { 0 };
+        let taken = if takes_carry { carry } else { Mask::from(subtracts).wrapping_neg() };
         let exact = |lane: usize| {
-            let b = i128::from(registers.lane(&b, lane).extend()) + i128::from(taken >> lane & 1);
-            i128::from(registers.lane(&a, lane).extend()) + if subtracts { -b } else { b }
+            let [a, b] = [&a, &b].map(|source| registers.lane(source, lane).extend());
+            let b = if subtracts { B::truncate(!b).extend() } else { b };
+            u128::from(a) + u128::from(b) + u128::from(taken >> lane & 1)
         };
         if sets_carry {
             bool::blend(

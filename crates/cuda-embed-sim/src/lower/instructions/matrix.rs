@@ -328,7 +328,7 @@ impl Tile {
             (machine.addresses(&self.address, space), machine.warp.registers.read(&self.stride).0);
         let (bits, per_register) = (fragment.element.bits() as usize, fragment.per_register());
         let request = Request { space, size: 16, purpose: Use::Read, kind: AccessKind::Plain };
-        machine.check_alignment(&starts, request)?;
+        machine.check_alignment(&starts, request, Mask::MAX)?;
         // Elements of less than a byte move a whole register at a time.
         let step = if bits < 8 { per_register } else { 1 };
         let request = Request { size: (bits * step / 8) as u32, purpose, ..request };

@@ -77,11 +77,16 @@ pub(super) fn load(d: &mut Decoder) -> Decoded {
             Type::B128 => d.halves_of(result)?.to_vec(),
             _ => results.iter().map(|it| d.target_of::<<T as Value>::Bits>(it, ty.is_signed())).collect::<Decoded<_>>()?,
         };
-        load_as::<T>(d, &qualifiers, targets)
+        load_as::<T>(d, &qualifiers, targets, results)
     })
 }
 
-fn load_as<T: Value>(d: &mut Decoder, qualifiers: &Qualifiers, targets: Vec<usize>) -> Decoded {
+fn load_as<T: Value>(
+    d: &mut Decoder,
+    qualifiers: &Qualifiers,
+    targets: Vec<usize>,
+    results: &[Operand],
+) -> Decoded {
     let request = qualifiers.request(size_of::<T>() * targets.len(), Use::Read);
     if let Some(start) = kernel_param(d, request.size as usize) {
         d.operand()?;
@@ -97,6 +102,13 @@ fn load_as<T: Value>(d: &mut Decoder, qualifiers: &Qualifiers, targets: Vec<usiz
         });
     }
     let address = d.address(request.space)?;
+    let is_used =
+        |result: &Operand| matches!(*result, Operand::Register(it) if d.layout.is_used[it]);
+    if !qualifiers.is_strong && results.iter().any(is_used) && !results.iter().all(is_used) {
+        let used = targets.into_iter().enumerate().filter(|(index, _)| is_used(&results[*index]));
+        let used = used.collect();
+        return load_used_elements::<T>(d, address, request, used);
+    }
     d.compute(move |machine, mask| {
         let mut offsets = [0; LANES];
         // SAFETY: both ways of locating check the whole vector at each pointer.
@@ -112,6 +124,28 @@ fn load_as<T: Value>(d: &mut Decoder, qualifiers: &Qualifiers, targets: Vec<usiz
         }
         if request.kind == AccessKind::Strong {
             machine.poll(mask);
+        }
+        Ok(())
+    })
+}
+
+/// The compiler widens three loads into one of four elements. The element that nothing uses may lie
+/// out of bounds or be another thread's, so it is not read. `used` has each other's index and target.
+fn load_used_elements<T: Value>(
+    d: &mut Decoder,
+    address: Address,
+    whole: Request,
+    used: Vec<(usize, usize)>,
+) -> Decoded {
+    let element = Request { size: size_of::<T>() as u32, ..whole };
+    d.compute(move |machine, mask| {
+        let starts = machine.addresses(&address, whole.space);
+        machine.check_alignment(&starts, whole, mask)?;
+        for &(index, target) in &used {
+            let addresses = starts.map(|start| start.wrapping_add((index * size_of::<T>()) as u64));
+            let located = machine.locate_all(&addresses, element, mask)?;
+            // SAFETY: `locate_all` checked one element at each pointer.
+            unsafe { gather::<T>(machine, &[target], mask, |lane| located.pointer(lane)) };
         }
         Ok(())
     })
@@ -157,7 +191,7 @@ pub(super) fn store(d: &mut Decoder) -> Decoded {
             _ => d.source_of::<T>(operand),
         };
         let sources = match ty {
-            Type::B128 => d.halves_of(value)?.map(|slot| Source::<<T as Value>::Bits>::Slot(slot)).into(),
+            Type::B128 => d.halves_of(value)?.map(Source::<<T as Value>::Bits>::Slot).into(),
             _ => values.iter().map(source).collect::<Decoded<_>>()?,
         };
         store_as::<T>(d, &qualifiers, address, sources)
