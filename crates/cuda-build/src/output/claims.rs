@@ -45,6 +45,8 @@ pub(super) fn source(
             ".section {section}\n.globl {symbol}\n.hidden {symbol}\n{symbol}: .byte 0"
         );
     }
+    let own = &library.claims_symbol;
+    _ = writeln!(text, ".section .rodata\n.weak {own}\n.hidden {own}\n{own}: .byte 0");
     // An undefined symbol makes the linker take the object that defines it.
     library.anchors.iter().for_each(|anchor| _ = writeln!(text, ".globl {anchor}"));
     ("s", text + ".section .note.GNU-stack,\"\",%progbits\n")

@@ -36,6 +36,7 @@ fn a_file_with_only_an_initialiser_is_linked() {
         "library=ops glob=*.c*",
     );
     assert_eq!(base.output(&[], &["f"]), "101");
+    assert_eq!(base.output_as_staticlib(), "101");
     // Nothing names a symbol of this crate.
     let plugin = Crate::new("plugin", &[("p.cpp", &cpp)], "library=ops file=p.cpp");
     assert_eq!(Crate::empty().output(&[&plugin, &base], &["f"]), "111");

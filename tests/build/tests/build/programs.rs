@@ -125,6 +125,16 @@ impl Crate {
         }
     }
 
+    /// What `f` returns to a C program that links this crate as a `staticlib`.
+    pub fn output_as_staticlib(&self) -> String {
+        Ran::of(self.rustc("", &[]).arg("--crate-type=staticlib")).ok();
+        let (out, archive) = (&self.package.out, format!("lib{}.a", self.name));
+        let main = "#include <stdio.h>\nint f(void); int main(void) { printf(\"%d\", f()); }";
+        fs::write(out.join("main.c"), main).unwrap();
+        Ran::of(Command::new("cc").args(["main.c", &archive, "-lstdc++"]).current_dir(out)).ok();
+        Ran::of(&mut Command::new(out.join("a.out"))).ok().text
+    }
+
     /// A crate with no build script.
     pub fn empty() -> Self {
         Self { name: "program".to_owned(), package: Package::new(&[]), directives: String::new() }

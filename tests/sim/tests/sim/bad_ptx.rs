@@ -10,7 +10,16 @@ use crate::source;
 fn kernels(name: &str) -> Vec<String> {
     let mut nvcc =
         std::process::Command::new(std::env::var_os("CUDA_EMBED_NVCC").unwrap_or("nvcc".into()));
-    nvcc.args(["-ptx", "-w", "-std=c++17", "-arch=sm_89", "-o", "/dev/stdout"]).arg(source(name));
+    nvcc.args([
+        "-ptx",
+        "-w",
+        "-std=c++17",
+        "--extended-lambda",
+        "-arch=sm_89",
+        "-o",
+        "/dev/stdout",
+    ])
+    .arg(source(name));
     let text = Ran::of(&mut nvcc).ok().text;
     let (head, rest) = text.split_once(".visible .entry ").unwrap();
     let renamed = |kernel: &str| format!("{head}.entry k({}", kernel.split_once('(').unwrap().1);

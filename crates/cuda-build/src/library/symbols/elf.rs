@@ -23,6 +23,7 @@ const SHT_SYMTAB: usize = 2;
 const SHT_GROUP: usize = 17;
 /// The sections' numbers for a file that has more than a symbol's 16 bits can hold.
 const SHT_SYMTAB_SHNDX: usize = 18;
+const SHN_UNDEF: u16 = 0;
 const SHN_ABS: u16 = 0xfff1;
 const STB_LOCAL: u8 = 0;
 const STB_GLOBAL: u8 = 1;
@@ -43,12 +44,14 @@ fn number(bytes: &[u8], at: usize, size: usize) -> Option<usize> {
 
 /// The object with its global symbols as `rename` says, and a weak alias under each old name.
 /// `rename_group` names the section groups that have a local name, as those of constructors do.
-/// `anchor` is one more global symbol to define. Returns `None` for any other kind of file.
+/// `anchor` is one more global symbol to define, and `needed` one to leave undefined.
+/// Returns `None` for any other kind of file.
 pub(super) fn rename_symbols<'a>(
     object: &[u8],
     rename: impl Fn(&str) -> Option<Renaming<'a>>,
     rename_group: impl Fn(&str) -> String,
     anchor: Option<&str>,
+    needed: &str,
 ) -> Option<Vec<u8>> {
     let table =
         number(object, E_SHOFF, 8).filter(|_| object.starts_with(MAGIC_64_BIT_LITTLE_ENDIAN))?;
@@ -112,11 +115,11 @@ pub(super) fn rename_symbols<'a>(
             }
         }
     }
-    if let Some(anchor) = anchor {
+    for (name, section) in anchor.map(|it| (it, SHN_ABS)).into_iter().chain([(needed, SHN_UNDEF)]) {
         let mut symbol = [0; SYMBOL_SIZE];
-        symbol[..4].copy_from_slice(&add_name(anchor)?);
+        symbol[..4].copy_from_slice(&add_name(name)?);
         symbol[ST_INFO] = STB_GLOBAL << 4;
-        symbol[ST_SHNDX..ST_SHNDX + 2].copy_from_slice(&SHN_ABS.to_le_bytes());
+        symbol[ST_SHNDX..ST_SHNDX + 2].copy_from_slice(&section.to_le_bytes());
         symbols.extend_from_slice(&symbol);
         extension.extend([0; 4]);
     }

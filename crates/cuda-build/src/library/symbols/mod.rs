@@ -41,6 +41,8 @@ pub(crate) struct Isolated {
     pub claims: Vec<Claim>,
     /// One symbol of each object that must be linked even if nothing calls it.
     pub anchors: Vec<String>,
+    /// The symbol by which each object pulls in the claims, where another linker finishes the link.
+    pub claims_symbol: String,
     /// Every name by which other code can reach it.
     pub exports: HashSet<String>,
     /// Those that another library may replace.
@@ -76,6 +78,7 @@ pub(crate) fn isolate(library: &Subject, package: &Package) -> Result<Isolated> 
     let definitions = definitions(&files, &compiled.interface);
     let Plan { names, claims, strong } = plan(library, package, identity, &files, &definitions)?;
     let (mut objects, mut anchors) = (Vec::new(), Vec::new());
+    let claims_symbol = private_name("cuda_embed_claims", identity);
     for (number, (file, bytes)) in files.iter().zip(&compiled.objects).enumerate() {
         if file.format() != object::BinaryFormat::Elf {
             objects.push(bytes.clone());
@@ -95,6 +98,7 @@ pub(crate) fn isolate(library: &Subject, package: &Package) -> Result<Isolated> 
             rename,
             |group| private_name(group, identity),
             anchor.as_deref(),
+            &claims_symbol,
         );
         objects.push(renamed.ok_or_else(|| {
             Error::bug(&format!("an object of {} is not 64-bit little-endian ELF", spec.title()))
@@ -109,7 +113,7 @@ pub(crate) fn isolate(library: &Subject, package: &Package) -> Result<Isolated> 
     let imports = imports.map(str::to_owned).collect();
     let replaceable = definitions.iter().filter(|it| it.scope == Scope::Program);
     let replaceable = replaceable.map(|it| it.symbol.to_owned()).collect();
-    Ok(Isolated { objects, claims, anchors, exports, replaceable, imports })
+    Ok(Isolated { objects, claims, anchors, claims_symbol, exports, replaceable, imports })
 }
 
 /// What becomes of a library's definitions.
