@@ -33,18 +33,13 @@ impl Platform {
         build
     }
 
-    /// Has Cargo watch `name` in each of the spellings that `cc` reads.
-    fn watch(self, name: &str) {
+    /// Has Cargo watch `name` in each of the spellings that `cc` reads, and gives their values.
+    fn watch(self, name: &str) -> Vec<String> {
         let triple = self.triple();
         let own =
             [format!("{name}_{triple}"), format!("{name}_{}", triple.replace(['-', '.'], "_"))];
-        for name in own.into_iter().chain([
-            format!("HOST_{name}"),
-            format!("TARGET_{name}"),
-            name.to_owned(),
-        ]) {
-            env::text(&name);
-        }
+        let general = [format!("HOST_{name}"), format!("TARGET_{name}"), name.to_owned()];
+        own.iter().chain(&general).filter_map(|name| env::text(name)).collect()
     }
 }
 
@@ -118,11 +113,35 @@ impl Toolkit {
         if let Some(at) = flags.iter().position(|flag| flag == "-w") {
             flags.remove(at);
         }
+        flags.splice(
+            ..0,
+            self.flags_in_compiler_variable(compiler, is_cpp, package).unwrap_or_default(),
+        );
         flags.retain(|flag| !flag.starts_with("-flto"));
         let (flags, files) =
             expand_host_flags(flags, package).map_err(|error| error.within(variable))?;
         files.iter().for_each(|file| self.queries.depend_on(file));
         Ok(flags)
+    }
+
+    /// The flags in `CXX="g++ -mavx2"`, or in `CC`. As in `cc`, naming another compiler sets them aside.
+    fn flags_in_compiler_variable(
+        &self,
+        compiler: Option<&Path>,
+        is_cpp: bool,
+        package: &Package,
+    ) -> Option<Vec<String>> {
+        let values = Platform::CargoTarget.watch(if is_cpp { "CXX" } else { "CC" });
+        values.iter().find(|value| value.contains(char::is_whitespace))?;
+        let mut build = Platform::CargoTarget.cc(&self.queries.scratch);
+        let usual = env::program(build.try_get_compiler().ok()?.path(), &package.dir);
+        let tool =
+            build.cpp(is_cpp).try_get_compiler().ok().filter(|_| usual.as_deref() == compiler)?;
+        // `cc` shows them only in the whole command, after any launcher and before its own flags.
+        let command = tool.to_command();
+        let own = command.get_args().take(command.get_args().len() - tool.args().len());
+        let own = own.skip(usize::from(command.get_program() != tool.path()));
+        Some(own.map(|arg| arg.to_string_lossy().into_owned()).collect())
     }
 
     /// The bare compiler: `cc` takes a launcher such as sccache and any flags off `CXX`.

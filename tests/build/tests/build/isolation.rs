@@ -127,6 +127,62 @@ fn crates_share_functions_templates_exceptions_and_a_headers_registry_on_purpose
 }
 
 #[test]
+fn functions_that_differ_only_in_a_catch_clause_or_in_their_clones_are_refused() {
+    let catching = |kind: &str| {
+        format!(
+            "#include <stdexcept>\nint risk();\nextern \"C\" int f() {{\n\
+             try {{ return risk(); }} catch (const std::{kind}_error&) {{ return 1; }} catch (...) {{ return 2; }} }}"
+        )
+    };
+    let cloned = |value: &str| {
+        format!(
+            "extern \"C\" __attribute__((target_clones(\"avx2\", \"default\"))) int f() {{ return {value}; }}"
+        )
+    };
+    let mut pairs = vec![["runtime", "logic"].map(catching)];
+    pairs.extend(cfg!(target_arch = "x86_64").then(|| ["1", "2"].map(cloned)));
+    for [first, other] in pairs {
+        let risk = ("risk.cpp", "int risk() { return 1; }");
+        let package =
+            Package::new(&[("a.cpp", &first), ("b.cpp", &first), ("c.cpp", &other), risk]);
+        package
+            .run("archs=80 library=ops file=a.cpp file=c.cpp")
+            .fails_with(&["`f` is defined twice"]);
+        let equal = Crate::of("equal", package, "library=ops file=a.cpp file=b.cpp file=risk.cpp");
+        assert_eq!(equal.output(&[], &["f"]), "1");
+    }
+}
+
+#[test]
+fn a_headers_variable_is_shared_unless_a_librarys_own_code_decides_its_value() {
+    let header = "#include <vector>\nstruct Common { int n; };\ninline std::vector<int> list{0};\ninline int level;\n\
+        template <class T> const void* type_id() { static const char id = 0; return &id; }\n\
+        template <class T> T& instance() { static T value; return value; }\n\
+        template <int (*F)()> int once() { static int first = F(); return first; }\n\
+        inline int tile() { static std::vector<int> tiles(TILE); return tiles.size(); }\n\
+        inline int lane() { static std::vector<int> lanes(LANE); return lanes.size(); }";
+    let base = Package::new(&[("Cargo.toml", "base"), ("shared.h", header)]);
+    let user = |name: &str, own: u32| {
+        let source = format!(
+            "#define TILE {own}\n#include <shared.h>\nstruct Op : std::vector<int> {{ int n = {own}; }};\n\
+             inline int size() {{ return {own}; }}\n\
+             extern \"C\" int own_{name}() {{ return 1000 * lane() + 100 * tile() + 10 * once<size>() + instance<Op>().n; }}\n\
+             extern \"C\" const void* id_{name}() {{ return type_id<Common>(); }}\nextern \"C\" const void* id_a();\n\
+             extern \"C\" int shared_{name}() {{ list.push_back(0);\n\
+             return 1000 * (id_a() == id_{name}()) + 100 * list.size() + 10 * ++level + ++instance<Common>().n; }}"
+        );
+        let calls =
+            format!("include={} library=ops file=k.cpp define=LANE={own}", base.dir.display());
+        Crate::new(name, &[("Cargo.toml", name), ("k.cpp", &source)], &calls)
+    };
+    let functions = ["own_a", "own_b", "shared_a", "shared_b"];
+    assert_eq!(
+        Crate::empty().output(&[&user("b", 2), &user("a", 1)], &functions),
+        "1111 2222 1211 1322"
+    );
+}
+
+#[test]
 fn a_weak_function_can_still_be_replaced() {
     let base = library(
         "base",

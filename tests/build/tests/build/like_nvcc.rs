@@ -57,6 +57,8 @@ fn each_language_gets_its_own_variable() {
     ];
     let env = [("CFLAGS", "-DK=1"), ("CXXFLAGS", "-DK=10 -std=gnu++2a -Werror -fno-rtti")];
     assert_eq!(value_of(&env, &files, "glob=*.c*"), "21");
+    let in_compilers = [("CC", "gcc -DK=2"), ("CXX", "g++ -DK=10 -std=gnu++2a")];
+    assert_eq!(value_of(&in_compilers, &files, "glob=*.c*"), "22");
     let own = [("a.cpp", "extern \"C\" int f() { return __cplusplus / 100; }")];
     assert_eq!(value_of(&env, &own, "file=a.cpp std=c++17"), "2017");
     // gcc as Debian builds it does not know the flag, so it has reached the compiler.

@@ -42,12 +42,14 @@ fn whatever_a_host_flag_reads_is_watched_and_in_the_key() {
     let plain = "extern \"C\" int f() { return N; }";
     let included = format!("#include <n.h>\n{plain}");
     let assembled = "asm(\".data\\nbyte: .INCBIN \\\"input\\\"\\n.text\"); extern \"C\" char byte;\nextern \"C\" int f() { return byte - '0'; }";
+    let in_raw_string = "asm(R\"(.data\nbyte: .incbin \"input\"\n.text)\"); extern \"C\" char byte;\nextern \"C\" int f() { return byte - '0'; }";
     for (flags, source, file, text) in [
         ("@input", plain, "input", "-DN=#"),
         ("-specs input", plain, "input", "*cpp:\n+ -DN=#\n"),
         ("--include-directory=inc", &included, "inc/n.h", "#define N #"),
         ("--imacros=input", plain, "input", "#define N #"),
         ("", assembled, "input", "#"),
+        ("", in_raw_string, "input", "#"),
     ] {
         let mut package = Package::new(&[("a.cpp", source)]);
         package.set("CXXFLAGS", flags);

@@ -12,6 +12,8 @@ use object::{
 const STANDARD_PREFIXES: [&str; 7] = ["St", "NSt", "NSs", "ZSt", "ZNSt", "ZNKSt", "ZNSs"];
 /// This function of nvcc's names every `__device__` and `__constant__` variable of relocatable code.
 const REGISTRATION: &str = "cudaEntityRegisterCallback";
+/// This starts the name of a pointer by which an exception table finds a type.
+const TYPE_POINTER: &str = "DW.ref.";
 /// All that the initialiser of `<iostream>` names, besides its own variable.
 const IOSTREAM_NAMES: [&str; 4] =
     ["_ZNSt8ios_base4InitC1Ev", "_ZNSt8ios_base4InitD1Ev", "__dso_handle", "__cxa_atexit"];
@@ -63,8 +65,10 @@ pub(super) fn definitions<'a>(
             let (Ok(name), Some(section)) = (symbol.name(), symbol.section_index()) else {
                 continue;
             };
-            let (is_function, is_mergeable) =
-                (symbol.kind() == SymbolKind::Text, mergeable.contains(&section));
+            let is_function = symbol.kind() == SymbolKind::Text;
+            // gcc puts an ordinary function with `target_clones` in its resolver's section group.
+            let is_ordinary = is_elf && is_function && !symbol.is_weak() && !name.starts_with("__");
+            let is_mergeable = mergeable.contains(&section) && !is_ordinary;
             let is_variable = || file.section_by_index(section).is_ok_and(|it| is_writable(&it));
             let is_private = || {
                 name.contains("_GLOBAL__N_")
@@ -81,9 +85,12 @@ pub(super) fn definitions<'a>(
                     Scope::Program
                 }
                 _ if is_mergeable && is_standard(name) && is_variable() => Scope::Program,
-                _ if is_mergeable && name.starts_with("_Z") && is_variable() && !is_private() => {
-                    Scope::Header
+                // The tables of a class and the C++ runtime's constants are no user's variables.
+                _ if is_mergeable && (name.starts_with("_ZT") || is_standard(name)) => {
+                    Scope::Library
                 }
+                _ if is_mergeable && name.starts_with(TYPE_POINTER) => Scope::Library,
+                _ if is_mergeable && !is_function && !is_private() => Scope::Header,
                 // The initialiser of a `thread_local` variable is weak without being mergeable.
                 _ if is_mergeable || name.starts_with("_ZTH") => Scope::Library,
                 _ if symbol.is_weak() => Scope::Program,
@@ -123,7 +130,8 @@ pub(super) fn is_writable(section: &Section) -> bool {
         section.kind(),
         SectionKind::Text | SectionKind::ReadOnlyData | SectionKind::ReadOnlyString
     );
-    !is_constant && !section.name().is_ok_and(|name| name.starts_with(".data.rel.ro"))
+    let is_loaders = |name: &str| name.starts_with(".data.rel.ro") || name.contains(TYPE_POINTER);
+    !is_constant && !section.name().is_ok_and(is_loaders)
 }
 
 /// The name and the section of each symbol that a section refers to.
@@ -139,6 +147,16 @@ fn targets<'a, 'f>(
         let section = symbol.section_index().and_then(|index| file.section_by_index(index).ok());
         (symbol.name().unwrap_or_default(), section)
     }))
+}
+
+/// The table of `catch` clauses for each section of code that has any. Only `.eh_frame` connects the
+/// two, where an entry names the code and then its table.
+pub(super) fn exception_tables(file: &File) -> Vec<(SectionIndex, SectionIndex)> {
+    let Some(frames) = file.section_by_name(".eh_frame") else { return Vec::new() };
+    let named = Vec::from_iter(targets(file, &frames).into_iter().filter_map(|(_, it)| it));
+    let is_table = |it: &Section| it.name().is_ok_and(|name| name.starts_with(".gcc_except_table"));
+    let pairs = named.windows(2).filter(|pair| is_table(&pair[1]));
+    pairs.map(|pair| (pair[0].index(), pair[1].index())).collect()
 }
 
 /// Whether the object runs the user's code before or after `main`. nvcc's registration of the

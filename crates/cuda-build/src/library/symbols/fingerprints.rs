@@ -9,7 +9,7 @@ use object::{
     File, Object, ObjectSection, ObjectSymbol, RelocationTarget, Section, SectionIndex, SymbolKind,
 };
 
-use super::definitions::{Definition, is_writable};
+use super::definitions::{Definition, exception_tables, is_writable};
 use crate::base::digest::{Digest, Key};
 
 /// A section, after the number of its object. Each function has a section of its own.
@@ -24,6 +24,8 @@ struct Node {
 pub(super) struct Fingerprints<'a> {
     files: &'a [File<'a>],
     defined: HashMap<&'a str, (Place, u64)>,
+    /// By object, which are read when a definition first reaches them.
+    exception_tables: HashMap<usize, Vec<(SectionIndex, SectionIndex)>>,
     /// `None` stands for a variable, and for a section that cannot be read.
     nodes: HashMap<Place, Option<Rc<Node>>>,
 }
@@ -32,7 +34,8 @@ impl<'a> Fingerprints<'a> {
     pub fn new(files: &'a [File<'a>], definitions: &[Definition<'a>]) -> Self {
         let defined =
             definitions.iter().map(|it| (it.symbol, ((it.object, it.section), it.offset)));
-        Self { files, defined: defined.collect(), nodes: HashMap::new() }
+        let (exception_tables, nodes) = (HashMap::new(), HashMap::new());
+        Self { files, defined: defined.collect(), exception_tables, nodes }
     }
 
     /// `None` if no other definition can stand in for this one.
@@ -44,6 +47,8 @@ impl<'a> Fingerprints<'a> {
         let mut next = 0;
         while let Some(&place) = reached.get(next) {
             if !self.nodes.contains_key(&place) {
+                let file = &self.files[place.0];
+                self.exception_tables.entry(place.0).or_insert_with(|| exception_tables(file));
                 self.nodes.insert(place, self.read(place).map(Rc::new));
             }
             let node = self.nodes[&place].clone()?;
@@ -87,6 +92,8 @@ impl<'a> Fingerprints<'a> {
                 }
             };
         }
+        let tables = self.exception_tables[&object].iter().filter(|(code, _)| *code == index);
+        targets.extend(tables.map(|(_, table)| (object, *table)));
         Some(Node { digest: key.finish(), targets })
     }
 }

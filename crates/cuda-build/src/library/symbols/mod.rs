@@ -150,7 +150,7 @@ fn plan<'a>(
         }
         let owner = match definition.scope {
             Scope::Library => Some(identity),
-            Scope::Header => Some(shared.owner(definition).unwrap_or(identity)),
+            Scope::Header => Some(shared.owner(definition, &mut fingerprints).unwrap_or(identity)),
             Scope::Program => None,
             Scope::Claimed => {
                 let fingerprint = fingerprints.of(definition);

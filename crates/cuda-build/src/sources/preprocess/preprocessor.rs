@@ -350,10 +350,11 @@ fn files_of_assembler(own_text: &str) -> Vec<String> {
     let lower = own_text.to_ascii_lowercase();
     let directives = lower.match_indices(".incbin").chain(lower.match_indices(".include"));
     let rests = directives.map(|(at, word)| &own_text[at + word.len()..]);
-    let name = |rest: &str| {
+    let names = |rest: &str| {
         // C joins neighbouring strings, so the text between them is left out.
         let quoted = rest.split(r#"\""#).nth(1).unwrap_or_default();
-        String::from_iter(quoted.split('"').step_by(2))
+        let in_raw_string = rest.split('"').nth(1).unwrap_or_default();
+        [String::from_iter(quoted.split('"').step_by(2)), in_raw_string.to_owned()]
     };
-    rests.filter(|rest| rest.starts_with([' ', '\t', '\\', '"'])).map(name).collect()
+    rests.filter(|rest| rest.starts_with([' ', '\t', '\\', '"'])).flat_map(names).collect()
 }
