@@ -84,7 +84,7 @@ impl<'a> SharedVariables<'a> {
             true => key.add(section.data().ok()?),
             false => key.add(fingerprints.of(variable)?.as_bytes()),
         };
-        key.add_all(&macros_of_initialiser(&declaring.text, path.last()?, texts, library));
+        key.add_all(macros_of_initialiser(&declaring.text, path.last()?, texts, library));
         Some(key.add_value(&(section.size(), library.variant)).finish())
     }
 }
