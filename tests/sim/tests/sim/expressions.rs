@@ -29,6 +29,8 @@ fn expression(random: &mut Rng, ty: &str, depth: u32) -> String {
     let is_float = FLOATS.contains(&ty);
     if depth == 0 {
         return match random.u32(..5) {
+            // nvcc 13.0 folds `ceil` of a constant beyond 2^63 to a wrong value, so floats stay small.
+            0 if is_float => format!("{ty}({})", random.i64(..) >> random.u32(48..64)),
             0 => format!("{ty}({})", random.i64(..) >> random.u32(1..64)),
             1 if is_float => format!("({ty}(int16_t(in[{}])) / 64)", random.u32(..4)),
             _ if is_float => format!("number(bits<{ty}>(in[{}]))", random.u32(..4)),
