@@ -129,11 +129,23 @@ fn use_own_target_dir(
     let own =
         |dir: &Path| if dir.ends_with(TARGET_DIR) { dir.to_owned() } else { dir.join(TARGET_DIR) };
     let target_dir = own(chosen.as_ref().unwrap_or(&workspace.target_directory));
+    for dir in [target_dir.with_file_name(""), target_dir.clone()] {
+        create_as_cargo_does(&dir).map_err(|why| format!("cannot make {}: {why}", shown(&dir)))?;
+    }
     let apart = workspace.build_directory.filter(|dir| *dir != workspace.target_directory);
     command
         .env("CARGO_TARGET_DIR", &target_dir)
         .envs(apart.map(|dir| ("CARGO_BUILD_BUILD_DIR", own(&dir))));
     Ok(Some(target_dir))
+}
+
+/// Cargo tags a target directory only if it makes it, and backups and globs go by that tag.
+fn create_as_cargo_does(dir: &Path) -> std::io::Result<()> {
+    if dir.exists() {
+        return Ok(());
+    }
+    fs::create_dir_all(dir)?;
+    fs::write(dir.join("CACHEDIR.TAG"), "Signature: 8a477f597d28d172789f06886806bc55\n")
 }
 
 fn set_variables(

@@ -188,6 +188,16 @@ fn nvidias_static_runtime_is_refused_by_name() {
 }
 
 #[test]
+fn a_new_target_directory_is_tagged_as_cargos() {
+    let project = Project::new("sim-first");
+    project.file("src/main.rs", "fn main() {}");
+    Ran::of(project.sim("exec true").env_remove("CARGO_TARGET_DIR")).ok();
+    for dir in ["target", "target/cuda-embed-sim"] {
+        assert!(project.dir().join(dir).join("CACHEDIR.TAG").is_file(), "{dir}");
+    }
+}
+
+#[test]
 fn bad_options_name_their_fix() {
     for (args, words) in [
         ("test --gpu v100", "choose from T4 (sm_75)"),
