@@ -28,7 +28,7 @@ pub(crate) struct Shipment<'a> {
     pub marks: Marks,
 }
 
-/// Returns the file that fatbinary wrote, with its name. That of a library is C.
+/// Returns the file that fatbinary wrote, with its name. For a library's relocatable code it is C.
 pub(crate) async fn ship(
     product: &Product<'_>,
     log: &Log,
@@ -71,9 +71,11 @@ fn pack_step(
         inputs.push((file, contents));
     }
     let as_c = command.args.iter().find_map(|arg| arg.strip_prefix("--embedded-fatbin="));
-    let output = match product.spec.library {
-        Some(_) => command.expect("--embedded-fatbin", as_c)?,
-        None => output_of(&command)?,
+    let output = if product.spec.library.is_some() && *mode != Mode::Whole {
+        command.expect("--embedded-fatbin", as_c)?
+    } else {
+        command.args.retain(|arg| !arg.starts_with("--embedded-fatbin="));
+        output_of(&command)?
     };
     let step = product.tool_step(command).output(&output);
     Ok((output, inputs.into_iter().fold(step, |step, (name, image)| step.input(name, image))))

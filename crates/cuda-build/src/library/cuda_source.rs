@@ -1,11 +1,13 @@
-//! Compiles a `.cu` file to an object that holds, registers and launches its kernels.
+//! Compiles a `.cu` file to its device code, and to an object that registers and launches its kernels.
 
 use std::collections::BTreeMap;
 
 use cuda_fatbin::{Arch, Target};
 
+use super::device_object::DeviceCode;
 use super::host_edit::front_end_with_stub;
 use super::object::{compile_host, generated_text, host_purpose, host_text};
+use super::registration::{device_symbol, registration_text};
 use crate::base::error::{Error, Result};
 use crate::base::sorted::set_of;
 use crate::exec::{Blob, try_join, try_join_all};
@@ -28,12 +30,12 @@ struct DeviceSide {
     stubs: BTreeMap<Arch, Option<Blob>>,
 }
 
-/// The object, and the weight of its device code.
+/// The object, its device code unless that is relocatable and so inside it, and that code's weight.
 pub(super) async fn cuda_object(
     product: &Product<'_>,
     log: &Log,
     source: usize,
-) -> Result<(Blob, u64)> {
+) -> Result<(Blob, Option<DeviceCode>, u64)> {
     let units =
         preprocess_sources(product, log, source..source + 1, &product.targets.built_archs())
             .await?;
@@ -46,14 +48,23 @@ pub(super) async fn cuda_object(
     let purpose = product.purpose(Some(source), Vec::new(), Stage::Pack, 0);
     let name = &format!("{}.shipped", product.spec.sources[source].label);
     let shipment = Shipment { mode, images: &device.images, name, marks: product.marks() };
-    let fatbin = ship(product, log, shipment, &purpose).await?;
+    let mut fatbin = ship(product, log, shipment, &purpose).await?;
+    let mut device_code = None;
+    if mode == Mode::Whole {
+        let (symbol, fatbins) = (device_symbol(product, source), fatbin.1.read()?);
+        let cicc = product.recipes.command(mode, arch, Tool::Cicc)?;
+        let text =
+            product.session.workspace().scratch.store(registration_text(&symbol).as_bytes())?;
+        fatbin = (cicc.expect_value("--include_file_name")?, text);
+        device_code = Some(DeviceCode { source, symbol, fatbins, places: Vec::new() });
+    }
 
     let cudafe = product.recipes.command(mode, arch, Tool::Cudafe)?;
     let main = cudafe.expect_value(REWRITTEN)?;
     let files = vec![(main.clone(), host.text), (cudafe.expect_value(STUB)?, stub), fatbin];
     let text = generated_text(product, log, Some(source), mode, main.into(), files).await?.text;
     let object = compile_host(product, log, Some(source), mode, &HostText { text, ..host }).await?;
-    Ok((object, units.values().map(|unit| unit.weight).max().unwrap_or(0)))
+    Ok((object, device_code, units.values().map(|unit| unit.weight).max().unwrap_or(0)))
 }
 
 /// The source as plain C++, with its launches rewritten as calls.

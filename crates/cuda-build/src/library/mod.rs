@@ -1,20 +1,24 @@
 //! Compiles one library, from its sources to its objects and interface.
 //!
-//! `cuda_source` takes a `.cu` file to an object, and `object` runs the host compiler. `device_link`
+//! `cuda_source` takes a `.cu` file to an object, and `object` runs the host compiler. The device
+//! code stays apart, until `device_object` gives it an object of its own. `device_link`
 //! adds the object of a linked library. `linkage` finds the other libraries that the program needs,
 //! and `symbols` keeps its code apart from theirs.
 
 mod cuda_source;
 mod device_link;
+pub(crate) mod device_object;
 mod host_edit;
 pub(crate) mod linkage;
 mod object;
+mod registration;
 pub(crate) mod symbols;
 
 use cuda_embed_manifest::{HostInterface, json};
 
 use self::cuda_source::cuda_object;
 use self::device_link::device_link_object;
+use self::device_object::DeviceCode;
 use self::object::plain_object;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::describe;
@@ -27,23 +31,33 @@ use crate::spec::SourceKind;
 pub(crate) struct CompiledLibrary {
     /// One for each source, and then that of the device link, if there is one.
     pub objects: Vec<Vec<u8>>,
+    /// What the objects register. Relocatable code is inside its objects, and not here.
+    pub device_code: Vec<DeviceCode>,
     pub interface: HostInterface,
 }
 
 impl Recordable for CompiledLibrary {
     fn to_files(&self) -> Vec<Vec<u8>> {
-        self.objects.iter().cloned().chain([json::compact(&self.interface).into()]).collect()
+        let first =
+            [json::compact(&self.interface).into(), self.objects.len().to_le_bytes().into()];
+        let device_code = self.device_code.iter().flat_map(DeviceCode::to_files);
+        first.into_iter().chain(self.objects.iter().cloned()).chain(device_code).collect()
     }
 
-    fn from_files(mut files: Vec<Vec<u8>>) -> Option<Self> {
-        let interface = json::parse(str::from_utf8(&files.pop()?).ok()?).ok()?;
-        Some(Self { objects: files, interface })
+    fn from_files(files: Vec<Vec<u8>>) -> Option<Self> {
+        let mut files = files.into_iter();
+        let interface = json::parse(str::from_utf8(&files.next()?).ok()?).ok()?;
+        let count = usize::from_le_bytes(files.next()?.try_into().ok()?);
+        let objects = files.by_ref().take(count).collect();
+        let device_code = std::iter::from_fn(|| DeviceCode::from_files(&mut files)).collect();
+        Some(Self { objects, device_code, interface })
     }
 }
 
 /// What one source gives its library.
 struct CompiledSource {
     object: Vec<u8>,
+    device_code: Option<DeviceCode>,
     interface: HostInterface,
     /// The bytes of the user's device code in it, which predict the cost of a device link.
     weight: u64,
@@ -52,13 +66,16 @@ struct CompiledSource {
 impl Recordable for CompiledSource {
     fn to_files(&self) -> Vec<Vec<u8>> {
         let interface = json::compact(&self.interface).into();
-        vec![self.object.clone(), interface, self.weight.to_le_bytes().into()]
+        let first = [self.object.clone(), interface, self.weight.to_le_bytes().into()];
+        first.into_iter().chain(self.device_code.iter().flat_map(DeviceCode::to_files)).collect()
     }
 
     fn from_files(files: Vec<Vec<u8>>) -> Option<Self> {
-        let [object, interface, weight] = files.try_into().ok()?;
+        let mut files = files.into_iter();
+        let (object, interface, weight) = (files.next()?, files.next()?, files.next()?);
         Some(Self {
             object,
+            device_code: DeviceCode::from_files(&mut files),
             interface: json::parse(str::from_utf8(&interface).ok()?).ok()?,
             weight: u64::from_le_bytes(weight.try_into().ok()?),
         })
@@ -72,9 +89,10 @@ pub(crate) async fn compile_library(library: &Product<'_>, log: &Log) -> Result<
             compile_object(library, log, source).await
         })
     };
-    let (compiled, replies) =
+    let (mut compiled, replies) =
         try_join(try_join_all(sources.clone().map(compile)), ask_questions(library, log)).await?;
     let weight = compiled.iter().map(|source| source.weight).sum();
+    let device_code = compiled.iter_mut().filter_map(|it| it.device_code.take()).collect();
     let (mut objects, interfaces): (Vec<_>, Vec<_>) =
         compiled.into_iter().map(|source| (source.object, source.interface)).unzip();
     let mut interface = describe::merge_host(interfaces)
@@ -86,17 +104,17 @@ pub(crate) async fn compile_library(library: &Product<'_>, log: &Log) -> Result<
     if has_relocatable_code || !library.device_archives.is_empty() {
         objects.push(device_link_object(library, log, &objects, weight).await?.read()?);
     }
-    Ok(CompiledLibrary { objects, interface })
+    Ok(CompiledLibrary { objects, device_code, interface })
 }
 
 async fn compile_object(product: &Product<'_>, log: &Log, source: usize) -> Result<CompiledSource> {
-    let (object, weight) = match product.spec.sources[source].kind {
-        SourceKind::Cpp => (plain_object(product, log, source, Mode::Cpp).await?, 0),
-        SourceKind::C => (plain_object(product, log, source, Mode::C).await?, 0),
+    let (object, device_code, weight) = match product.spec.sources[source].kind {
+        SourceKind::Cpp => (plain_object(product, log, source, Mode::Cpp).await?, None, 0),
+        SourceKind::C => (plain_object(product, log, source, Mode::C).await?, None, 0),
         _ => cuda_object(product, log, source).await?,
     };
     let interface = describe_object(product, log, source, &object).await?;
-    Ok(CompiledSource { object: object.read()?, interface, weight })
+    Ok(CompiledSource { object: object.read()?, device_code, interface, weight })
 }
 
 async fn describe_object(

@@ -173,7 +173,11 @@ impl Archive<'_> {
             .sources
             .iter()
             .filter_map(|source| Path::new(&source.label).file_stem());
-        let stems = stems.map(|stem| stem.to_string_lossy()).chain(["device_link".into()]);
+        let compiled = &self.compiled.contents;
+        let has_link = compiled.objects.len() > self.product.spec.sources.len();
+        let link = has_link.then(|| "device_link".into());
+        let device_code = std::iter::repeat("device_code".into());
+        let stems = stems.map(|stem| stem.to_string_lossy()).chain(link).chain(device_code);
         let mut paths = Vec::new();
         for (number, (stem, bytes)) in stems.zip(objects).enumerate() {
             let path = dir.join(format!("{number}-{stem}.o"));

@@ -18,6 +18,7 @@ use self::definitions::{Definition, Scope, definitions, has_initialiser};
 use self::fingerprints::Fingerprints;
 use self::shared_variables::SharedVariables;
 use super::CompiledLibrary;
+use super::device_object::DeviceCode;
 use crate::base::digest::{Digest, Key};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::package::Package;
@@ -37,6 +38,7 @@ pub(crate) struct Claim {
 
 /// A library's objects as they are linked.
 pub(crate) struct Isolated {
+    /// Those of [`CompiledLibrary`], and then one for each of its `device_code`.
     pub objects: Vec<Vec<u8>>,
     pub claims: Vec<Claim>,
     /// One symbol of each object that must be linked even if nothing calls it.
@@ -74,9 +76,13 @@ pub(crate) fn isolate(library: &Subject, package: &Package) -> Result<Isolated> 
     let identity = Key::new("library")
         .add_value(&(&package.name, &package.version, &spec.name))
         .add_all(&compiled.objects)
+        .add_value(&compiled.device_code)
         .finish();
     let definitions = definitions(&files, &compiled.interface);
-    let Plan { names, claims, strong } = plan(library, package, identity, &files, &definitions)?;
+    let Plan { mut names, claims, strong } =
+        plan(library, package, identity, &files, &definitions)?;
+    let device_symbols = Vec::from_iter(compiled.device_code.iter().flat_map(DeviceCode::symbols));
+    names.extend(device_symbols.iter().map(|symbol| (&**symbol, private_name(symbol, identity))));
     let (mut objects, mut anchors) = (Vec::new(), Vec::new());
     let claims_symbol = private_name("cuda_embed_claims", identity);
     for (number, (file, bytes)) in files.iter().zip(&compiled.objects).enumerate() {
@@ -104,6 +110,11 @@ pub(crate) fn isolate(library: &Subject, package: &Package) -> Result<Isolated> 
             Error::bug(&format!("an object of {} is not 64-bit little-endian ELF", spec.title()))
         })?);
         anchors.extend(anchor);
+    }
+    for code in &compiled.device_code {
+        let host = &files[code.source];
+        let is_renamed = host.format() == object::BinaryFormat::Elf;
+        objects.push(code.object(host, |it| if is_renamed { &names[it] } else { it }.to_owned())?);
     }
     let exports = HashSet::from_iter(definitions.iter().map(|it| it.symbol.to_owned()));
     let undefined =
