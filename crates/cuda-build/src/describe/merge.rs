@@ -1,43 +1,72 @@
 //! Joins what each source showed on each target into one interface.
 
-use std::collections::btree_map::{BTreeMap, Entry};
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use cuda_embed_manifest::{
     Body, Field, Function, Global, HostInterface, Interface, Kernel, Location, Record, Signature,
     Type, record_name,
 };
+use cuda_fatbin::{Arch, Target};
 
 use super::names;
+use crate::base::error::list;
 
 type Records = BTreeMap<String, Record>;
 
+/// What one source declares on the architectures for which it has the same text.
+pub(crate) struct Part {
+    pub archs: BTreeSet<Arch>,
+    pub interface: Interface,
+}
+
 /// The union of `parts`. A launcher has one signature, so a symbol must have the same types in all.
-pub(crate) fn merge(parts: Vec<Interface>) -> Result<Interface, String> {
-    let mut kernels = BTreeMap::<String, Kernel>::new();
-    let mut globals = BTreeMap::<String, Global>::new();
+pub(crate) fn merge(parts: Vec<Part>) -> Result<Interface, String> {
+    let mut kernels = BTreeMap::<String, (Kernel, BTreeSet<Arch>)>::new();
+    let mut globals = BTreeMap::<String, (Global, BTreeSet<Arch>)>::new();
     let mut records = Records::new();
-    for part in parts {
-        let mut import = Import::new(&mut records, &part.records);
-        for mut kernel in part.kernels {
+    for Part { archs, interface } in parts {
+        let mut import = Import::new(&mut records, &interface.records);
+        for mut kernel in interface.kernels {
             kernel.params.iter_mut().for_each(|param| import.ty(&mut param.ty));
-            match kernels.entry(kernel.symbol.clone()) {
-                Entry::Vacant(slot) => _ = slot.insert(kernel),
-                Entry::Occupied(slot) => join_kernels(slot.into_mut(), kernel, import.into)?,
+            let Some((known, known_archs)) = kernels.get_mut(&kernel.symbol) else {
+                kernels.insert(kernel.symbol.clone(), (kernel, archs.clone()));
+                continue;
+            };
+            if !join_kernels(known, &kernel, import.into) {
+                return Err(conflict(
+                    &format!("kernel `{}`", kernel.name()),
+                    (&known.signature(), &known.location, known_archs),
+                    (&kernel.signature(), &kernel.location, &archs),
+                ));
             }
+            known_archs.extend(&archs);
         }
-        for mut global in part.globals {
+        for mut global in interface.globals {
             import.ty(&mut global.ty);
-            let known = globals.entry(global.symbol.clone()).or_insert_with(|| global.clone());
+            let (known, known_archs) = globals
+                .entry(global.symbol.clone())
+                .or_insert_with(|| (global.clone(), BTreeSet::new()));
             if !refine(&mut known.ty, &global.ty) {
-                let (first, second) =
-                    ((&*known.cpp, &known.location), (&*global.cpp, &global.location));
-                return Err(conflict(&format!("variable `{}`", global.name), first, second));
+                return Err(conflict(
+                    &format!("variable `{}`", global.name),
+                    (&known.cpp, &known.location, known_archs),
+                    (&global.cpp, &global.location, &archs),
+                ));
             }
+            known.is_read_only |= global.is_read_only;
+            known_archs.extend(&archs);
         }
     }
-    let (kernels, globals) = (kernels.into_values().collect(), globals.into_values().collect());
-    Ok(Interface { kernels, globals, records, ..Interface::default() })
+    let with_archs = |(kernel, archs): (Kernel, BTreeSet<Arch>)| Kernel {
+        archs: archs.iter().map(Arch::to_string).collect(),
+        ..kernel
+    };
+    Ok(Interface {
+        kernels: kernels.into_values().map(with_archs).collect(),
+        globals: globals.into_values().map(|(global, _)| global).collect(),
+        records,
+        ..Interface::default()
+    })
 }
 
 /// The functions of all of a library's objects.
@@ -83,7 +112,8 @@ fn cite((text, location): (&str, &Option<Location>)) -> String {
     }
 }
 
-fn join_kernels(known: &mut Kernel, new: Kernel, records: &Records) -> Result<(), String> {
+/// Whether the two have the same parameters. `known` gains what only `new` shows.
+fn join_kernels(known: &mut Kernel, new: &Kernel, records: &Records) -> bool {
     let size = |ty: &Type| match ty {
         Type::Scalar(scalar) => Some(scalar.size()),
         Type::Pointer { .. } => Some(8),
@@ -101,33 +131,29 @@ fn join_kernels(known: &mut Kernel, new: Kernel, records: &Records) -> Result<()
             (new.cpp.is_none() && size(&known.ty) == size(&new.ty))
                 || refine(&mut known.ty, &new.ty)
         });
-    if !agree {
-        let (first, second) = (known.signature(), new.signature());
-        let what = format!("kernel `{}`", new.name());
-        return Err(conflict(&what, (&first, &known.location), (&second, &new.location)));
-    }
     known.block_size = known.block_size.or(new.block_size);
-    for (known, new) in [(&mut known.names, new.names), (&mut known.archs, new.archs)] {
-        for item in new {
-            if !known.contains(&item) {
-                known.push(item);
-            }
+    for name in &new.names {
+        if !known.names.contains(name) {
+            known.names.push(name.clone());
         }
     }
-    Ok(())
+    agree
 }
 
-fn conflict(
-    what: &str,
-    first: (&str, &Option<Location>),
-    second: (&str, &Option<Location>),
-) -> String {
+/// A declaration's text, its place, and the architectures that have it.
+type Sighting<'a> = (&'a str, &'a Option<Location>, &'a BTreeSet<Arch>);
+
+fn conflict(what: &str, first: Sighting, second: Sighting) -> String {
+    let line = |(text, location, archs): Sighting| {
+        let targets = list(archs.iter().copied().map(Target::sm));
+        format!("{} for {targets}", cite((text, location)))
+    };
     let hint = if first.0 == second.0 { "\nA type in it has two definitions." } else { "" };
     format!(
         "{what} has different types in different files or on different targets:\n{}\n{}{hint}\n\
          Rust declares it once, so keep `__CUDA_ARCH__` out of its types, or use two names.",
-        cite(first),
-        cite(second)
+        line(first),
+        line(second)
     )
 }
 

@@ -25,5 +25,5 @@ pub(crate) use answers::{Reply, agree};
 pub(crate) use device::{Description, Subject, read};
 pub(crate) use host::{host_debug_flags, read_host};
 pub(crate) use instances::instantiation;
-pub(crate) use merge::{merge, merge_host};
+pub(crate) use merge::{Part, merge, merge_host};
 pub(crate) use questions::{HELPERS, ask, question_file};

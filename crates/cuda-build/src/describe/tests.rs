@@ -3,7 +3,11 @@
 use cuda_embed_manifest::{Interface, Type, json};
 use serde_json::json;
 
-use super::{Subject, instantiation, merge, names};
+use super::{Part, Subject, instantiation, names};
+
+fn merge(parts: Vec<Interface>) -> Result<Interface, String> {
+    super::merge(parts.into_iter().map(|interface| Part { archs: [].into(), interface }).collect())
+}
 
 fn read(ptx: &str) -> Result<Interface, String> {
     super::read(Subject::Declarations, "", ptx, "").map(|description| description.interface)

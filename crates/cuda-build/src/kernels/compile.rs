@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cuda_fatbin::Arch;
 
-use super::ptx::KernelList;
 use super::sharing::front_end_groups;
 use super::{ptx, simulated};
 use crate::base::error::Result;
@@ -118,14 +117,15 @@ pub(crate) async fn retarget(
     product.run(log, ptx::retarget_step(ptx, arch), &purpose.at(Stage::Bookkeeping)).await?.first()
 }
 
-pub(crate) async fn list_kernels(
+/// Whether the PTX uses dynamic parallelism.
+pub(crate) async fn launches_kernels(
     product: &Product<'_>,
     log: &Log,
     ptx: &Blob,
     purpose: &Purpose,
-) -> Result<KernelList> {
+) -> Result<bool> {
     product
-        .run(log, ptx::list_kernels_step(ptx), &purpose.at(Stage::Bookkeeping))
+        .run(log, ptx::find_launches_step(ptx), &purpose.at(Stage::Bookkeeping))
         .await?
         .first()?
         .parse()

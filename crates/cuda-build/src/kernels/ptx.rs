@@ -1,40 +1,15 @@
 //! The small edits and readings of PTX between the tools.
 
-use std::collections::BTreeMap;
+use cuda_fatbin::Arch;
 
-use cuda_embed_manifest::{json, json_object};
-use cuda_fatbin::{Arch, Ptx};
-
-use crate::base::error::{Error, Result, bail};
-use crate::base::sorted::map_of;
+use crate::base::error::{Result, bail};
 use crate::exec::{Blob, FunctionInput, STEP_DIR, Step};
 
-#[derive(Clone)]
-pub(crate) struct KernelList {
-    /// Symbols, with the sizes of their parameters.
-    pub kernels: BTreeMap<String, Vec<u64>>,
-    pub launches_kernels: bool,
-}
-
-json_object!(KernelList: kernels, launches_kernels);
-
-/// Its output is a [`KernelList`].
-pub(super) fn list_kernels_step(ptx: &Blob) -> Step {
-    let list = |input: &FunctionInput| {
-        let text = input.text(0);
-        let ptx = Ptx::parse(&input.files[0])
-            .map_err(|e| Error::new(format!("cannot read nvcc's PTX: {e}")))?;
-        let kernels = ptx.kernels().iter().map(|kernel| {
-            let sizes = kernel.params().iter().map(|param| u64::from(param.size()));
-            (kernel.name().to_owned(), sizes.collect())
-        });
-        let list = KernelList {
-            kernels: map_of(kernels),
-            launches_kernels: text.contains("LaunchDevice"),
-        };
-        Ok(vec![json::compact(&list).into()])
-    };
-    Step::function("list kernels", list, [ptx.clone()], Vec::new())
+/// Its output is `true` if the code launches kernels, and otherwise `false`.
+pub(super) fn find_launches_step(ptx: &Blob) -> Step {
+    let find =
+        |input: &FunctionInput| Ok(vec![input.text(0).contains("LaunchDevice").to_string().into()]);
+    Step::function("find launches", find, [ptx.clone()], Vec::new())
 }
 
 /// Sets the `.target`. It is not cached, since a copy from the cache would take as long.

@@ -1,49 +1,46 @@
 //! Gets the types of a module's kernels and variables from debug compiles.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use cuda_embed_manifest::{Interface, json};
-use cuda_fatbin::Arch;
 
 use super::ptx;
 use crate::base::error::{Error, Result};
-use crate::base::sorted::map_of;
-use crate::describe::{self, Description, Subject};
+use crate::base::sorted::set_of;
+use crate::describe::{self, Description, Part, Subject};
 use crate::exec::{Blob, Failure, FunctionInput, Step, try_join_all};
 use crate::product::report::warn_undescribable;
 use crate::product::steps::{front_end_command, front_end_step};
 use crate::product::{Log, Mode, Product, Purpose, Stage};
 use crate::sources::preprocess::{Unit, Units};
 
-/// What each source declares, for each architecture that was described.
-pub(crate) type Descriptions = BTreeMap<Arch, Vec<Interface>>;
-
+/// What `units` declare. The types are read once for each text of a source.
 pub(crate) async fn describe_units(
     product: &Product<'_>,
     log: &Log,
     units: &Units,
-    archs: &BTreeSet<Arch>,
-) -> Result<Descriptions> {
-    let wanted = Vec::from_iter(
-        units.values().map(|unit| &**unit).filter(|unit| archs.contains(&unit.arch)),
-    );
-    let describe = async |unit: &Unit| {
-        // Equal text has equal types, and the engine runs equal steps once.
-        let is_alike = |other: &&Unit| {
-            (other.source, other.described.digest) == (unit.source, unit.described.digest)
-        };
-        let first = wanted.iter().copied().find(is_alike).unwrap_or(unit);
-        let mut interface = describe_unit(product, log, first).await?;
-        for location in interface.iter_mut().flat_map(Interface::locations_mut) {
-            *location = unit.lines.locate(location.line).unwrap_or(location.clone());
+) -> Result<Vec<Part>> {
+    let mut alike: Vec<Vec<&Unit>> = Vec::new();
+    for unit in units.values() {
+        let text = |unit: &Unit| (unit.source, unit.described.digest);
+        match alike.iter_mut().rfind(|group| text(group[0]) == text(unit)) {
+            Some(group) => group.push(unit),
+            None => alike.push(vec![unit]),
         }
-        Ok((unit.arch, interface))
-    };
-    let mut descriptions = map_of(archs.iter().map(|arch| (*arch, Vec::new())));
-    for (arch, interface) in try_join_all(wanted.iter().map(|unit| describe(unit))).await? {
-        descriptions.entry(arch).or_default().extend(interface);
     }
-    Ok(descriptions)
+    let describe = async |mut group: &[&Unit]| {
+        // Text that is too new for one architecture may compile for the next.
+        while let [unit, newer @ ..] = group {
+            if let Some(mut interface) = describe_unit(product, log, unit).await? {
+                for location in interface.locations_mut() {
+                    *location = unit.lines.locate(location.line).unwrap_or(location.clone());
+                }
+                return Ok(Some(Part { archs: set_of(group.iter().map(|it| it.arch)), interface }));
+            }
+            group = newer;
+        }
+        Ok(None)
+    };
+    let parts = try_join_all(alike.iter().map(|group| describe(group))).await?;
+    Ok(parts.into_iter().flatten().collect())
 }
 
 /// `None` if the source does not compile for an architecture that this build does not ship.

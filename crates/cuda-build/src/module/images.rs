@@ -1,14 +1,13 @@
 //! The finished parts of a module, and those of one that needs no link.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use cuda_embed_manifest::Marks;
 use cuda_fatbin::{Arch, Target};
 
 use crate::base::error::{Result, bail};
 use crate::exec::Blob;
-use crate::kernels::compile::{Assembled, compile_source, list_kernels, run_front_end};
-use crate::kernels::ptx::KernelList;
+use crate::kernels::compile::{Assembled, compile_source, launches_kernels, run_front_end};
 use crate::kernels::ship::{Image, Shipment, ship};
 use crate::product::{Log, Product, Purpose};
 use crate::sources::preprocess::{Unit, Units};
@@ -18,17 +17,10 @@ use crate::sources::preprocess::{Unit, Units};
 pub(super) struct Images {
     /// A fatbin for each target.
     pub packed: BTreeMap<Target, Blob>,
-    /// For each built architecture, the kernels' symbols with their parameters' sizes.
-    pub kernels: BTreeMap<Arch, BTreeSet<(String, Vec<u64>)>>,
     pub launches_kernels: bool,
 }
 
 impl Images {
-    pub fn add_kernels(&mut self, arch: Arch, list: KernelList) {
-        self.kernels.entry(arch).or_default().extend(list.kernels);
-        self.launches_kernels |= list.launches_kernels;
-    }
-
     /// All targets in one fatbin.
     pub fn fatbin(&self) -> Result<Vec<u8>> {
         let parts = self.packed.values().map(Blob::read).collect::<Result<Vec<_>>>()?;
@@ -44,9 +36,6 @@ impl Images {
         let mut all = Self::default();
         for part in parts {
             all.packed.extend(part.packed);
-            part.kernels
-                .into_iter()
-                .for_each(|(arch, kernels)| all.kernels.entry(arch).or_default().extend(kernels));
             all.launches_kernels |= part.launches_kernels;
         }
         all
@@ -64,8 +53,8 @@ pub(super) async fn unlinked_images(
         run_front_end(product, log, mode, unit, purpose).await
     };
     let finish = async |arch: Arch, Assembled { front_end, cubin, purpose }: Assembled| {
-        let mut images = Images::default();
-        images.add_kernels(arch, list_kernels(product, log, &front_end.code, &purpose).await?);
+        let launches_kernels = launches_kernels(product, log, &front_end.code, &purpose).await?;
+        let mut images = Images { launches_kernels, ..Images::default() };
         let image = Image { mode, target: Target::sm(arch), contents: cubin };
         add_image(product, log, &mut images, image, None, &purpose).await?;
         let image = Image { mode, target: Target::compute(arch), contents: front_end.code };

@@ -9,7 +9,7 @@ use crate::base::error::Result;
 use crate::base::sorted::set_of;
 use crate::exec::{Blob, Failure, join, try_join_all};
 use crate::kernels::compile::{
-    Assembled, attempt_assembly, compile_source, front_end_purpose, list_kernels, retarget,
+    Assembled, attempt_assembly, compile_source, front_end_purpose, launches_kernels, retarget,
     run_front_end, with_ptx_if_simulated,
 };
 use crate::kernels::ptx;
@@ -65,15 +65,15 @@ async fn linked_cubins(
         run_front_end(product, log, Mode::Relocatable, unit, purpose).await
     };
     let finish = async |_: Arch, Assembled { front_end, cubin, purpose }: Assembled| {
-        Ok((cubin, list_kernels(product, log, &front_end.code, &purpose).await?))
+        Ok((cubin, launches_kernels(product, log, &front_end.code, &purpose).await?))
     };
     let sources = 0..product.spec.sources.len();
     let sources = sources
         .map(|source| compile_source(product, log, units, source, archs, &front_end, &finish));
     let sources = try_join_all(sources).await?;
     let link = async |arch: Arch| {
-        let mut images = Images::default();
-        sources.iter().for_each(|source| images.add_kernels(arch, source[&arch].1.clone()));
+        let launches_kernels = sources.iter().any(|source| source[&arch].1);
+        let mut images = Images { launches_kernels, ..Images::default() };
         let cubins = Vec::from_iter(sources.iter().map(|source| source[&arch].0.clone()));
         let step = link_step(product, link_command(product, arch)?, arch, &cubins, "cubin")?;
         let purpose = link_purpose(product, units, arch);
@@ -123,7 +123,7 @@ async fn merged_images(
     let ptx = retarget(product, log, &merged, arch, &purpose).await?;
     let mut images = Images::default();
     if product.spec.lto || !product.targets.shipped.contains(&Target::sm(arch)) {
-        images.add_kernels(arch, list_kernels(product, log, &ptx, &purpose).await?);
+        images.launches_kernels = launches_kernels(product, log, &ptx, &purpose).await?;
     }
     // nvlink emits PTX with undefined symbols and no complaint, and ptxas finds them.
     let purpose = purpose.at(Stage::Assemble);

@@ -11,7 +11,7 @@ use cuda_embed_manifest::{Interface, json};
 use cuda_fatbin::{Image, Target};
 
 use self::images::{Images, unlinked_images};
-use self::interface::complete_interface;
+use self::interface::describe_module;
 use self::linked::linked_images;
 use self::shards::choosing::restrict;
 use self::shards::layout::lay_out;
@@ -21,7 +21,6 @@ use crate::base::sorted::set_of;
 use crate::exec::{join, try_join};
 use crate::kernels::constants::{agreed_answers, ask_questions};
 use crate::kernels::listings::keep_listings;
-use crate::kernels::types::describe_units;
 use crate::product::{Log, Product};
 use crate::sources::freshness::record::Recordable;
 use crate::sources::preprocess::{Units, preprocess_all};
@@ -59,14 +58,10 @@ pub(crate) async fn compile_module(module: &Product<'_>, log: &Log) -> Result<Co
             None => (unlinked_images(module, log, &units).await?, None),
         })
     };
-    let descriptions = try_join(
-        describe_units(module, log, &units, &module.targets.described),
-        ask_questions(module, log),
-    );
+    let descriptions = try_join(describe_module(module, log, &units), ask_questions(module, log));
     let (images, (descriptions, listings)) =
         join(images, join(descriptions, keep_listings(module, log, &units))).await;
-    let ((images, layout), (descriptions, replies), ()) = (images?, descriptions?, listings?);
-    let mut interface = complete_interface(module, log, &units, &images, descriptions).await?;
+    let ((images, layout), (mut interface, replies), ()) = (images?, descriptions?, listings?);
     (interface.constants, interface.exports) =
         agreed_answers(module, &replies, &mut interface.records)?;
     restrict(module, &mut interface)?;

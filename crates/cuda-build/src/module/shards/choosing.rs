@@ -6,9 +6,7 @@ use cuda_embed_manifest::{Interface, Kernel};
 
 use crate::base::error::{Result, bail, list};
 use crate::base::sorted::set_of;
-use crate::kernels::types::describe_units;
-use crate::module::images::Images;
-use crate::module::interface::complete_interface;
+use crate::module::interface::describe_module;
 use crate::product::{Log, Product};
 use crate::sources::preprocess::Units;
 use crate::spec::selection::Patterns;
@@ -53,15 +51,13 @@ pub(crate) fn restrict(product: &Product, interface: &mut Interface) -> Result<(
     Ok(())
 }
 
-/// The patterns match C++ names, so this waits for the types. `listed` has each target's symbols.
+/// The patterns match C++ names, so this waits for the types.
 pub(super) async fn wanted_interface(
     product: &Product<'_>,
     log: &Log,
     units: &Units,
-    listed: &Images,
 ) -> Result<Interface> {
-    let descriptions = describe_units(product, log, units, &product.targets.described).await?;
-    let mut interface = complete_interface(product, log, units, listed, descriptions).await?;
+    let mut interface = describe_module(product, log, units).await?;
     restrict(product, &mut interface)?;
     let chosen = Patterns::new(product.spec.selection.chosen.as_deref());
     interface.kernels.retain(|kernel| chosen.matches(kernel));
@@ -71,9 +67,6 @@ pub(super) async fn wanted_interface(
 /// Whether the types alone show that nothing of this module is wanted, which saves its front end.
 pub(super) async fn wants_nothing(product: &Product<'_>, log: &Log, units: &Units) -> Result<bool> {
     let Some(chosen) = product.spec.selection.chosen.as_deref() else { return Ok(false) };
-    if !product.targets.built_archs().is_subset(&product.targets.described) {
-        return Ok(false);
-    }
     // Where a match is likely, the front end should not wait for the types.
     for unit in units.values().filter(|unit| unit.arch == product.targets.any()) {
         if Patterns::new(Some(chosen)).may_match_in(&String::from_utf8_lossy(&unit.compact.read()?))
@@ -81,6 +74,6 @@ pub(super) async fn wants_nothing(product: &Product<'_>, log: &Log, units: &Unit
             return Ok(false);
         }
     }
-    let wanted = wanted_interface(product, log, units, &Images::default()).await?;
+    let wanted = wanted_interface(product, log, units).await?;
     Ok(wanted.kernels.is_empty() && wanted.globals.is_empty())
 }

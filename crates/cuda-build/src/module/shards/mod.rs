@@ -23,11 +23,10 @@ use self::steps::{Request, canonical_step, ir_step, optimise_step};
 use super::images::{Images, add_image};
 use crate::base::error::{Error, Result};
 use crate::base::sorted::set_of;
-use crate::cxx::lowered::Kind;
 use crate::cxx::outline::Outline;
 use crate::cxx::program::Program;
 use crate::exec::{Blob, Failure, Output, Step, Workspace, try_join_all};
-use crate::kernels::compile::{attempt_assembly, front_end_purpose, list_kernels, retarget};
+use crate::kernels::compile::{attempt_assembly, front_end_purpose, launches_kernels, retarget};
 use crate::kernels::sharing::front_end_groups;
 use crate::kernels::ship::Image;
 use crate::product::steps::pack_ir_step;
@@ -98,7 +97,7 @@ impl Attempt<'_> {
         let is_split = selection.incremental && obstacle.is_none();
         let shards =
             if is_split { grouping::shards(&programs) } else { vec![Shard::whole(&programs)] };
-        let wanted = self.wanted_kernels(&irs).await?;
+        let wanted = self.wanted_kernels().await?;
         let is_wanted =
             |kernel: &String| wanted.as_ref().is_none_or(|wanted| wanted.contains(kernel));
         let mut needed =
@@ -127,19 +126,15 @@ impl Attempt<'_> {
             try_join_all(needed.iter().enumerate().map(|(index, shard)| build(index, shard)))
                 .await?;
         let layout = Layout::of(needed.into_iter().zip(&built))?;
-        Ok((
-            Images::joined(built.into_iter().chain([listed(&irs, |kernel| !is_wanted(kernel))])),
-            layout,
-        ))
+        Ok((Images::joined(built), layout))
     }
 
     /// `None` stands for all.
-    async fn wanted_kernels(&self, irs: &[Ir]) -> Result<Option<BTreeSet<String>>> {
+    async fn wanted_kernels(&self) -> Result<Option<BTreeSet<String>>> {
         if !self.module.spec.selection.is_restricted() {
             return Ok(None);
         }
-        let interface =
-            wanted_interface(self.module, self.log, self.units, &listed(irs, |_| true)).await?;
+        let interface = wanted_interface(self.module, self.log, self.units).await?;
         Ok(Some(set_of(interface.kernels.into_iter().map(|kernel| kernel.symbol))))
     }
 
@@ -210,7 +205,7 @@ impl Attempt<'_> {
         let canonical = canonical.first().map_err(|_| {
             Error::fallback("nvlink's PTX lacks a kernel or has an unknown shape".to_owned())
         })?;
-        let kernels = list_kernels(module, self.log, &canonical, &purpose).await?;
+        let launches_kernels = launches_kernels(module, self.log, &canonical, &purpose).await?;
         let assemble = async |arch: Arch| {
             let purpose = self.purpose(&[arch], Stage::Assemble, cost);
             // Before CUDA 13.5, LTO loses the `a` of sm_90a, so even the first needs this.
@@ -222,8 +217,7 @@ impl Attempt<'_> {
                 )?
                 .first()?;
 
-            let mut images = Images::default();
-            images.add_kernels(arch, kernels.clone());
+            let mut images = Images { launches_kernels, ..Images::default() };
             for (target, contents) in [(Target::sm(arch), cubin), (Target::compute(arch), ptx)] {
                 let image = Image { mode: Mode::Whole, target, contents };
                 add_image(module, self.log, &mut images, image, Some(index), &purpose).await?;
@@ -250,15 +244,4 @@ impl Attempt<'_> {
             result => self.module.conclude(self.log, purpose, result),
         }
     }
-}
-
-/// Says which architectures have each kernel, for kernels whose code is not at hand.
-fn listed(irs: &[Ir], is_listed: impl Fn(&String) -> bool) -> Images {
-    let mut images = Images::default();
-    for ir in irs {
-        let kernels = ir.program.symbols(Kind::Kernel).filter(|kernel| is_listed(kernel));
-        let kernels = set_of(kernels.map(|kernel| (kernel.clone(), Vec::new())));
-        images.kernels.extend(ir.archs.iter().map(|arch| (*arch, kernels.clone())));
-    }
-    images
 }
