@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::SystemTime;
 
-use cuda_embed_manifest::{Code, Manifest, SOURCES_FILE, json};
+use cuda_embed_manifest::{Code, Manifest, SOURCES_FILE, WATCHED_FILE, json};
 use serde::Deserialize;
 
 use crate::Result;
@@ -226,12 +226,9 @@ impl LastBuild {
 
     /// Warns if a file that the build script asked Cargo to watch is newer than the build.
     pub fn warn_if_stale(&self) {
-        let Some(run) = self.dir.ancestors().nth(2) else { return };
-        let directives = fs::read_to_string(run.join("output")).unwrap_or_default();
-        let watched =
-            directives.lines().filter_map(|it| it.strip_prefix("cargo::rerun-if-changed="));
+        let watched = fs::read_to_string(self.dir.join(WATCHED_FILE)).unwrap_or_default();
         let is_newer = |path: &&Path| path.is_file() && modified(path) > Some(self.time);
-        if let Some(path) = watched.map(Path::new).find(is_newer) {
+        if let Some(path) = watched.lines().map(Path::new).find(is_newer) {
             output::warning(&format_args!(
                 "{} has changed since the last build of {}; run `cargo check`",
                 shown(path),

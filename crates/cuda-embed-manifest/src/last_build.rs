@@ -5,6 +5,8 @@ use crate::json_object;
 
 /// The file that holds [`Sources`].
 pub const SOURCES_FILE: &str = "sources.json";
+/// The file that lists the paths that the build was made from, one on each line.
+pub const WATCHED_FILE: &str = "watched.txt";
 /// The file that holds [`Timings`].
 pub const TIMINGS_FILE: &str = "timings.json";
 /// The folder that has a file for each call of `bind!`: a line with its [`Expansion`], and then its output.

@@ -13,6 +13,9 @@ pub(crate) struct Watch {
     pub paths: BTreeSet<PathBuf>,
     /// Paths that would change the build by coming into being.
     pub absent: BTreeSet<PathBuf>,
+    /// The folders of the user's files. A file that is moved into place keeps its old date, and only
+    /// its folder gets a new one.
+    pub source_folders: BTreeSet<PathBuf>,
     /// Folders that the script writes to, besides `OUT_DIR`.
     written: Vec<PathBuf>,
     searched_for_links: BTreeSet<PathBuf>,
@@ -28,13 +31,6 @@ pub(crate) fn is_build_folder(dir: &Path, package: &Package) -> bool {
     let (dir, out_dir) = (real(dir), real(&package.out_dir));
     dir.join("CACHEDIR.TAG").exists()
         || (out_dir.starts_with(&dir) && !real(&package.dir).starts_with(&dir))
-}
-
-fn holds_rust(dir: &Path) -> bool {
-    fs::read_dir(dir).into_iter().flatten().flatten().any(|entry| match entry.file_type() {
-        Ok(kind) if kind.is_dir() => holds_rust(&entry.path()),
-        _ => entry.path().extension().is_some_and(|extension| extension == "rs"),
-    })
 }
 
 impl Watch {
@@ -56,7 +52,9 @@ impl Watch {
         let path = package.locate(label);
         if !path.starts_with(&package.out_dir) {
             self.links_on(&path, package);
-            self.folder_of(&path, package);
+            if path.is_file() {
+                self.folder_of(&path, package);
+            }
         }
         self.system_file(package, label);
     }
@@ -126,21 +124,13 @@ impl Watch {
         }
     }
 
-    /// A file that is moved into place keeps its old date, but its folder gets a new one. Cargo
-    /// watches a folder only with all below it, so one with Rust in it would rerun the script for
-    /// every edit there, and for ever if the script writes that Rust.
     fn folder_of(&mut self, file: &Path, package: &Package) {
-        let is_below_package =
-            |dir: &&Path| real(dir).parent().is_some_and(|it| it.starts_with(real(&package.dir)));
-        let Some(dir) = file
-            .parent()
-            .filter(|dir| self.folders_seen.insert(dir.to_path_buf()))
-            .filter(is_below_package)
-        else {
-            return;
-        };
-        if dir.is_dir() && !self.holds_build_output(dir, package) && !holds_rust(dir) {
-            self.paths.insert(dir.to_owned());
+        let is_new = |dir: &&Path| self.folders_seen.insert(dir.to_path_buf());
+        let Some(dir) = file.parent().filter(is_new) else { return };
+        let holds_other_packages =
+            real(&package.dir).parent().is_some_and(|parent| parent.starts_with(real(dir)));
+        if !holds_other_packages && !self.holds_build_output(dir, package) {
+            self.source_folders.insert(dir.to_owned());
         }
     }
 

@@ -58,6 +58,60 @@ fn cargo_reruns_the_script_for_every_input_and_for_nothing_else() {
 }
 
 #[test]
+fn a_source_that_is_moved_back_is_noticed_in_any_folder_and_a_script_that_writes_there_is_told() {
+    let project = Project::new("moved-back");
+    let script = |sources: &str, more: &str| {
+        let build = format!("Build::new().archs(\"80\").library(Library::new(\"ops\"){sources})");
+        project.file(
+            "build.rs",
+            format!("use cuda_build::*;\nfn main() {{ {build}.compile(); {more} }}"),
+        );
+    };
+    let main = "unsafe extern \"C\" { safe fn f() -> i32; safe fn g() -> i32; }\n\
+                fn main() { print!(\"<{}{}>\", f(), g()); }";
+    project.file("src/main.rs", main);
+    for (name, folder) in [("f", "src"), ("g", ".")] {
+        let source = |value: u32| format!("int {name}(void) {{ return {value}; }}");
+        project
+            .file(&format!("../{name}.c"), source(2))
+            .file(&format!("{folder}/{name}.c"), source(1));
+    }
+    let restore = |name: &str, folder: &str| {
+        settle();
+        let dir = project.dir();
+        fs::rename(dir.with_file_name(name), dir.join(folder).join(name)).unwrap();
+    };
+    script(r#".files(["src/f.c", "g.c"])"#, "");
+    project.cargo("run").ok().says(&["<11>"]);
+    assert!(!has_rerun(&project, &[]));
+    restore("g.c", ".");
+    project.cargo("run").ok().says(&["<12>"]);
+    project.file("more/g.c", "int g(void) { return 3; }");
+    script(r#".files(["src/f.c", "more/g.c"])"#, "");
+    project.cargo("run").ok().says(&["<13>"]);
+    restore("f.c", "src");
+    project.cargo("run").ok().says(&["<23>"]);
+
+    let writes = r#"std::fs::write("src/bindings.rs", "").unwrap();"#;
+    script(r#".files(["src/f.c", "more/g.c"])"#, writes);
+    project.cargo("build").ok().never_says(&["warning"]);
+    assert!(!has_rerun(&project, &[]));
+    script(r#".glob("src/*.c").file("more/g.c")"#, writes);
+    project
+        .cargo("build")
+        .ok()
+        .says(&["src/bindings.rs changed while the build script ran", "OUT_DIR"]);
+}
+
+#[test]
+fn out_dir_can_be_copied_with_its_links_followed() {
+    let package =
+        crate::harness::Package::new(&[("a.cu", KERNEL), ("b.c", "int f(void) { return 1; }")]);
+    package.run("archs=80 module=m file=a.cu library=ops file=b.c").ok();
+    Ran::of(Command::new("cp").arg("-rL").arg(&package.out).arg(package.outside("copy"))).ok();
+}
+
+#[test]
 fn a_stripped_release_binary_stands_alone_and_cuobjdump_lists_its_targets() {
     let project = quick_start("alone");
     let mut build = project.command("build --release");

@@ -1,8 +1,14 @@
 //! Tells Cargo when to run the build script again.
 
+mod script_end;
+
 use std::collections::BTreeSet;
-use std::io;
+use std::fs::File;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use cuda_embed_manifest::WATCHED_FILE;
 
 use crate::base::env;
 use crate::base::package::Package;
@@ -24,25 +30,47 @@ pub(crate) fn watch_product<T>(watch: &mut Watch, product: &Product, compiled: &
 
 pub(crate) fn tell_cargo(watch: &Watch, package: &Package) {
     let for_absent = watch_absent(&watch.absent, package).unwrap_or_default();
-    let paths = watch.paths.iter().chain(&for_absent).filter_map(|path| path.to_str());
-    for path in paths.filter(|path| !path.contains(['\n', '\r'])) {
-        println!("cargo::rerun-if-changed={path}");
-    }
+    watch.paths.iter().chain(&for_absent).for_each(|path| ask_to_watch(path));
     for name in env::names_read() {
         println!("cargo::rerun-if-env-changed={name}");
     }
+    // A build is no worse for want of this list.
+    let _ = list_for_the_cli(watch, package);
+    if !package.is_downloaded() {
+        script_end::schedule(watch, package);
+    }
+}
+
+fn on_one_line(path: &Path) -> Option<&str> {
+    path.to_str().filter(|path| !path.contains(['\n', '\r']))
+}
+
+fn ask_to_watch(path: &Path) {
+    on_one_line(path).inspect(|path| println!("cargo::rerun-if-changed={path}"));
+}
+
+fn list_for_the_cli(watch: &Watch, package: &Package) -> io::Result<()> {
+    static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
+    let path = package.work_dir().join(WATCHED_FILE);
+    let mut file = match HAS_BEGUN.swap(true, Ordering::Relaxed) {
+        true => File::options().append(true).open(path)?,
+        false => File::create(path)?,
+    };
+    let lines = watch.paths.iter().filter_map(|path| on_one_line(path));
+    file.write_all(String::from_iter(lines.flat_map(|line| [line, "\n"])).as_bytes())
 }
 
 /// Cargo reruns a script on every build while a watched path is missing. But it skips a dangling
-/// link in a watched folder, and sees the link once its target exists.
+/// link in a watched folder, and sees the link once its target exists. That folder lies beside
+/// `OUT_DIR`, since Bazel and `cp -L` refuse an `OUT_DIR` that has such links.
 #[cfg(unix)]
 fn watch_absent(absent: &BTreeSet<PathBuf>, package: &Package) -> io::Result<Vec<PathBuf>> {
-    use std::fs::{self, File};
+    use std::fs;
     use std::sync::Once;
     use std::time::{Duration, SystemTime};
 
     static EMPTIED: Once = Once::new();
-    let dir = package.work_dir().join("absent");
+    let dir = package.out_dir.with_extension("cuda-embed-absent");
     EMPTIED.call_once(|| _ = fs::remove_dir_all(&dir));
     fs::create_dir_all(&dir)?;
     let earlier = fs::read_dir(&dir)?.count();
