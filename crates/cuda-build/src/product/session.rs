@@ -41,6 +41,7 @@ impl Session {
     pub fn drive<T>(&self, build: impl Future<Output = Result<T>>) -> Result<T> {
         let result = self.engine.block_on(build);
         self.workspace().store.evict();
-        report::explain(&self.engine.take_history(), &self.toolkit).map_or(result, Err)
+        report::explain(&self.engine.take_history(), &self.toolkit, &self.package)
+            .map_or(result, Err)
     }
 }

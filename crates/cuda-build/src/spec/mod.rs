@@ -7,6 +7,7 @@ pub(crate) mod builders;
 pub(crate) mod data_model;
 pub(crate) mod flags;
 pub(crate) mod headers;
+pub(crate) mod includes;
 pub(crate) mod inline;
 mod patterns;
 mod questions;
@@ -200,9 +201,7 @@ fn spec(
     let includes = Vec::from_iter(includes.iter().map(|dir| label(dir)));
     for dir in &includes {
         watch.tree(package, dir);
-        if !package.locate(dir).is_dir() {
-            bail!("the include folder {} does not exist", package.locate(dir).display());
-        }
+        self::includes::check_exists(package, dir)?;
     }
     Ok(Spec {
         name: request.name().to_owned(),

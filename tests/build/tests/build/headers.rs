@@ -264,3 +264,45 @@ fn an_offline_cargo_never_fetches_even_for_a_dependency() {
     check("check", None).ok();
     check("check --offline", None).ok().never_says(&["headers-dependency"]);
 }
+
+#[test]
+fn fetched_files_are_the_commits_bytes_whatever_gits_filters_and_attributes_say() {
+    let (mut package, repository) = set_up();
+    let attributes = package.outside("attributes");
+    write(&attributes, "* text eol=crlf filter=lfs working-tree-encoding=UTF-16\n");
+    let settings = format!(
+        "[core]\nattributesFile = {}\n[filter \"lfs\"]\nsmudge = false\nrequired = true\n",
+        attributes.display()
+    );
+    let config = package.outside("gitconfig");
+    write(&config, settings);
+    let commit = &repository.commits[0];
+    assert_eq!(size_in(package.set("GIT_CONFIG_GLOBAL", config), &repository.calls(commit)), 1111);
+    let fetched = package.cache.join(format!("headers-v1/{commit}/include/tiles/size.h"));
+    assert_eq!(fs::read_to_string(fetched).unwrap(), header(1111));
+}
+
+#[test]
+fn a_server_that_never_answers_ends_in_an_error() {
+    let (mut package, repository) = set_up();
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    package.set("CARGO_HTTP_TIMEOUT", "1").set("no_proxy", "127.0.0.1");
+    for protocol in ["git", "http"] {
+        let url = format!("{protocol}://{}/tiles", server.local_addr().unwrap());
+        let calls =
+            format!("archs=80 module=m file=a.cu headers=t,{url},{}", repository.commits[0]);
+        package.run(&calls).fails_with(&["sent nothing for 1 seconds", "CARGO_HTTP_TIMEOUT"]);
+    }
+}
+
+#[test]
+fn a_submodule_that_was_never_checked_out_is_named() {
+    let package = Package::new(&[("a.cu", SOURCE)]);
+    fs::create_dir_all(package.dir.join("third_party/tiles")).unwrap();
+    for include in ["third_party/tiles", "third_party/tiles/include"] {
+        package
+            .run(&format!("archs=80 include={include} module=m file=a.cu"))
+            .fails_with(&["third_party/tiles is empty", "git submodule update --init"])
+            .never_says(&["add the header's folder"]);
+    }
+}

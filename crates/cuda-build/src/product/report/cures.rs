@@ -1,6 +1,8 @@
 //! Recognises the tools' errors that have a known cure.
 
+use crate::base::package::Package;
 use crate::spec::Spec;
+use crate::spec::includes::cure_if_empty;
 use crate::toolkit::HOST_COMPILER_CURE;
 
 /// Headers that the toolkit lacks unless asked: what their names start with, and their library.
@@ -16,7 +18,7 @@ pub(super) fn is_host_compiler_refused(log: &str) -> bool {
     compilers.iter().any(|compiler| log.contains(&format!("unsupported {compiler} version")))
 }
 
-pub(super) fn for_log(log: &str, spec: &Spec) -> Vec<String> {
+pub(super) fn for_log(log: &str, spec: &Spec, package: &Package) -> Vec<String> {
     let mut cures = Vec::new();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| log.contains(phrase));
     if is_host_compiler_refused(log) {
@@ -30,7 +32,10 @@ pub(super) fn for_log(log: &str, spec: &Spec) -> Vec<String> {
                 .to_owned(),
         );
     }
-    let is_missing = |line: &&str| line.contains("No such file") || line.contains("file not found");
+    let is_missing = |line: &&str| {
+        (line.contains("No such file") || line.contains("file not found"))
+            && !log.contains("Assembler messages")
+    };
     if let Some(line) = log.lines().find(is_missing) {
         let said = line.split_once("error").map_or(line, |(_, said)| said);
         cures.push(match OPTIONAL_HEADERS.iter().find(|(start, _)| said.contains(start)) {
@@ -38,7 +43,8 @@ pub(super) fn for_log(log: &str, spec: &Spec) -> Vec<String> {
                 "this toolkit lacks {library}'s headers; add them with \
                  `cargo cuda-embed toolkit install --with {library}`, or with your package manager"
             ),
-            None => "add the header's folder with `.include`".to_owned(),
+            None => (spec.includes.iter().find_map(|dir| cure_if_empty(package, dir)))
+                .unwrap_or("add the header's folder with `.include`".to_owned()),
         });
     }
     if !spec.linked && (needs_device_runtime(log) || says(&["separate compilation"])) {

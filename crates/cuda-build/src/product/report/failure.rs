@@ -6,6 +6,7 @@ use cuda_fatbin::{Arch, Target};
 
 use super::{cures, readable};
 use crate::base::error::{Error, ErrorKind, list};
+use crate::base::package::Package;
 use crate::base::warnings::without_repeats;
 use crate::exec::{Failure, Finished};
 use crate::product::inline_source::restore_message;
@@ -14,7 +15,11 @@ use crate::spec::SourceKind;
 use crate::toolkit::Toolkit;
 
 /// The error for the earliest failure, if there is one.
-pub(crate) fn explain(history: &[Finished<Purpose>], toolkit: &Toolkit) -> Option<Error> {
+pub(crate) fn explain(
+    history: &[Finished<Purpose>],
+    toolkit: &Toolkit,
+    package: &Package,
+) -> Option<Error> {
     let failures = history.iter().filter_map(|task| Some((&task.purpose, task.failure.as_ref()?)));
     let (first, failure) = failures.min_by_key(|(purpose, _)| purpose.stage)?;
     let spec = &*first.spec;
@@ -59,7 +64,7 @@ pub(crate) fn explain(history: &[Finished<Purpose>], toolkit: &Toolkit) -> Optio
         Some(_) => (ErrorKind::Compile, format!("{subject} does not compile{targets}")),
         None => (ErrorKind::Compile, format!("{subject} does not link{targets}")),
     };
-    let mut cures = cures::for_log(&log, spec);
+    let mut cures = cures::for_log(&log, spec, package);
     let is_inline = |source: usize| matches!(spec.sources[source].kind, SourceKind::Inline(_));
     if first.source.is_some_and(is_inline) && log.contains("is undefined") {
         cures.push(

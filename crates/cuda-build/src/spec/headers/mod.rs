@@ -3,6 +3,7 @@
 mod checkouts;
 mod git;
 mod offline;
+mod patience;
 mod pinned;
 
 use std::fmt;

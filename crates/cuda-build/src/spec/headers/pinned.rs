@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
 use super::git::{self, Failure};
-use super::{Checkouts, Headers, offline};
+use super::{Checkouts, Headers, offline, patience};
 use crate::base::env;
 use crate::base::error::{Error, ErrorKind, Result, bail, list};
 use crate::base::package::{Package, slashed};
@@ -160,6 +160,7 @@ impl PinnedHeaders {
             Failure::NoGit(why) => self.cannot_fetch(&format!("git cannot be started ({why})"), "Install git and put it on PATH"),
             Failure::NoRoom(why) => self.cannot_fetch(&why.to_string(), "Make room, or choose another folder with CUDA_EMBED_CACHE"),
             Failure::Unreachable(said) => self.cannot_fetch(&format!("git cannot read the repository:\n{said}"), "Check the network, the URL and your access to it"),
+            Failure::Silent => self.cannot_fetch(&format!("the server sent nothing for {} seconds", patience::limit().as_secs()), &format!("Check the network and the URL, allow more seconds with {}", patience::VARIABLE)),
             Failure::NoSuchCommit => self.cannot_fetch("the repository has no such commit", "Correct the id in the build script; `git ls-remote` lists those of the branches and tags. Or push the commit"),
             Failure::Local(said) => self.cannot_fetch(&format!("git cannot write the files:\n{said}"), "Make room, or choose another folder with CUDA_EMBED_CACHE"),
         }
