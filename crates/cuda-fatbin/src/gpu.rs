@@ -38,28 +38,35 @@ const GENERATIONS: &[Generation] = &[
     generation(50, "Maxwell", (11, 0), &["GTX 750", "M10"]),
     generation(52, "Maxwell", (11, 0), &["GTX 980", "M60", "M40", "GTX 970", "GTX 960"]),
     generation(60, "Pascal", (11, 0), &["P100"]),
-    generation(61, "Pascal", (11, 0), &["GTX 1080", "P40", "P4", "GTX 1070", "GTX 1060", "GTX 1050"]),
+    generation(61, "Pascal", (11, 0), &["GTX 1080", "P40", "P4", "GTX 1070", "GTX 1060", "GTX 1050", "Titan Xp"]),
     generation(70, "Volta", (11, 0), &["V100", "Titan V"]),
     generation(72, "Volta", (11, 0), &["Jetson Xavier"]),
     generation(75, "Turing", (11, 0), &[
         "T4", "RTX 2080", "RTX 2070", "RTX 2060", "GTX 1660", "GTX 1650", "Titan RTX", "T4G",
+        "Quadro RTX 8000", "Quadro RTX 6000", "Quadro RTX 5000", "Quadro RTX 4000", "Quadro RTX 3000",
+        "T1200", "T1000", "T600", "T500", "T400",
     ]),
     generation(80, "Ampere", (11, 0), &["A100", "A30", "A800"]),
     generation(86, "Ampere", (11, 1), &[
         "A10", "RTX 3090", "A40", "A10G", "A16", "A2", "RTX 3080", "RTX 3070", "RTX 3060", "RTX 3050",
-        "RTX A6000", "RTX A5000", "RTX A4000", "RTX A2000",
+        "RTX A6000", "RTX A5500", "RTX A5000", "RTX A4500", "RTX A4000", "RTX A3000", "RTX A2000",
+        "RTX A1000", "RTX A500", "RTX A400",
     ]),
     generation(87, "Ampere", (11, 4), &["Jetson Orin"]),
     generation(89, "Ada", (11, 8), &[
         "L4", "RTX 4090", "L40S", "L40", "L20", "RTX 4080", "RTX 4070", "RTX 4060", "RTX 4050",
-        "RTX 6000 Ada",
+        "RTX 6000 Ada", "RTX 5880 Ada", "RTX 5000 Ada", "RTX 4500 Ada", "RTX 4000 Ada", "RTX 3500 Ada",
+        "RTX 3000 Ada", "RTX 2000 Ada", "RTX 1000 Ada", "RTX 500 Ada",
     ]),
     generation(90, "Hopper", (11, 8), &["H100", "H200", "GH200", "H800", "H20"]),
     generation(100, "Blackwell", (12, 8), &["B200", "GB200", "B100"]),
     generation(103, "Blackwell", (12, 9), &["B300", "GB300"]),
-    generation(110, "Blackwell", (13, 0), &["Jetson Thor"]),
+    generation(107, "Rubin", (13, 4), &["Rubin", "VR200"]),
+    generation(110, "Blackwell", (13, 0), &["Jetson Thor", "Jetson T5000", "Jetson T4000"]),
     generation(120, "Blackwell", (12, 8), &[
         "RTX 5090", "RTX PRO 6000", "RTX 5080", "RTX 5070", "RTX 5060", "RTX 5050",
+        "RTX PRO 5000", "RTX PRO 4500", "RTX PRO 4000", "RTX PRO 3000", "RTX PRO 2000", "RTX PRO 1000",
+        "RTX PRO 500",
     ]),
     generation(121, "Blackwell", (12, 9), &["DGX Spark", "GB10"]),
 ];
@@ -87,6 +94,13 @@ const FILLER: &[&str] = &[
     "server",
     "workstation",
     "edition",
+    "sff",
+    "mobile",
+    "with",
+    "max",
+    "q",
+    "design",
+    "d",
 ];
 
 impl Gpu {
@@ -121,7 +135,6 @@ impl Gpu {
             // Targets of nvcc that have no product name here. 10.1 is Thor before CUDA 13.
             88 => Some(Version::new(13, 0)),
             101 => Some(Version::new(12, 8)),
-            107 => Some(Version::new(13, 4)),
             _ => self.generation().map(|generation| generation.first_driver),
         }
     }

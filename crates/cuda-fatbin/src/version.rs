@@ -42,6 +42,9 @@ const RELEASES: [(Version, Version, u16); 24] = [
     (v(13, 4), v(9, 4), 615),
 ];
 
+/// A branch has five numbers: Windows's driver 551.86 is of r550.
+const FIRST_UNKNOWN_BRANCH: u16 = RELEASES[RELEASES.len() - 1].2 + 5;
+
 impl Version {
     /// The oldest driver that this crate has rules for.
     pub(crate) const OLDEST_DRIVER: Self = RELEASES[0].0;
@@ -106,7 +109,7 @@ impl FromStr for Version {
             Ok(&[major @ 1..100]) => Some(v(major, 0)),
             Ok(&[major @ 1..100, minor] | &[major @ 1..100, minor, _]) => Some(v(major, minor)),
             Ok(&[number @ 10_000..=u16::MAX]) => Some(Self::from_driver(number.into())),
-            Ok(&[branch @ 100..1000, ..]) => {
+            Ok(&[branch @ 100..FIRST_UNKNOWN_BRANCH, ..]) => {
                 RELEASES.iter().rfind(|release| release.2 <= branch).map(|release| release.0)
             }
             _ => None,
@@ -121,7 +124,12 @@ pub struct ParseVersionError(String);
 
 impl fmt::Display for ParseVersionError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?} is not a known driver version; write one like 12.4 or 550.54", self.0)
+        write!(
+            f,
+            "{:?} is not a known driver version; write the CUDA version that nvidia-smi shows, \
+             like 12.4, or a driver's number below {FIRST_UNKNOWN_BRANCH}, like 550.54",
+            self.0
+        )
     }
 }
 

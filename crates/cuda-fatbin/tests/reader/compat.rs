@@ -161,18 +161,30 @@ fn gpus_are_known_by_every_usual_spelling() {
                 "4090",
                 "NVIDIA GeForce RTX 4090",
                 "NVIDIA RTX 6000 Ada Generation",
+                "RTX 4000 Ada Generation",
+                "NVIDIA RTX 4000 SFF Ada Generation",
+                "NVIDIA GeForce RTX 4090 D",
             ],
         ),
         (90, &["h100", "NVIDIA H100 80GB HBM3", "sm_90a", "gh200"]),
         (100, &["B200", "gb200", "10.0"]),
-        (120, &["RTX_5090", "NVIDIA RTX PRO 6000 Blackwell Server Edition"]),
+        (75, &["Quadro RTX 4000", "NVIDIA GeForce RTX 2070 with Max-Q Design"]),
+        (107, &["rubin", "VR200", "sm_107"]),
+        (
+            120,
+            &[
+                "RTX_5090",
+                "NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition",
+                "NVIDIA RTX PRO 6000 Blackwell Server Edition",
+            ],
+        ),
         (130, &["13.0"]),
     ] {
         for spelling in spellings {
             assert_eq!(spelling.parse::<Gpu>().map(Gpu::number), Ok(number), "{spelling}");
         }
     }
-    for unknown in ["", "nvidia", "h1000", "3095", "sm_", "ampere"] {
+    for unknown in ["", "nvidia", "h1000", "3095", "RTX 4000", "sm_", "ampere"] {
         assert!(unknown.parse::<Gpu>().is_err(), "{unknown}");
     }
     for known in Gpu::known() {
@@ -186,7 +198,8 @@ fn drivers_are_known_by_either_of_their_numbers() {
         assert_eq!(spelling.parse(), Ok(Version::new(12, 4)), "{spelling}");
     }
     assert_eq!("13".parse(), Ok(Version::from_driver(13_000)));
-    for unknown in ["", "12,4", "12.x", "new", "124"] {
+    assert_eq!("616.20".parse(), Ok(Version::new(13, 4)));
+    for unknown in ["", "12,4", "12.x", "new", "124", "620", "r990"] {
         assert!(unknown.parse::<Version>().is_err(), "{unknown}");
     }
 }
