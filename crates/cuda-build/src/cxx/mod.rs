@@ -3,6 +3,7 @@
 //! `markers` reads and rewrites line markers. `program` fingerprints the device code of a source,
 //! from `lowered` and `outline`.
 
+pub(crate) mod declarations;
 mod functions;
 pub(crate) mod lowered;
 pub(crate) mod markers;

@@ -14,7 +14,8 @@ use crate::base::error::{Cannot, Result, bail};
 use crate::base::package::Package;
 use crate::library::CompiledLibrary;
 use crate::library::linkage::NeededLibrary;
-use crate::library::symbols::{Claim, Isolated, Subject, conflict, isolate};
+use crate::library::symbols::imports::{self, Export};
+use crate::library::symbols::{Claim, Isolated, Subject, bind_imports, conflict, isolate};
 use crate::product::Product;
 use crate::sources::freshness::record::Compiled;
 use crate::toolkit::Platform;
@@ -32,6 +33,8 @@ struct Linked {
     sources: HashSet<String>,
     claims: Vec<Claim>,
     exports: HashSet<String>,
+    renamed: Vec<Export>,
+    imports: HashSet<String>,
     replaceable: Vec<String>,
     runtime: Option<&'static str>,
     /// The names of its own archive, and of the static libraries that it needs.
@@ -53,7 +56,7 @@ pub(crate) fn link_all(archives: &[Archive], package: &Package) -> Result<()> {
     }
     fs::create_dir_all(&dir).cannot("create", &dir)?;
     println!("cargo::rustc-link-search=native={}", dir.display());
-    let mut needs_second_pass = false;
+    let (mut needs_second_pass, mut isolated) = (false, Vec::new());
     for archive in archives {
         let (spec, compiled) = (&*archive.product.spec, archive.compiled);
         let shares_a_source =
@@ -71,10 +74,25 @@ pub(crate) fn link_all(archives: &[Archive], package: &Package) -> Result<()> {
         let calls_earlier =
             linked.iter().any(|earlier| !earlier.exports.is_disjoint(&library.imports));
         needs_second_pass |= calls_earlier || !library.anchors.is_empty();
-        let entry = archive.write(library, &dir)?;
+        let entry = archive.entry(&library);
         linked.iter().try_for_each(|earlier| check_beside(earlier, &entry))?;
         linked.push(entry);
+        isolated.push(library);
     }
+    let foreign = imports::exports_of_dependencies()?;
+    let own = || linked.iter().flat_map(|library| &library.renamed);
+    let resolve = |library: &Linked| {
+        imports::resolve(&library.imports, own().chain(&foreign)).map_err(|error| {
+            error.within(format!("{} calls a function of another library", library.title))
+        })
+    };
+    let (earlier, new) = linked.split_at(linked.len() - archives.len());
+    earlier.iter().try_for_each(|library| resolve(library).map(drop))?;
+    for ((archive, mut library), entry) in archives.iter().zip(isolated).zip(new) {
+        bind_imports(&mut library.objects, &resolve(entry)?)?;
+        archive.write(&library, entry, &dir)?;
+    }
+    imports::publish(own(), package)?;
     check_size(linked.iter().map(|library| library.device_bytes).sum())?;
     // Of equal needs the last is kept, since a library must follow all that call it.
     let needs = Vec::from_iter(archives.iter().flat_map(|archive| archive.needs));
@@ -123,8 +141,8 @@ fn link_as_group(linked: &[Linked], dir: &Path) -> Result<()> {
 }
 
 impl Archive<'_> {
-    fn write(&self, library: Isolated, dir: &Path) -> Result<Linked> {
-        let Product { spec, session, host, .. } = self.product;
+    fn entry(&self, library: &Isolated) -> Linked {
+        let Product { spec, session, .. } = self.product;
         let package = &session.package;
         // The linker's messages name the archive, so it says whose it is.
         let name = format!("cuda_{}_{}_{}", package.name, package.version, spec.file_stem());
@@ -137,7 +155,27 @@ impl Archive<'_> {
         let settings = spec.library.as_ref().filter(|_| calls_runtime);
         let runtime = settings.map(|it| if it.shared_cudart { "shared" } else { "static" });
 
-        let (extension, text) = claims::source(&library, runtime, host.is_msvc);
+        let needed = self.needs.iter().filter_map(|need| match need {
+            NeededLibrary::Static { name, .. } => Some(name.clone()),
+            _ => None,
+        });
+        Linked {
+            title: spec.title(),
+            sources: spec.sources.iter().map(|source| source.label.clone()).collect(),
+            device_bytes: library.objects.iter().map(|object| device_bytes(object)).sum(),
+            claims: library.claims.clone(),
+            exports: library.exports.clone(),
+            renamed: library.renamed.clone(),
+            imports: library.imports.clone(),
+            replaceable: library.replaceable.clone(),
+            runtime,
+            archives: [name].into_iter().chain(needed).collect(),
+        }
+    }
+
+    fn write(&self, library: &Isolated, entry: &Linked, dir: &Path) -> Result<()> {
+        let (host, name) = (&self.product.host, &entry.archives[0]);
+        let (extension, text) = claims::source(library, entry.runtime, host.is_msvc);
         let source = dir.join(format!("{name}_claims.{extension}"));
         fs::write(&source, text).cannot("write", &source)?;
         let mut claims = self.archiver(dir);
@@ -147,23 +185,9 @@ impl Archive<'_> {
         }
         claims.file(&source).try_compile(&format!("{name}_claims")).cannot("compile", &source)?;
         println!("cargo::rustc-link-lib=static:+whole-archive={name}_claims");
-        self.write_objects(&library.objects, &name, dir)?;
+        self.write_objects(&library.objects, name, dir)?;
         println!("cargo::rustc-link-lib=static={name}");
-
-        let needed = self.needs.iter().filter_map(|need| match need {
-            NeededLibrary::Static { name, .. } => Some(name.clone()),
-            _ => None,
-        });
-        Ok(Linked {
-            title: spec.title(),
-            sources: spec.sources.iter().map(|source| source.label.clone()).collect(),
-            device_bytes: library.objects.iter().map(|object| device_bytes(object)).sum(),
-            claims: library.claims,
-            exports: library.exports,
-            replaceable: library.replaceable,
-            runtime,
-            archives: [name].into_iter().chain(needed).collect(),
-        })
+        Ok(())
     }
 
     fn write_objects(&self, objects: &[Vec<u8>], name: &str, dir: &Path) -> Result<()> {

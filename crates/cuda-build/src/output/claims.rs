@@ -33,6 +33,9 @@ pub(super) fn source(
         claims.for_each(|(symbol, value, _)| {
             _ = writeln!(text, "#pragma detect_mismatch(\"{symbol}\", \"{value}\")")
         });
+        for anchor in &library.anchors {
+            _ = writeln!(text, "#pragma comment(linker, \"/include:{anchor}\")");
+        }
         return ("cpp", text);
     }
     for (symbol, value, place) in claims {

@@ -127,6 +127,38 @@ fn crates_share_functions_templates_exceptions_and_a_headers_registry_on_purpose
 }
 
 #[test]
+fn a_template_that_a_library_only_declares_is_that_of_its_package_or_its_dependency() {
+    let defining = |value: u32| {
+        format!(
+            "template <int N> int tile() {{ return {value}; }}\ntemplate int tile<4>();\n\
+             extern \"C\" int own_{value}() {{ return tile<4>(); }}"
+        )
+    };
+    let caller = "template <int N> int tile();\nextern \"C\" int call() { return tile<4>(); }";
+    let [one, two, three] = [1, 2, 3].map(defining);
+    let same = two.replace("own_2", "same");
+    let files = [("1.cpp", &*one), ("2.cpp", &two), ("same.cpp", &same), ("call.cpp", caller)];
+    let stranger = library("stranger", "k.cpp", &three);
+    let functions = ["own_3", "call"];
+
+    let calls = "library=caller file=call.cpp library=a file=2.cpp library=b file=same.cpp";
+    let together = Crate::new("together", &files, calls);
+    assert_eq!(Crate::empty().output(&[&stranger, &together], &functions), "3 2");
+    together
+        .package
+        .run("archs=80 library=a file=1.cpp library=c file=call.cpp library=b file=2.cpp")
+        .fails_with(&["library `c` calls", "tile<4>", "1.cpp", "2.cpp"]);
+
+    let mut package = Package::new(&files);
+    package.set("CARGO_MANIFEST_LINKS", "base");
+    let base = Crate::of("base", package, "library=ops file=1.cpp");
+    let mut package = Package::new(&files);
+    package.set("DEP_BASE_CUDA_EMBED_SYMBOLS", base.metadata("CUDA_EMBED_SYMBOLS"));
+    let user = Crate::of("user", package, "library=ops file=call.cpp");
+    assert_eq!(Crate::empty().output(&[&stranger, &user, &base], &functions), "3 1");
+}
+
+#[test]
 fn functions_that_differ_only_in_a_catch_clause_or_in_their_clones_are_refused() {
     let catching = |kind: &str| {
         format!(

@@ -29,6 +29,7 @@ mod machines;
 mod manual;
 mod messages;
 mod mixed_crates;
+mod msvc_objects;
 mod never_stale;
 mod only;
 mod options;

@@ -44,6 +44,12 @@ impl Crate {
         })
     }
 
+    /// What the script passes on to its dependents under `key`.
+    pub fn metadata(&self, key: &str) -> &str {
+        let start = format!("cargo::metadata={key}=");
+        self.directives.lines().find_map(|line| line.strip_prefix(&start)).unwrap()
+    }
+
     /// rustc for this crate's `source`, in a program that also has `others`.
     fn rustc(&self, source: &str, others: &[&Crate]) -> Command {
         let file = self.package.out.join(format!("{}.rs", self.name));

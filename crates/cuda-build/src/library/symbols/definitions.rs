@@ -8,12 +8,16 @@ use object::{
     SectionIndex, SectionKind, SymbolKind,
 };
 
+use super::msvc_names;
+
 /// How the variables of namespace `std` start, at its top level and inside its functions.
 const STANDARD_PREFIXES: [&str; 7] = ["St", "NSt", "NSs", "ZSt", "ZNSt", "ZNKSt", "ZNSs"];
 /// This function of nvcc's names every `__device__` and `__constant__` variable of relocatable code.
 const REGISTRATION: &str = "cudaEntityRegisterCallback";
 /// This starts the name of a pointer by which an exception table finds a type.
 const TYPE_POINTER: &str = "DW.ref.";
+/// Under MSVC, nvcc lists its registration of the kernels in this section.
+const MSVC_REGISTRATION_LIST: &str = ".CRT$XCT";
 /// All that the initialiser of `<iostream>` names, besides its own variable.
 const IOSTREAM_NAMES: [&str; 4] =
     ["_ZNSt8ios_base4InitC1Ev", "_ZNSt8ios_base4InitD1Ev", "__dso_handle", "__cxa_atexit"];
@@ -77,9 +81,11 @@ pub(super) fn definitions<'a>(
                     || (is_function && (!host_functions.contains(name) || is_template(name)))
             };
             let scope = match () {
-                // MSVC's objects are not rewritten, so even kernels are claimed.
-                _ if !is_elf && is_function && !is_mergeable => Scope::Claimed,
-                _ if !is_elf => Scope::Program,
+                _ if !is_elf && is_mergeable => {
+                    msvc_names::scope_of_mergeable(name, is_function, is_variable())
+                }
+                // nvcc names these after the file, and other archives may look for them.
+                _ if !is_elf && name.starts_with("__") => Scope::Program,
                 // libc++ compares types by the addresses of their names.
                 _ if name.starts_with("_ZTS") || (is_mergeable && name.starts_with("__")) => {
                     Scope::Program
@@ -97,8 +103,7 @@ pub(super) fn definitions<'a>(
                 _ if is_private() => Scope::Library,
                 _ => Scope::Claimed,
             };
-            let is_strong =
-                if is_elf { !is_mergeable && !symbol.is_weak() } else { scope == Scope::Claimed };
+            let is_strong = !is_mergeable && !symbol.is_weak();
             all.push(Definition {
                 symbol: name,
                 object,
@@ -114,9 +119,17 @@ pub(super) fn definitions<'a>(
 }
 
 fn is_template(symbol: &str) -> bool {
-    symbol.contains('I')
-        && cuda_fatbin::cpp_name(symbol)
-            .is_some_and(|name| name.ends_with('>') && name.contains('<'))
+    let has_arguments = |name: String| name.ends_with('>') && name.contains('<');
+    msvc_names::is_template(symbol)
+        || (symbol.contains('I') && cuda_fatbin::cpp_name(symbol).is_some_and(has_arguments))
+}
+
+/// Whether the C++ runtime may define it too, so that a library that imports it means that one.
+pub(super) fn is_of_cpp_runtime(symbol: &str) -> bool {
+    let class = ["_ZTV", "_ZTI", "_ZTT"].iter().find_map(|table| symbol.strip_prefix(table));
+    let name = class.or(symbol.strip_prefix("_Z")).unwrap_or_default();
+    let name = name.trim_start_matches(['N', 'K']);
+    name.starts_with('S') || name.starts_with("9__gnu_cxx") || msvc_names::is_standard(symbol)
 }
 
 fn is_standard(symbol: &str) -> bool {
@@ -179,4 +192,16 @@ pub(super) fn has_initialiser(file: &File) -> bool {
     lists.flat_map(|list| targets(file, &list)).any(|(_, function)| {
         !is_in(&function, "__cudaRegisterAll") && !function.as_ref().is_some_and(is_iostreams)
     })
+}
+
+/// If a COFF object runs the user's code before or after `main`, a section that the linker keeps.
+pub(super) fn msvc_anchor_section(file: &File) -> Option<SectionIndex> {
+    let is_users = |name: &str| name.starts_with(".CRT$X") && name != MSVC_REGISTRATION_LIST;
+    let mergeable = HashSet::<SectionIndex>::from_iter(file.comdats().flat_map(|it| it.sections()));
+    let lists = file.sections().filter(|section| section.name().is_ok_and(is_users));
+    let kept = || file.sections().filter(|it| it.kind() == SectionKind::Text).map(|it| it.index());
+    lists
+        .map(|list| list.index())
+        .flat_map(|list| [list].into_iter().chain(kept()))
+        .find(|index| !mergeable.contains(index))
 }

@@ -3,6 +3,8 @@
 //! The new tables go to the end of the file, and new symbols to the end of their table. So every
 //! index stays as it is, and no relocation changes.
 
+use super::number;
+
 const MAGIC_64_BIT_LITTLE_ENDIAN: &[u8] = b"\x7fELF\x02\x01";
 const SECTION_HEADER_SIZE: usize = 64;
 const SYMBOL_SIZE: usize = 24;
@@ -36,12 +38,6 @@ pub(super) struct Renaming<'a> {
     pub yields: bool,
 }
 
-fn number(bytes: &[u8], at: usize, size: usize) -> Option<usize> {
-    let mut value = [0; 8];
-    value[..size].copy_from_slice(bytes.get(at..at.checked_add(size)?)?);
-    u64::from_le_bytes(value).try_into().ok()
-}
-
 /// The object with its global symbols as `rename` says, and a weak alias under each old name.
 /// `rename_group` names the section groups that have a local name, as those of constructors do.
 /// `anchor` is one more global symbol to define, and `needed` one to leave undefined.
@@ -51,7 +47,7 @@ pub(super) fn rename_symbols<'a>(
     rename: impl Fn(&str) -> Option<Renaming<'a>>,
     rename_group: impl Fn(&str) -> String,
     anchor: Option<&str>,
-    needed: &str,
+    needed: Option<&str>,
 ) -> Option<Vec<u8>> {
     let table =
         number(object, E_SHOFF, 8).filter(|_| object.starts_with(MAGIC_64_BIT_LITTLE_ENDIAN))?;
@@ -115,7 +111,9 @@ pub(super) fn rename_symbols<'a>(
             }
         }
     }
-    for (name, section) in anchor.map(|it| (it, SHN_ABS)).into_iter().chain([(needed, SHN_UNDEF)]) {
+    for (name, section) in
+        anchor.map(|it| (it, SHN_ABS)).into_iter().chain(needed.map(|it| (it, SHN_UNDEF)))
+    {
         let mut symbol = [0; SYMBOL_SIZE];
         symbol[..4].copy_from_slice(&add_name(name)?);
         symbol[ST_INFO] = STB_GLOBAL << 4;

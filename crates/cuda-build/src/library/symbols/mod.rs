@@ -1,21 +1,27 @@
 //! Keeps each library's code its own in a program that has several.
 //!
 //! A linker keeps one definition of each name. So kernels, templates, inline functions and their
-//! variables get names that no other library has. Each also keeps its old name as a weak alias,
-//! through which other crates can still call it. Ordinary functions and variables keep their names,
+//! variables get names that no other library has. `imports` leads its callers there, and in ELF
+//! the old name stays as a weak alias. Ordinary functions and variables keep their names,
 //! and the library claims each with a fingerprint, so that only equal definitions can meet.
 
+mod coff;
 mod definitions;
 mod elf;
 mod fingerprints;
+pub(crate) mod imports;
+mod msvc_names;
 mod shared_variables;
 
 use std::collections::{HashMap, HashSet};
 
 use object::{Object, ObjectSymbol};
 
-use self::definitions::{Definition, Scope, definitions, has_initialiser};
+use self::definitions::{
+    Definition, Scope, definitions, has_initialiser, is_of_cpp_runtime, msvc_anchor_section,
+};
 use self::fingerprints::Fingerprints;
+use self::imports::Export;
 use self::shared_variables::SharedVariables;
 use super::CompiledLibrary;
 use super::device_object::DeviceCode;
@@ -47,6 +53,8 @@ pub(crate) struct Isolated {
     pub claims_symbol: String,
     /// Every name by which other code can reach it.
     pub exports: HashSet<String>,
+    /// Those that stand for a name of its own.
+    pub renamed: Vec<Export>,
     /// Those that another library may replace.
     pub replaceable: Vec<String>,
     /// The names that it leaves to other libraries.
@@ -79,42 +87,42 @@ pub(crate) fn isolate(library: &Subject, package: &Package) -> Result<Isolated> 
         .add_value(&compiled.device_code)
         .finish();
     let definitions = definitions(&files, &compiled.interface);
-    let Plan { mut names, claims, strong } =
+    let Plan { mut names, claims, strong, renamed } =
         plan(library, package, identity, &files, &definitions)?;
     let device_symbols = Vec::from_iter(compiled.device_code.iter().flat_map(DeviceCode::symbols));
     names.extend(device_symbols.iter().map(|symbol| (&**symbol, private_name(symbol, identity))));
+    let aliases = files.iter().flat_map(|file| file.symbols()).filter(|it| it.is_weak());
+    let aliases =
+        aliases.filter_map(|it| it.name().ok()).filter(|it| msvc_names::is_array_destructor(it));
+    names.extend(aliases.map(|symbol| (symbol, private_name(symbol, identity))));
     let (mut objects, mut anchors) = (Vec::new(), Vec::new());
     let claims_symbol = private_name("cuda_embed_claims", identity);
     for (number, (file, bytes)) in files.iter().zip(&compiled.objects).enumerate() {
-        if file.format() != object::BinaryFormat::Elf {
-            objects.push(bytes.clone());
-            continue;
-        }
-        // The device link's object also serves archives that are linked after this one.
-        let is_always_linked =
-            has_initialiser(file) || (number == spec.sources.len() && library.links_archives);
-        let anchor = is_always_linked
-            .then(|| private_name(&format!("cuda_embed_object_{number}"), identity));
-        let rename = |symbol: &str| {
-            let yields = strong.get(symbol).is_some_and(|it| it.object != number);
-            Some(elf::Renaming { name: names.get(symbol)?, yields })
+        let anchor = private_name(&format!("cuda_embed_object_{number}"), identity);
+        let (renamed, is_always_linked) = if file.format() == object::BinaryFormat::Coff {
+            let anchor = msvc_anchor_section(file).map(|section| (&*anchor, section.0));
+            let rename = |symbol: &str| names.get(symbol).map(String::as_str);
+            (coff::rename_symbols(bytes, rename, anchor), anchor.is_some())
+        } else {
+            // The device link's object also serves archives that are linked after this one.
+            let is_always_linked =
+                has_initialiser(file) || (number == spec.sources.len() && library.links_archives);
+            let rename = |symbol: &str| {
+                let yields = strong.get(symbol).is_some_and(|it| it.object != number);
+                Some(elf::Renaming { name: names.get(symbol)?, yields })
+            };
+            let (group, anchor) =
+                (|group: &str| private_name(group, identity), is_always_linked.then_some(&*anchor));
+            (
+                elf::rename_symbols(bytes, rename, group, anchor, Some(&claims_symbol)),
+                is_always_linked,
+            )
         };
-        let renamed = elf::rename_symbols(
-            bytes,
-            rename,
-            |group| private_name(group, identity),
-            anchor.as_deref(),
-            &claims_symbol,
-        );
-        objects.push(renamed.ok_or_else(|| {
-            Error::bug(&format!("an object of {} is not 64-bit little-endian ELF", spec.title()))
-        })?);
-        anchors.extend(anchor);
+        objects.push(renamed.ok_or_else(unknown_format)?);
+        anchors.extend(is_always_linked.then_some(anchor));
     }
     for code in &compiled.device_code {
-        let host = &files[code.source];
-        let is_renamed = host.format() == object::BinaryFormat::Elf;
-        objects.push(code.object(host, |it| if is_renamed { &names[it] } else { it }.to_owned())?);
+        objects.push(code.object(&files[code.source], |symbol| names[symbol].clone())?);
     }
     let exports = HashSet::from_iter(definitions.iter().map(|it| it.symbol.to_owned()));
     let undefined =
@@ -124,7 +132,34 @@ pub(crate) fn isolate(library: &Subject, package: &Package) -> Result<Isolated> 
     let imports = imports.map(str::to_owned).collect();
     let replaceable = definitions.iter().filter(|it| it.scope == Scope::Program);
     let replaceable = replaceable.map(|it| it.symbol.to_owned()).collect();
-    Ok(Isolated { objects, claims, anchors, claims_symbol, exports, replaceable, imports })
+    Ok(Isolated { objects, claims, anchors, claims_symbol, exports, renamed, replaceable, imports })
+}
+
+/// Makes the objects call the definitions that [`imports::resolve`] chose.
+pub(crate) fn bind_imports(objects: &mut [Vec<u8>], names: &HashMap<&str, &str>) -> Result<()> {
+    for bytes in objects.iter_mut().filter(|_| !names.is_empty()) {
+        let rename = |symbol: &str| names.get(symbol).copied();
+        let bound = if bytes.starts_with(&object::elf::ELFMAG) {
+            let rename =
+                |symbol: &str| rename(symbol).map(|name| elf::Renaming { name, yields: false });
+            elf::rename_symbols(bytes, rename, str::to_owned, None, None)
+        } else {
+            coff::rename_symbols(bytes, rename, None)
+        };
+        *bytes = bound.ok_or_else(unknown_format)?;
+    }
+    Ok(())
+}
+
+fn unknown_format() -> Error {
+    Error::bug("an object of a library is neither COFF nor 64-bit little-endian ELF")
+}
+
+/// The little-endian number of `size` bytes at an offset.
+fn number(bytes: &[u8], at: usize, size: usize) -> Option<usize> {
+    let mut value = [0; 8];
+    value[..size].copy_from_slice(bytes.get(at..at.checked_add(size)?)?);
+    u64::from_le_bytes(value).try_into().ok()
 }
 
 /// What becomes of a library's definitions.
@@ -132,6 +167,7 @@ struct Plan<'a> {
     /// The new name of each symbol that gets one.
     names: HashMap<&'a str, String>,
     claims: Vec<Claim>,
+    renamed: Vec<Export>,
     /// The first strong definition of each symbol that has one.
     strong: HashMap<&'a str, &'a Definition<'a>>,
 }
@@ -146,7 +182,7 @@ fn plan<'a>(
 ) -> Result<Plan<'a>> {
     let mut fingerprints = Fingerprints::new(files, definitions);
     let mut shared = SharedVariables::new(library, package, files, definitions);
-    let (mut claims, mut names) = (Vec::new(), HashMap::new());
+    let (mut claims, mut names, mut renamed) = (Vec::new(), HashMap::new(), Vec::new());
     let mut strong = HashMap::<&str, &Definition>::new();
     for definition in definitions {
         let symbol = definition.symbol;
@@ -176,12 +212,22 @@ fn plan<'a>(
                     first.is_some_and(|it| it.object == definition.object).then_some(claim),
                 );
                 // A weak alias lets an equal definition link beside it, but could replace no weak one.
-                fingerprint.filter(|_| !library.replaceable.contains(symbol)).map(|_| identity)
+                let has_alias = files[definition.object].format() == object::BinaryFormat::Elf
+                    && !library.replaceable.contains(symbol);
+                fingerprint.filter(|_| has_alias).map(|_| identity)
             }
         };
-        names.extend(owner.map(|owner| (symbol, private_name(symbol, owner))));
+        let Some(owner) = owner else { continue };
+        let own_name = private_name(symbol, owner);
+        let is_new = names.insert(symbol, own_name.clone()).is_none();
+        if is_new && definition.scope != Scope::Claimed && !is_of_cpp_runtime(symbol) {
+            let sameness = fingerprints.of(definition).unwrap_or(owner).to_hex().to_string();
+            let (source, title) = (place(library, definition), library.spec.title());
+            let place = format!("{source} ({title} of {})", package.name);
+            renamed.push(Export { symbol: symbol.to_owned(), own_name, sameness, place });
+        }
     }
-    Ok(Plan { names, claims, strong })
+    Ok(Plan { names, claims, renamed, strong })
 }
 
 /// The error for two definitions of one name, given where each is.

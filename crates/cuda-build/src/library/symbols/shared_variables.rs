@@ -7,15 +7,17 @@
 use std::fs;
 use std::path::Path;
 
-use object::{File, Object, ObjectSection};
+use object::{BinaryFormat, File, Object, ObjectSection};
 
-use super::Subject;
 use super::definitions::{Definition, is_writable};
 use super::fingerprints::Fingerprints;
+use super::{Subject, msvc_names};
 use crate::base::digest::{Digest, Key};
 use crate::base::package::Package;
 use crate::base::sorted::{set_of, sort_by};
-use crate::base::text::{has_word, is_in_word};
+use crate::cxx::declarations::{
+    declares, defines_type, macro_definitions, words, words_of_initialiser,
+};
 
 const KERNEL_WORDS: [&str; 4] = ["__global__", "<<<", "cudaLaunch", "cudaFuncSet"];
 
@@ -26,6 +28,14 @@ pub(super) struct SharedVariables<'a> {
     definitions: &'a [Definition<'a>],
     /// The user's files, which are read for the first variable.
     texts: Option<Vec<Text<'a>>>,
+}
+
+/// What a variable's symbol says of it.
+pub(super) struct VariableName {
+    /// The names of its scopes, from the outermost, and then its own.
+    pub path: Vec<String>,
+    /// The words of its templates' arguments, any of which may name a type.
+    pub types: Vec<String>,
 }
 
 struct Text<'a> {
@@ -47,31 +57,29 @@ impl<'a> SharedVariables<'a> {
     /// What all libraries that share the variable agree on. `None` if it is this library's alone.
     pub fn owner(
         &mut self,
-        definition: &Definition,
+        definition: &'a Definition<'a>,
         fingerprints: &mut Fingerprints,
     ) -> Option<Digest> {
-        // The guard of a variable's initialisation goes wherever the variable goes.
-        let variable = match definition.symbol.strip_prefix("_ZGV") {
-            Some(name) => {
-                self.definitions.iter().find(|it| match it.symbol.strip_prefix("_Z") {
-                    Some(mangled) => mangled == name,
-                    None => it.symbol == name.trim_start_matches(|c: char| c.is_ascii_digit()),
-                })?
+        let is_coff = self.files[definition.object].format() == BinaryFormat::Coff;
+        let (variable, name) = match is_coff {
+            true => {
+                let variables = self.definitions.iter().filter(|it| !it.is_function);
+                (
+                    definition,
+                    msvc_names::variable_name(definition.symbol, variables.map(|it| it.symbol))?,
+                )
             }
-            None => definition,
+            false => {
+                let variable = guarded_variable(definition, self.definitions)?;
+                (variable, itanium_name(variable.symbol)?)
+            }
         };
-        // Such a template's argument is an address, and each library has its own inline functions.
-        if variable.symbol.contains("L_Z") {
-            return None;
-        }
-        let signature = cuda_fatbin::cpp_signature(variable.symbol);
-        let (name, arguments) =
-            split_off_arguments(signature.as_deref().unwrap_or(variable.symbol));
-        let (library, package, path) = (self.library, self.package, words(&name));
+        let (library, package) = (self.library, self.package);
+        let path = Vec::from_iter(name.path.iter().map(String::as_str));
         let texts = &*self.texts.get_or_insert_with(|| texts(library, package));
         let declaring = texts.iter().find(|it| it.is_header && declares(&it.text, &path))?;
-        let defining = |name: &str| texts.iter().find(|it| defines_type(&it.text, name));
-        let origins = words(&arguments).into_iter().filter_map(defining).chain([declaring]);
+        let defining = |name: &String| texts.iter().find(|it| defines_type(&it.text, name));
+        let origins = name.types.iter().filter_map(defining).chain([declaring]);
         let mut key = Key::new("shared variable");
         for Text { label, text, is_header } in origins {
             if !is_header || KERNEL_WORDS.iter().any(|word| text.contains(word)) {
@@ -80,13 +88,51 @@ impl<'a> SharedVariables<'a> {
             key.add(home(&package.locate(label))?).add(text);
         }
         let section = self.files[variable.object].section_by_index(variable.section).ok()?;
+        let data = section.data().ok()?;
         match is_writable(&section) {
-            true => key.add(section.data().ok()?),
+            // MSVC's guard must get the key of its variable, and shares only the zeros with it.
+            true if is_coff && data.iter().all(|byte| *byte == 0) => &mut key,
+            true => key.add(data).add_value(&section.size()),
             false => key.add(fingerprints.of(variable)?.as_bytes()),
         };
         key.add_all(macros_of_initialiser(&declaring.text, path.last()?, texts, library));
-        Some(key.add_value(&(section.size(), library.variant)).finish())
+        Some(key.add_value(&library.variant).finish())
     }
+}
+
+/// The guard of a variable's initialisation goes wherever the variable goes.
+fn guarded_variable<'a>(
+    definition: &'a Definition<'a>,
+    all: &'a [Definition<'a>],
+) -> Option<&'a Definition<'a>> {
+    let Some(name) = definition.symbol.strip_prefix("_ZGV") else { return Some(definition) };
+    all.iter().find(|it| match it.symbol.strip_prefix("_Z") {
+        Some(mangled) => mangled == name,
+        None => it.symbol == name.trim_start_matches(|c: char| c.is_ascii_digit()),
+    })
+}
+
+/// `None` where a template's argument is an address, since each library has its own inline functions.
+fn itanium_name(symbol: &str) -> Option<VariableName> {
+    let signature = cuda_fatbin::cpp_signature(symbol);
+    let (name, arguments) = split_off_arguments(signature.as_deref().unwrap_or(symbol));
+    let [path, types] =
+        [name, arguments].map(|it| words(&it).into_iter().map(str::to_owned).collect());
+    (!symbol.contains("L_Z")).then_some(VariableName { path, types })
+}
+
+/// The definitions of the macros that stand after the variable `name` in its declaration.
+fn macros_of_initialiser(
+    header: &str,
+    name: &str,
+    texts: &[Text],
+    library: &Subject,
+) -> Vec<String> {
+    let used = words_of_initialiser(header, name);
+    let in_files = texts.iter().flat_map(|it| macro_definitions(&it.text)).map(str::to_owned);
+    let in_script = library.spec.defines.iter().map(|(name, value)| format!("{name} {value}"));
+    let is_used = |line: &String| words(line).first().is_some_and(|it| used.contains(it));
+    Vec::from_iter(set_of(in_files.chain(in_script).filter(is_used)))
 }
 
 fn texts<'a>(library: &Subject<'a>, package: &Package) -> Vec<Text<'a>> {
@@ -99,62 +145,6 @@ fn texts<'a>(library: &Subject<'a>, package: &Package) -> Vec<Text<'a>> {
     // Labels differ from package to package, and all must choose the same header.
     sort_by(&mut texts, |a, b| b.is_header.cmp(&a.is_header).then(a.text.cmp(&b.text)));
     texts
-}
-
-fn words(text: &str) -> Vec<&str> {
-    text.split(|c| !is_in_word(c)).filter(|word| !word.is_empty()).collect()
-}
-
-/// Whether a file has the body of the class or enumeration `name`.
-fn defines_type(text: &str, name: &str) -> bool {
-    text.match_indices(name).any(|(at, _)| {
-        let (before, after) = (&text[..at], text[at + name.len()..].trim_start());
-        let has_body = after.starts_with(['{', ':']) && !after.starts_with("::");
-        let head = || words(before.rsplit([';', '{', '}', ':', '>']).next().unwrap_or_default());
-        (has_body || after.starts_with("final"))
-            && !before.ends_with(is_in_word)
-            && head().iter().any(|word| ["struct", "class", "union", "enum"].contains(word))
-    })
-}
-
-/// The definitions of the macros that stand after the variable `name` in its declaration.
-fn macros_of_initialiser(
-    header: &str,
-    name: &str,
-    texts: &[Text],
-    library: &Subject,
-) -> Vec<String> {
-    let declarations =
-        header.split(';').map(|it| it.rsplit(['{', '}']).find(|it| is_declaration(it, name)));
-    let used = Vec::from_iter(
-        declarations
-            .flatten()
-            .flat_map(|it| words(it).into_iter().skip_while(|word| *word != name)),
-    );
-    let lines = texts
-        .iter()
-        .flat_map(|it| it.text.split("#define").skip(1))
-        .filter_map(|it| it.lines().next());
-    let all = lines
-        .map(|line| line.trim().to_owned())
-        .chain(library.spec.defines.iter().map(|(name, value)| format!("{name} {value}")));
-    let is_used = |line: &String| words(line).first().is_some_and(|it| used.contains(it));
-    Vec::from_iter(set_of(all.filter(is_used)))
-}
-
-/// Whether a statement declares the variable `name`, and does not only use it.
-fn is_declaration(statement: &str, name: &str) -> bool {
-    let head = statement.split('=').next().unwrap_or_default();
-    has_word(head, name) && ["static", "inline", "template"].iter().any(|it| has_word(head, it))
-}
-
-/// Whether a header declares the variable with this path. A macro may spell a namespace, so only
-/// the two innermost names are looked for.
-fn declares(header: &str, path: &[&str]) -> bool {
-    let Some((name, scopes)) = path.split_last() else { return false };
-    header.contains(name)
-        && scopes.last().is_none_or(|scope| has_word(header, scope))
-        && header.split([';', '{', '}']).any(|statement| is_declaration(statement, name))
 }
 
 /// The manifest of the package that a header lies in, or else the header's true path.
