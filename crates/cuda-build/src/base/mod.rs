@@ -1,5 +1,6 @@
 //! Errors, digests, paths and the environment. This folder uses no other.
 
+pub(crate) mod cargo;
 pub(crate) mod code_page;
 pub(crate) mod digest;
 pub(crate) mod env;

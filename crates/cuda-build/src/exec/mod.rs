@@ -27,6 +27,7 @@ pub(crate) use limits::Limits;
 pub(crate) use meter::Measurement;
 pub(crate) use perform::{Workspace, link};
 pub(crate) use process::{Cancel, Failure, Invocation, die_with_parent};
+pub(crate) use progress::announce;
 pub(crate) use scratch::{Blob, STEP_DIR, Scratch};
 pub(crate) use stack::on_own_stack;
 pub(crate) use step::{FunctionInput, Output, STEP_DIR_PLACEHOLDER, Step};

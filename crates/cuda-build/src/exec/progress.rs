@@ -32,10 +32,7 @@ impl Progress {
     }
 
     fn say(&mut self, verb: &str, text: &str) {
-        if let Some(terminal) = &mut self.terminal {
-            // Clears Cargo's progress bar first, which it then draws again below.
-            let _ = writeln!(terminal, "\r\x1b[K{verb:>12} {}", printable(text));
-        }
+        self.terminal.iter().for_each(|terminal| write_line(terminal, verb, text));
     }
 
     pub fn tick<'a>(&mut self, done: usize, total: usize, running: impl Iterator<Item = &'a str>) {
@@ -77,6 +74,19 @@ impl Drop for Progress {
              CUDA_EMBED_DRAFT=1 skips optimisation",
         );
     }
+}
+
+/// Shows `text` at once. Unlike a warning, it is also shown for a dependency.
+pub(crate) fn announce(verb: &str, text: &str) {
+    if let Some(terminal) = cargos_terminal() {
+        let verbs = [verb].into_iter().chain(std::iter::repeat(""));
+        verbs.zip(text.lines()).for_each(|(verb, line)| write_line(&terminal, verb, line));
+    }
+}
+
+fn write_line(mut terminal: &File, verb: &str, text: &str) {
+    // Clears Cargo's progress bar first, which it then draws again below.
+    let _ = writeln!(terminal, "\r\x1b[K{verb:>12} {}", printable(text));
 }
 
 /// Cargo's standard error, if that is a terminal. `/dev/tty` would also be an editor's screen.

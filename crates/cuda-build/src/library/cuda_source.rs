@@ -68,7 +68,7 @@ pub(super) async fn cuda_object(
 }
 
 /// The source as plain C++, with its launches rewritten as calls.
-async fn host_side(product: &Product<'_>, log: &Log, source: usize) -> Result<HostText> {
+pub(super) async fn host_side(product: &Product<'_>, log: &Log, source: usize) -> Result<HostText> {
     let mode = product.recipes.source_mode();
     let preprocessed = host_text(product, log, source, mode, Tool::HostPreprocessor).await?;
     let mut command = product.recipes.command(mode, product.targets.any(), Tool::Cudafe)?;

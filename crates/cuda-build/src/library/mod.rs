@@ -13,6 +13,7 @@ pub(crate) mod linkage;
 mod object;
 mod registration;
 pub(crate) mod symbols;
+mod types_only;
 
 use cuda_embed_manifest::{HostInterface, json};
 
@@ -20,6 +21,7 @@ use self::cuda_source::cuda_object;
 use self::device_link::device_link_object;
 use self::device_object::DeviceCode;
 use self::object::plain_object;
+use self::types_only::object_without_kernels;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::describe;
 use crate::exec::{Blob, FunctionInput, Step, try_join, try_join_all};
@@ -101,7 +103,7 @@ pub(crate) async fn compile_library(library: &Product<'_>, log: &Log) -> Result<
         agreed_answers(library, &replies, &mut interface.records)?;
     let has_relocatable_code =
         library.spec.linked && sources.into_iter().any(|source| library.has_device_code(source));
-    if has_relocatable_code || !library.device_archives.is_empty() {
+    if !library.spec.types_only && (has_relocatable_code || !library.device_archives.is_empty()) {
         objects.push(device_link_object(library, log, &objects, weight).await?.read()?);
     }
     Ok(CompiledLibrary { objects, device_code, interface })
@@ -111,6 +113,9 @@ async fn compile_object(product: &Product<'_>, log: &Log, source: usize) -> Resu
     let (object, device_code, weight) = match product.spec.sources[source].kind {
         SourceKind::Cpp => (plain_object(product, log, source, Mode::Cpp).await?, None, 0),
         SourceKind::C => (plain_object(product, log, source, Mode::C).await?, None, 0),
+        _ if product.spec.types_only => {
+            (object_without_kernels(product, log, source).await?, None, 0)
+        }
         _ => cuda_object(product, log, source).await?,
     };
     let interface = describe_object(product, log, source, &object).await?;

@@ -59,10 +59,11 @@ fn group(package: &Package, spec: &Spec) -> SourceGroup {
 fn archs(spec: &Spec) -> BTreeSet<Arch> {
     let named = [&spec.chosen_archs, &spec.author_archs].into_iter().flatten();
     let named = named.filter_map(|list| Some(set_of(list.literal()?.iter().map(|it| it.arch()))));
+    let supported = spec.supports.iter().map(|all| set_of(all.iter().map(|it| it.arch())));
     let default = DEFAULT_ARCHS.map(|number| Arch::new(number, Variant::Plain)).into();
     let new_enough = |mut archs: BTreeSet<Arch>| {
         archs.retain(|arch| spec.min_arch.is_none_or(|oldest| arch.number() >= oldest.number()));
         Some(archs).filter(|archs| !archs.is_empty())
     };
-    named.chain([default]).find_map(new_enough).unwrap_or(set_of(spec.min_arch))
+    supported.chain(named).chain([default]).find_map(new_enough).unwrap_or(set_of(spec.min_arch))
 }

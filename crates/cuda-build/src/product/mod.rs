@@ -8,6 +8,7 @@ mod dependencies;
 pub(crate) mod inline_source;
 pub(crate) mod keep;
 mod log;
+pub(crate) mod matching;
 mod purpose;
 mod recipes;
 pub(crate) mod report;

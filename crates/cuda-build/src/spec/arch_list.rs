@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use cuda_fatbin::{Arch, Target};
+use cuda_fatbin::{Arch, Target, Variant};
 
 use crate::base::error::{Result, bail};
 use crate::base::sorted::set_of;
@@ -21,6 +21,8 @@ pub(crate) enum Entry {
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub(crate) struct ArchList {
     pub entries: BTreeSet<Entry>,
+    /// What follows `or`: the entries for a machine with no GPU.
+    pub fallback: BTreeSet<Entry>,
     /// The setting that gave it, for messages.
     pub origin: &'static str,
 }
@@ -29,20 +31,50 @@ impl ArchList {
     pub fn parse(text: &str, origin: &'static str) -> Result<Self> {
         let joined: String = text.split('+').map(str::trim).collect::<Vec<&str>>().join("+");
         let separator = |c: char| c.is_whitespace() || ",;\"'\u{feff}".contains(c);
-        let mut entries: BTreeSet<Entry> = BTreeSet::new();
-        for word in joined.split(separator).filter(|word| !word.is_empty()) {
-            match parse_word(&word.to_ascii_lowercase()) {
-                Some(parsed) => entries.extend(parsed),
-                None => bail!(
-                    "{origin} has {word:?}, which is not a target; write a list like \
-                     \"80 8.6 sm_90a 120+PTX compute_80\", or \"native\""
-                ),
-            }
+        let words = Vec::from_iter(joined.split(separator).filter(|word| !word.is_empty()));
+        let mut parts = words.split(|word| word.eq_ignore_ascii_case("or"));
+        let entries = parse_words(parts.next().unwrap_or_default(), origin)?;
+        let fallback = parts.next().map(|words| parse_words(words, origin)).transpose()?;
+        let list = Self { entries, fallback: fallback.clone().unwrap_or_default(), origin };
+        let is_sound = list.has_native() && list.without_gpu().is_some_and(|it| !it.has_native());
+        if parts.next().is_some() || (fallback.is_some() && !is_sound) {
+            bail!(
+                "{origin} has {text:?}; `or` stands between `native` and a list, as in \"native or 80+PTX\""
+            );
         }
-        if entries.is_empty() {
+        if list.entries.is_empty() {
             bail!("{origin} is an empty list; name a target such as \"86\", or leave it out");
         }
-        Ok(Self { entries, origin })
+        Ok(list)
+    }
+
+    /// Reads `CUDA_COMPUTE_CAP` as cudaforge does: `9` is 90, and from 90 on a bare number gets a suffix.
+    pub fn of_compute_cap(text: &str, origin: &'static str) -> Result<Self> {
+        let major = text.parse::<u32>().ok().filter(|number| *number < 20);
+        let mut list = Self::parse(&major.map_or(text.to_owned(), |it| format!("{it}0")), origin)?;
+        let with_suffix = |entry: &Entry| match entry {
+            Entry::Target(it) if !it.is_virtual() && it.arch().variant() == Variant::Plain => {
+                let variant = match it.arch().number() {
+                    ..90 => Variant::Plain,
+                    90..=120 => Variant::Specific,
+                    _ => Variant::Family,
+                };
+                Entry::Target(Target::sm(Arch::new(it.arch().number(), variant)))
+            }
+            other => *other,
+        };
+        list.entries = set_of(list.entries.iter().map(with_suffix));
+        Ok(list)
+    }
+
+    pub fn has_native(&self) -> bool {
+        self.entries.iter().any(|entry| matches!(entry, Entry::NativeSm | Entry::NativePtx))
+    }
+
+    /// The list after `or`, if there is one.
+    pub fn without_gpu(&self) -> Option<Self> {
+        let (entries, fallback) = (self.fallback.clone(), BTreeSet::new());
+        (!entries.is_empty()).then_some(Self { entries, fallback, origin: self.origin })
     }
 
     /// The targets, if no toolkit or GPU is needed to know them.
@@ -65,8 +97,23 @@ impl fmt::Display for ArchList {
             Entry::All => "all".to_owned(),
             Entry::AllMajor => "all-major".to_owned(),
         });
-        f.write_str(&words.collect::<Vec<String>>().join(" "))
+        f.write_str(&words.collect::<Vec<String>>().join(" "))?;
+        self.without_gpu().map_or(Ok(()), |fallback| write!(f, " or {fallback}"))
     }
+}
+
+fn parse_words(words: &[&str], origin: &str) -> Result<BTreeSet<Entry>> {
+    let mut entries = BTreeSet::new();
+    for word in words {
+        match parse_word(&word.to_ascii_lowercase()) {
+            Some(parsed) => entries.extend(parsed),
+            None => bail!(
+                "{origin} has {word:?}, which is not a target; write a list like \
+                 \"80 8.6 sm_90a 120+PTX compute_80\", or \"native\""
+            ),
+        }
+    }
+    Ok(entries)
 }
 
 fn parse_word(word: &str) -> Option<Vec<Entry>> {
@@ -85,12 +132,16 @@ fn parse_word(word: &str) -> Option<Vec<Entry>> {
     Some([sm.then_some(as_sm), ptx.then_some(as_ptx)].into_iter().flatten().collect())
 }
 
-/// The architectures of a list that must name them outright.
-pub(crate) fn parse_archs(text: &str, origin: &'static str) -> Result<BTreeSet<Arch>> {
+/// The targets of a list that must name them outright.
+pub(crate) fn parse_targets(text: &str, origin: &'static str) -> Result<BTreeSet<Target>> {
     match ArchList::parse(text, origin)?.literal() {
-        Some(targets) => Ok(set_of(targets.iter().map(|target| target.arch()))),
+        Some(targets) => Ok(targets),
         None => bail!("{origin} has {text:?}; it needs a number, such as \"80\""),
     }
+}
+
+pub(crate) fn parse_archs(text: &str, origin: &'static str) -> Result<BTreeSet<Arch>> {
+    Ok(set_of(parse_targets(text, origin)?.iter().map(|target| target.arch())))
 }
 
 pub(crate) fn parse_arch(text: &str, origin: &'static str) -> Result<Arch> {
@@ -121,6 +172,7 @@ mod tests {
             ("90 80,,80", "sm_80 sm_90"),
             ("Native+PTX", "native native-virtual"),
             ("all-major", "all-major"),
+            ("native OR 8.0+PTX", "native or sm_80 compute_80"),
         ] {
             assert_eq!(ArchList::parse(text, "X").unwrap().to_string(), expected, "{text}");
         }
@@ -128,7 +180,9 @@ mod tests {
 
     #[test]
     fn a_bad_list_names_its_origin() {
-        for text in ["", " ;, ", "8", "8,6", "sm_", "86+", "rtx", "90b", "all+ptx", "8.60"] {
+        let words = ["", " ;, ", "8", "8,6", "sm_", "86+", "rtx", "90b", "all+ptx", "8.60"];
+        let ors = ["80 or 90", "native or", "or 80", "native or native", "native or 80 or 90"];
+        for text in words.into_iter().chain(ors) {
             let error = ArchList::parse(text, "SOME_VARIABLE").unwrap_err().to_string();
             assert!(error.starts_with("SOME_VARIABLE "), "{text}: {error}");
         }

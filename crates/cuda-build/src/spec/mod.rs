@@ -16,11 +16,11 @@ pub(crate) mod selection;
 pub(crate) mod simulation;
 mod sources;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use cuda_embed_manifest::static_name;
-use cuda_fatbin::{Arch, Gpu};
+use cuda_fatbin::{Arch, Gpu, Target};
 
 use self::arch_list::ArchList;
 use self::budgets::Budgets;
@@ -50,7 +50,12 @@ pub(crate) struct Spec {
     pub author_archs: Option<ArchList>,
     /// The environment's choice, if it applies to this product.
     pub chosen_archs: Option<ArchList>,
+    /// The same, even if the product's own `.archs` overrules it.
+    pub environment_archs: Option<ArchList>,
     pub min_arch: Option<Arch>,
+    pub supports: Option<BTreeSet<Target>>,
+    /// Only its types are read, and no device code is made.
+    pub types_only: bool,
     pub includes: Vec<String>,
     pub headers: Vec<PinnedHeaders>,
     pub force_includes: Vec<String>,
@@ -83,6 +88,7 @@ pub(crate) struct LibrarySpec {
     /// The labels of the static libraries among its files.
     pub archives: Vec<String>,
     pub shared_cudart: bool,
+    pub versioned: bool,
 }
 
 impl Spec {
@@ -98,6 +104,16 @@ impl Spec {
     /// The stem of its files. No two products share it, even where case is ignored.
     pub fn file_stem(&self) -> String {
         static_name(&self.name).to_ascii_lowercase()
+    }
+
+    /// The list that says which GPUs are wanted. `None` is the default.
+    pub fn asked_archs(&self) -> Option<&ArchList> {
+        self.chosen_archs.as_ref().or(self.author_archs.as_ref())
+    }
+
+    /// Whether `.min_arch` allows the target.
+    pub fn is_new_enough(&self, target: Target) -> bool {
+        self.min_arch.is_none_or(|oldest| target.arch().number() >= oldest.number())
     }
 
     /// Whether its sources become relocatable device code.
@@ -119,10 +135,11 @@ pub(crate) fn resolve(build: &Requests, package: &Package, watch: &mut Watch) ->
              a library with `.library`"
         );
     }
-    let chosen = chosen_archs(requests.iter().all(|each| each.options().archs.is_some()), build)?;
+    let has_own_archs = |request: &Request| request.options().archs.is_some();
+    let chosen =
+        environment_archs(build.options.archs.is_some() || requests.iter().all(has_own_archs))?;
     let specs = requests.iter().map(|&request| {
-        let chosen = chosen.clone().filter(|_| request.options().archs.is_none());
-        spec(request, build.options.with(request.options()), chosen, package, watch)
+        spec(request, build.options.with(request.options()), chosen.clone(), package, watch)
             .map_err(|error| error.within(format!("{} `{}`", request.noun(), request.name())))
     });
     let mut specs = specs.collect::<Result<Vec<_>>>()?;
@@ -130,19 +147,22 @@ pub(crate) fn resolve(build: &Requests, package: &Package, watch: &mut Watch) ->
     Ok(specs)
 }
 
-fn chosen_archs(every_module_has_its_own: bool, build: &Requests) -> Result<Option<ArchList>> {
-    let mut variables: Vec<&'static str> = vec!["CUDA_EMBED_ARCHS"];
-    if build.options.archs.is_none() && !every_module_has_its_own {
-        variables.push("CUDA_COMPUTE_CAP");
+/// `CUDA_COMPUTE_CAP` counts only if the build script leaves the targets open.
+pub(crate) fn environment_archs(script_names_them: bool) -> Result<Option<ArchList>> {
+    let (own, cudaforges) = ("CUDA_EMBED_ARCHS", "CUDA_COMPUTE_CAP");
+    match env::text(own) {
+        Some(list) => ArchList::parse(&list, own).map(Some),
+        None if script_names_them => Ok(None),
+        None => {
+            env::text(cudaforges).map(|it| ArchList::of_compute_cap(&it, cudaforges)).transpose()
+        }
     }
-    let mut set = variables.into_iter().filter_map(|name| Some((name, env::text(name)?)));
-    set.next().map(|(name, list)| ArchList::parse(&list, name)).transpose()
 }
 
 fn spec(
     request: Request,
     mut options: Options,
-    chosen_archs: Option<ArchList>,
+    environment_archs: Option<ArchList>,
     package: &Package,
     watch: &mut Watch,
 ) -> Result<Spec> {
@@ -163,6 +183,7 @@ fn spec(
     let Options {
         archs,
         min_arch,
+        supports,
         excludes: _,
         includes,
         headers,
@@ -209,7 +230,10 @@ fn spec(
         instances: request.module().map(|module| module.instances.clone()).unwrap_or_default(),
         questions: questions::checked(&questions)?,
         author_archs: archs.map(|list| ArchList::parse(&list, "`.archs`")).transpose()?,
-        chosen_archs,
+        chosen_archs: environment_archs.clone().filter(|_| request.options().archs.is_none()),
+        environment_archs,
+        supports: supports.map(|it| arch_list::parse_targets(&it, "`.supports`")).transpose()?,
+        types_only: false,
         min_arch: min_arch.map(|arch| arch_list::parse_arch(&arch, "`.min_arch`")).transpose()?,
         includes,
         headers: PinnedHeaders::all(&headers, package)?,
@@ -253,6 +277,7 @@ fn library_spec(
         host_flags: flags.for_host(&library.host_flags, package)?,
         links: named.chain(flags.link.libraries.iter().cloned()).collect(),
         shared_cudart: shared_cudart.or(flags.link.shared_cudart).unwrap_or(false),
+        versioned: library.versioned,
     })
 }
 

@@ -30,6 +30,7 @@ pub struct Library {
     pub(crate) host_flags: Vec<String>,
     pub(crate) links: Vec<String>,
     pub(crate) cudart: Option<Cudart>,
+    pub(crate) versioned: bool,
     pub(crate) options: Options,
 }
 
@@ -42,6 +43,7 @@ impl Library {
             host_flags: Vec::new(),
             links: Vec::new(),
             cudart: None,
+            versioned: false,
             options: Options::default(),
         }
     }
@@ -64,6 +66,13 @@ impl Library {
     /// Chooses the CUDA runtime. The default is the static one.
     pub fn cudart(mut self, cudart: Cudart) -> Self {
         self.cudart = Some(cudart);
+        self
+    }
+
+    /// Puts the package's name and version into every symbol, so that two versions of the crate can
+    /// share a program. `#[cuda_extern]` and `bind!` follow; a plain `extern` block does not link.
+    pub fn versioned(mut self, on: bool) -> Self {
+        self.versioned = on;
         self
     }
 

@@ -27,6 +27,7 @@ pub enum Compression {
 pub(crate) struct Options {
     pub archs: Option<String>,
     pub min_arch: Option<String>,
+    pub supports: Option<String>,
     pub excludes: Vec<String>,
     pub includes: Vec<PathBuf>,
     pub headers: Vec<Headers>,
@@ -57,6 +58,7 @@ impl Options {
         Options {
             archs: module.archs.or(build.archs),
             min_arch: module.min_arch.or(build.min_arch),
+            supports: module.supports.or(build.supports),
             excludes: [build.excludes, module.excludes].concat(),
             includes: [build.includes, module.includes].concat(),
             headers: [build.headers, module.headers].concat(),
@@ -89,10 +91,21 @@ macro_rules! shared_options {
         /// PTX; `86+PTX` is both; `native` is this machine's GPUs. Spaces, commas or semicolons
         /// separate them. The default is 75, 80, 86, 89, 90, 100 and 120 (on aarch64 also 87 and
         /// 110) as far as nvcc knows them, with PTX for the oldest and the newest.
+        /// `"native or 80+PTX"` is this machine's GPUs, or that list if it has none.
         ///
         /// `CUDA_EMBED_ARCHS` replaces a build's list, but not a module's own.
         pub fn archs(mut self, list: impl AsRef<str>) -> Self {
             self.options.archs = Some(list.as_ref().to_owned());
+            self
+        }
+
+        /// Names the targets that this code can be built for, such as `"80+PTX 90a"`.
+        ///
+        /// For each target that is asked for, the build takes the best of these that runs on that
+        /// GPU: 90 becomes 90a, and 86 becomes 80. If nothing is asked for, it takes all that nvcc
+        /// knows. With no match nothing is compiled, and `cfg(cuda_has = "name")` is off.
+        pub fn supports(mut self, list: impl AsRef<str>) -> Self {
+            self.options.supports = Some(list.as_ref().to_owned());
             self
         }
 

@@ -2,7 +2,6 @@
 
 mod checkouts;
 mod git;
-mod offline;
 mod patience;
 mod pinned;
 

@@ -5,7 +5,8 @@ use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
 use super::git::{self, Failure};
-use super::{Checkouts, Headers, offline, patience};
+use super::{Checkouts, Headers, patience};
+use crate::base::cargo::Cargo;
 use crate::base::env;
 use crate::base::error::{Error, ErrorKind, Result, bail, list};
 use crate::base::package::{Package, slashed};
@@ -126,7 +127,7 @@ impl PinnedHeaders {
     pub fn fetch(&self, package: &Package) -> Result<Fetched<'_>> {
         if let Some(checkouts) = &self.checkouts {
             let changed = checkouts.fill_once(&self.commit, |scratch, tree| {
-                if let Some(why) = offline::reason(package) {
+                if let Some(why) = Cargo::running(package).why_offline() {
                     return Err(self.cannot_fetch(
                         &format!("the cache has no intact copy, and Cargo is offline ({why})"),
                         "Build once with the network",

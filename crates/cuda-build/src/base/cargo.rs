@@ -1,5 +1,5 @@
-//! Whether Cargo is offline. Cargo does not tell a build script, so this looks where Cargo does:
-//! at its command line, its variable and its configuration files, in that order.
+//! What Cargo does not tell a build script: its command and its network settings. This looks where
+//! Cargo does: at its command line, its variables and its configuration files, in that order.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,8 +9,9 @@ use toml::de::{DeTable, DeValue};
 use crate::base::env;
 use crate::base::package::Package;
 
-const FLAGS: [&str; 2] = ["--offline", "--frozen"];
-const VARIABLE: &str = "CARGO_NET_OFFLINE";
+const OFFLINE_FLAGS: [&str; 2] = ["--offline", "--frozen"];
+/// These commands link nothing. `cargo clippy` and `cargo fix` start a Cargo that has the first.
+const CHECKING_COMMANDS: [&str; 5] = ["check", "c", "doc", "d", "rustdoc"];
 /// Cargo refuses files that include each other; this only ends the search.
 const DEEPEST_INCLUDE: u32 = 8;
 
@@ -20,44 +21,87 @@ struct Invocation {
     dir: PathBuf,
 }
 
-/// What makes Cargo offline, if anything does.
-pub(super) fn reason(package: &Package) -> Option<String> {
-    // The target folder usually lies in the workspace, even for a dependency.
-    let guess = || Invocation { args: Vec::new(), dir: package.out_dir.clone() };
-    let home = env::unwatched("CARGO_HOME").map(PathBuf::from);
-    decide(&invocation().unwrap_or_else(guess), env::unwatched(VARIABLE), home)
+/// The Cargo that runs this build script, as far as it can be seen.
+pub(crate) struct Cargo {
+    /// The folder that it runs in, if that is known.
+    pub dir: Option<PathBuf>,
+    /// The words of its alias, and then its own.
+    args: Vec<String>,
+    /// The values of `--config`, the one that wins first.
+    given: Vec<Config>,
+    /// The one that wins is first.
+    files: Vec<Config>,
 }
 
-fn decide(cargo: &Invocation, variable: Option<String>, home: Option<PathBuf>) -> Option<String> {
-    let folders = cargo.dir.ancestors().map(|dir| dir.join(".cargo")).chain(home);
-    let in_folder = |dir: PathBuf| {
-        ["config", "config.toml"].map(|name| dir.join(name)).into_iter().find(|file| file.is_file())
-    };
-    let files =
-        Vec::from_iter(folders.filter_map(in_folder).flat_map(|file| Config::read(&file, 0)));
-
-    let command = cargo.args.iter().find(|arg| !arg.starts_with(['-', '+']));
-    let alias = command.and_then(|name| files.iter().find_map(|file| file.alias(name)));
-    let args = [alias.unwrap_or_default(), cargo.args.clone()].concat();
-    if let Some(flag) = args.iter().find(|arg| FLAGS.contains(&arg.as_str())) {
-        return Some(flag.clone());
+impl Cargo {
+    pub fn running(package: &Package) -> Self {
+        let home = env::unwatched("CARGO_HOME").map(PathBuf::from);
+        // The target folder usually lies in the workspace, even for a dependency.
+        let guess = Invocation { args: Vec::new(), dir: package.out_dir.clone() };
+        match invocation() {
+            Some(cargo) => Self::new(cargo, home),
+            None => Self { dir: None, ..Self::new(guess, home) },
+        }
     }
 
-    let values = args.iter().enumerate().filter_map(|(at, arg)| match arg.as_str() {
-        "--config" => args.get(at + 1).map(String::as_str),
-        _ => arg.strip_prefix("--config="),
-    });
-    let given = values.rev().flat_map(|value| match cargo.dir.join(value) {
-        file if file.is_file() => Config::read(&file, 0),
-        _ => vec![Config { origin: "--config".to_owned(), text: value.to_owned() }],
-    });
-    let from_variable =
-        variable.and_then(|value| env::truth(value.trim())).map(|on| (on, VARIABLE.to_owned()));
-    let mut settings = given
-        .filter_map(|config| config.offline())
-        .chain(from_variable)
-        .chain(files.iter().filter_map(Config::offline));
-    settings.next().and_then(|(is_offline, origin)| is_offline.then_some(origin))
+    fn new(cargo: Invocation, home: Option<PathBuf>) -> Self {
+        let folders = cargo.dir.ancestors().map(|dir| dir.join(".cargo")).chain(home);
+        let in_folder = |dir: PathBuf| {
+            ["config", "config.toml"].map(|name| dir.join(name)).into_iter().find(|it| it.is_file())
+        };
+        let files =
+            Vec::from_iter(folders.filter_map(in_folder).flat_map(|file| Config::read(&file, 0)));
+        let alias =
+            command(&cargo.args).and_then(|name| files.iter().find_map(|it| it.alias(name)));
+        let args = [alias.unwrap_or_default(), cargo.args].concat();
+        let values = args.iter().enumerate().filter_map(|(at, arg)| match arg.as_str() {
+            "--config" => args.get(at + 1).map(String::as_str),
+            _ => arg.strip_prefix("--config="),
+        });
+        let given = values.rev().flat_map(|value| match cargo.dir.join(value) {
+            file if file.is_file() => Config::read(&file, 0),
+            _ => vec![Config { origin: "--config".to_owned(), text: value.to_owned() }],
+        });
+        Self { given: given.collect(), dir: Some(cargo.dir), args, files }
+    }
+
+    /// Whether its command is known to link no program.
+    pub fn only_checks(&self) -> bool {
+        command(&self.args).is_some_and(|name| CHECKING_COMMANDS.contains(&name))
+    }
+
+    /// What makes it offline, if anything does.
+    pub fn why_offline(&self) -> Option<String> {
+        self.why_offline_with(env::unwatched)
+    }
+
+    fn why_offline_with(&self, variable: impl Fn(&str) -> Option<String>) -> Option<String> {
+        let flag = self.args.iter().find(|arg| OFFLINE_FLAGS.contains(&arg.as_str()));
+        let setting = self.setting_with(["net", "offline"], variable);
+        let setting = setting.filter(|(value, _)| env::truth(value) == Some(true));
+        flag.cloned().or(setting.map(|(_, origin)| origin))
+    }
+
+    /// The value of a setting such as `http.proxy`, and where it is from.
+    pub fn setting(&self, keys: [&str; 2]) -> Option<(String, String)> {
+        self.setting_with(keys, env::unwatched)
+    }
+
+    fn setting_with(
+        &self,
+        keys: [&str; 2],
+        variable: impl Fn(&str) -> Option<String>,
+    ) -> Option<(String, String)> {
+        let name = format!("CARGO_{}", keys.join("_").to_ascii_uppercase());
+        let in_config = |config: &Config| config.setting(keys);
+        let in_variable = || Some((variable(&name)?.trim().to_owned(), name.clone()));
+        let given = self.given.iter().find_map(in_config);
+        given.or_else(in_variable).or_else(|| self.files.iter().find_map(in_config))
+    }
+}
+
+fn command(args: &[String]) -> Option<&str> {
+    args.iter().map(String::as_str).find(|arg| !arg.starts_with(['-', '+']))
 }
 
 /// One of Cargo's configuration files, or the value of a `--config`.
@@ -94,9 +138,13 @@ impl Config {
         convert(keys.iter().try_fold(&top, |value, key| Some(value.get(*key)?.get_ref()))?)
     }
 
-    fn offline(&self) -> Option<(bool, String)> {
-        let is_offline = self.get(&["net", "offline"], |value| value.as_bool())?;
-        Some((is_offline, format!("net.offline in {}", self.origin)))
+    fn setting(&self, keys: [&str; 2]) -> Option<(String, String)> {
+        let value = self.get(&keys, |value| match value {
+            DeValue::Boolean(is_on) => Some(is_on.to_string()),
+            DeValue::Integer(number) => Some(number.to_string()),
+            other => other.as_str().map(str::to_owned),
+        })?;
+        Some((value, format!("{} in {}", keys.join("."), self.origin)))
     }
 
     fn alias(&self, name: &str) -> Option<Vec<String>> {
@@ -154,7 +202,8 @@ mod tests {
             args: args.split(' ').map(str::to_owned).collect(),
             dir: temp.path().join("top/member"),
         };
-        decide(&cargo, variable.map(str::to_owned), Some(temp.path().join("home")))
+        Cargo::new(cargo, Some(temp.path().join("home")))
+            .why_offline_with(|_| variable.map(str::to_owned))
     }
 
     const ON: &str = "\u{feff}[net]\r\noffline = true # on a train\r\n";
@@ -164,7 +213,7 @@ mod tests {
     fn each_way_to_be_offline_is_named() {
         assert_eq!(offline(&[], "build --locked", None), None);
         assert_eq!(offline(&[], "--frozen build", None).unwrap(), "--frozen");
-        assert_eq!(offline(&[], "build", Some("true")).unwrap(), VARIABLE);
+        assert_eq!(offline(&[], "build", Some("true")).unwrap(), "CARGO_NET_OFFLINE");
         assert_eq!(
             offline(&[], "build --config net.offline=true", None).unwrap(),
             "net.offline in --config"
