@@ -7,6 +7,7 @@ mod last_build;
 mod library;
 mod marks;
 mod packed;
+mod passing;
 mod pattern;
 pub mod simulation;
 mod stored;
@@ -17,6 +18,7 @@ pub use last_build::*;
 pub use library::*;
 pub use marks::*;
 pub use packed::{PACKED_FILE, SharedParams};
+pub use passing::{Convention, Footprint, Form};
 pub use pattern::KernelPattern;
 pub use types::*;
 

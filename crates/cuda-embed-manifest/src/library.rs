@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Constant, Export, Location, Param, Record};
+use crate::{Constant, Convention, Export, Footprint, Location, Param, Record};
 
 /// A static library of host and device code.
 #[derive(Clone, Debug, PartialEq)]
@@ -44,12 +44,12 @@ pub struct Function {
     pub is_extern_c: bool,
     /// Where it is defined.
     pub location: Option<Location>,
-    /// `None` for a mangled function, and where the compiler wrote no DWARF.
+    /// `None` where no compiler told its types.
     pub signature: Option<Signature>,
 }
 
 /// What a host function takes and returns.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Signature {
     /// In order.
     pub params: Vec<Param>,
@@ -57,6 +57,23 @@ pub struct Signature {
     pub result: Param,
     /// Whether `...` follows the parameters.
     pub is_variadic: bool,
+    /// How it is called.
+    pub convention: Convention,
+    /// For each parameter and then the result. It is `None` for a value whose type says all, such
+    /// as a pointer, and the list ends after the last that is not.
+    pub footprints: Vec<Option<Footprint>>,
+}
+
+impl Signature {
+    /// The parameters, and then the result.
+    pub fn values(&self) -> impl Iterator<Item = &Param> + Clone {
+        self.params.iter().chain([&self.result])
+    }
+
+    /// The footprint of one of the [`values`](Self::values).
+    pub fn footprint(&self, position: usize) -> Option<&Footprint> {
+        self.footprints.get(position)?.as_ref()
+    }
 }
 
 impl Function {

@@ -1,15 +1,16 @@
 //! A copy of the manifest that the macros read many times faster than its JSON.
 //!
 //! Macros are not optimised, and nearly all of a large manifest is parameters that repeat. Here each
-//! is stored once, and a kernel is one line of text. The JSON stays the format of record: a reader
-//! that finds no usable copy reads that.
+//! is stored once, and a kernel or host function is one line of text. The JSON stays the format of
+//! record: a reader that finds no usable copy reads that.
 
 use std::collections::HashMap;
+use std::hash::Hash;
 
-use crate::{Interface, Kernel, Location, Manifest, Param, json};
+use crate::{Function, Interface, Kernel, Location, Manifest, Param, Signature, json};
 
 /// The copy's name in the manifest's folder. Another layout needs another name.
-pub const PACKED_FILE: &str = "manifest.packed-1";
+pub const PACKED_FILE: &str = "manifest.packed-2";
 
 /// The parameters of a module's kernels, each stored once.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -41,11 +42,14 @@ impl SharedParams {
 impl Manifest {
     /// The text of [`PACKED_FILE`]. `id` is the value of [`ID_VARIABLE`](crate::ID_VARIABLE).
     pub fn into_packed(mut self, id: &str) -> String {
-        let mut modules = String::new();
+        let mut rows = String::new();
         for interface in self.modules.iter_mut().filter_map(|module| module.interface.as_mut()) {
-            modules += &pack(&std::mem::take(&mut interface.kernels));
+            rows += &pack(&std::mem::take(&mut interface.kernels));
         }
-        format!("{id}\n{}\n{modules}end\n", json::compact(&self))
+        for interface in self.libraries.iter_mut().filter_map(|it| it.interface.as_mut()) {
+            rows += &pack_functions(std::mem::take(&mut interface.functions));
+        }
+        format!("{id}\n{}\n{rows}end\n", json::compact(&self))
     }
 
     /// The manifest and each module's parameters, unless `text` is damaged or of another build.
@@ -58,6 +62,9 @@ impl Manifest {
             None => Some(SharedParams::default()),
         });
         let shared = shared.collect::<Option<_>>()?;
+        for interface in manifest.libraries.iter_mut().filter_map(|it| it.interface.as_mut()) {
+            interface.functions = unpack_functions(&mut lines)?;
+        }
         (lines.next()? == "end").then_some((manifest, shared))
     }
 }
@@ -67,14 +74,9 @@ fn pack(kernels: &[Kernel]) -> String {
     let (shared, mut files, mut rows) = (SharedParams::of(kernels), Vec::new(), String::new());
     for (kernel, list) in kernels.iter().zip(&shared.lists) {
         let Kernel { symbol, names, location, archs, block_size, params: _ } = kernel;
-        let place = location.as_ref().map(|Location { file, line }| {
-            let known = files.iter().position(|known| known == file);
-            files.extend(known.is_none().then(|| file.clone()));
-            format!("{} {line}", known.unwrap_or(files.len() - 1))
-        });
+        let place = pack_location(location.as_ref(), &mut files);
         let block = block_size.map(|[x, y, z]| format!("{x} {y} {z}"));
-        let (archs, place, block) =
-            (archs.join(" "), place.unwrap_or_default(), block.unwrap_or_default());
+        let (archs, block) = (archs.join(" "), block.unwrap_or_default());
         rows += &format!("{symbol}\t{archs}\t{place}\t{block}\t{list}");
         rows.extend(names.iter().flat_map(|name| ["\t", name]).chain(["\n"]));
     }
@@ -91,10 +93,7 @@ fn unpack<'a>(
     for row in lines.take_while(|line| !line.is_empty()) {
         let mut cells = row.split('\t');
         let (symbol, archs) = (cells.next()?.to_owned(), cells.next()?);
-        let location = match numbers(cells.next()?)[..] {
-            [file, line] => Some(Location { file: files.get(file as usize)?.clone(), line }),
-            _ => None,
-        };
+        let location = unpack_location(cells.next()?, &files);
         let (block_size, list) = (numbers(cells.next()?).try_into().ok(), cells.next()?);
         let mut params = Vec::new();
         for index in numbers(list) {
@@ -106,6 +105,81 @@ fn unpack<'a>(
         lists.push(list.to_owned());
     }
     Some(SharedParams { distinct, lists })
+}
+
+/// The parameters, the signatures without theirs, the files, a line for each function, and an empty line.
+fn pack_functions(functions: Vec<Function>) -> String {
+    let (mut params, mut signatures) = (Numbered::default(), Numbered::default());
+    let (mut files, mut rows) = (Vec::new(), String::new());
+    for Function { symbol, name, is_extern_c, location, signature } in functions {
+        let mut list = String::new();
+        if let Some(mut signature) = signature {
+            let own = std::mem::take(&mut signature.params);
+            list = signatures.number(signature);
+            list.extend(own.into_iter().map(|param| params.number(param)));
+        }
+        let place = pack_location(location.as_ref(), &mut files);
+        let linkage = if is_extern_c { "C" } else { "" };
+        rows += &format!("{symbol}\t{name}\t{linkage}\t{place}\t{list}\n");
+    }
+    let [params, signatures] = [json::compact(&params.items), json::compact(&signatures.items)];
+    format!("{params}\n{signatures}\n{}\n{rows}\n", json::compact(&files))
+}
+
+fn unpack_functions<'a>(lines: &mut impl Iterator<Item = &'a str>) -> Option<Vec<Function>> {
+    let params: Vec<Param> = json::parse(lines.next()?).ok()?;
+    let signatures: Vec<Signature> = json::parse(lines.next()?).ok()?;
+    let files: Vec<String> = json::parse(lines.next()?).ok()?;
+    let mut functions = Vec::new();
+    for row in lines.take_while(|line| !line.is_empty()) {
+        let mut cells = row.split('\t');
+        let (symbol, name) = (cells.next()?.to_owned(), cells.next()?.to_owned());
+        let is_extern_c = !cells.next()?.is_empty();
+        let (location, mut signature) = (unpack_location(cells.next()?, &files), None);
+        if let [first, rest @ ..] = &numbers(cells.next()?)[..] {
+            let signature = signature.insert(signatures.get(*first as usize)?.clone());
+            for index in rest {
+                signature.params.push(params.get(*index as usize)?.clone());
+            }
+        }
+        functions.push(Function { symbol, name, is_extern_c, location, signature });
+    }
+    Some(functions)
+}
+
+/// Distinct values, in the order of their first use.
+struct Numbered<T> {
+    items: Vec<T>,
+    indices: HashMap<T, usize>,
+}
+
+impl<T> Default for Numbered<T> {
+    fn default() -> Self {
+        Self { items: Vec::new(), indices: HashMap::new() }
+    }
+}
+
+impl<T: Clone + Eq + Hash> Numbered<T> {
+    /// The index of `item`, and a space.
+    fn number(&mut self, item: T) -> String {
+        let index = self.indices.entry(item).or_insert_with_key(|item| {
+            self.items.push(item.clone());
+            self.items.len() - 1
+        });
+        format!("{index} ")
+    }
+}
+
+fn pack_location(location: Option<&Location>, files: &mut Vec<String>) -> String {
+    let Some(Location { file, line }) = location else { return String::new() };
+    let known = files.iter().position(|known| known == file);
+    files.extend(known.is_none().then(|| file.clone()));
+    format!("{} {line}", known.unwrap_or(files.len() - 1))
+}
+
+fn unpack_location(cell: &str, files: &[String]) -> Option<Location> {
+    let [file, line] = numbers(cell)[..] else { return None };
+    Some(Location { file: files.get(file as usize)?.clone(), line })
 }
 
 /// `split` and `parse` are several times slower than this in an unoptimised build.

@@ -29,11 +29,14 @@ fn libraries_constants_and_exports_are_read_and_written_back_unchanged() {
 "libraries":[{"name":"ops","interface":{"functions":[
 {"symbol":"_Z1gv","name":"g","is_extern_c":false},
 {"symbol":"f","name":"f","is_extern_c":true,"location":{"file":"f.cu","line":2},
-"signature":{"params":[{"name":"n","ty":"u32"}],"result":{"ty":"void"},"is_variadic":true}}]}},
+"signature":{"params":[{"name":"n","ty":"u32"}],"result":{"ty":"void"},"is_variadic":true,
+"convention":"aarch64","footprints":[null,{"bytes":"ii.","align":1,"member_align":1,"form":"misaligned"}]}}]}},
 {"name":"unbuilt","interface":null}]}"#;
     let manifest = Manifest::from_json(text).unwrap();
     assert_eq!(json::compact(&manifest), text.replace('\n', ""));
     let functions = &manifest.libraries[0].interface.as_ref().unwrap().functions;
+    let packed = manifest.clone().into_packed("1");
+    assert_eq!(Manifest::from_packed(&packed, "1").unwrap().0, manifest);
     assert_eq!(functions[1].declaration(), "void f(u32 n, ...)");
 }
 

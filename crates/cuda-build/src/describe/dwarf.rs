@@ -39,6 +39,8 @@ pub(super) struct Entry<'a> {
     pub ty: Option<Offset>,
     /// The declaration that this definition completes.
     pub specification: Option<Offset>,
+    /// What wrote the unit, with its options.
+    pub producer: Option<&'a str>,
     pub size: u64,
     pub align: Option<u32>,
     pub encoding: Option<DwAte>,
@@ -46,11 +48,19 @@ pub(super) struct Entry<'a> {
     /// A member's offset, an enumerator's value, or an array's length.
     pub number: u64,
     pub is_bit_field: bool,
+    /// A bit-field's width.
+    pub bits: u64,
+    /// Where a bit-field starts, in bits from the start of its struct.
+    pub first_bit: u64,
+    pub is_vector: bool,
+    pub is_deleted: bool,
     pub is_declaration: bool,
     pub is_external: bool,
     pub is_virtual: bool,
-    /// Whether the compiler wrote it, as it writes `this` or a constructor that is `= default`.
-    pub is_implicit: bool,
+    /// Whether the source does not declare it, as with `this`.
+    pub is_artificial: bool,
+    /// Whether it is `= default` where it is first declared.
+    pub is_defaulted: bool,
     pub file: Option<u64>,
     pub line: u32,
     first_child: Option<Offset>,
@@ -90,6 +100,22 @@ impl<'a> Unit<'a> {
         };
         let corrections = Measures::new();
         Ok(Some(Self { sections, header, abbreviations, strings_base, lines, corrections }))
+    }
+
+    /// The compiler's name and version. gcc adds its options.
+    pub fn producer(&self) -> gimli::Result<&'a str> {
+        Ok(self.at(self.header.root_offset())?.producer.unwrap_or_default())
+    }
+
+    /// The entry that `offset` stands for, behind any typedefs and qualifiers. `None` is `void`.
+    pub fn underlying(&self, mut offset: Option<Offset>) -> gimli::Result<Option<Entry<'a>>> {
+        while let Some(entry) = offset.map(|offset| self.at(offset)).transpose()? {
+            if !entry.is_alias() {
+                return Ok(Some(entry));
+            }
+            offset = entry.ty;
+        }
+        Ok(None)
     }
 
     /// The entries with one of `tags` at the top level and in namespaces.
@@ -158,7 +184,7 @@ impl<'a> Unit<'a> {
         abbreviation: &Abbreviation,
         reader: &mut EntriesRaw<Bytes<'a>>,
     ) -> gimli::Result<Entry<'a>> {
-        let mut entry = Entry::blank(offset, abbreviation.tag());
+        let (mut entry, mut bits_from_top) = (Entry::blank(offset, abbreviation.tag()), None);
         for specification in abbreviation.attributes() {
             let value = reader.read_attribute(*specification)?.raw_value();
             let number = || match value {
@@ -183,18 +209,28 @@ impl<'a> Unit<'a> {
                 gimli::DW_AT_data_member_location => {
                     entry.number = self.added_constant(value).unwrap_or_else(number);
                 }
-                gimli::DW_AT_bit_size => entry.is_bit_field = true,
+                gimli::DW_AT_bit_size => (entry.is_bit_field, entry.bits) = (true, number()),
+                gimli::DW_AT_data_bit_offset => entry.first_bit = number(),
+                gimli::DW_AT_bit_offset => bits_from_top = Some(number()),
+                gimli::DW_AT_GNU_vector => entry.is_vector = flag(),
+                gimli::DW_AT_deleted => entry.is_deleted = flag(),
+                gimli::DW_AT_producer => entry.producer = self.string(value),
                 gimli::DW_AT_declaration => entry.is_declaration = flag(),
                 gimli::DW_AT_external => entry.is_external = flag(),
                 gimli::DW_AT_virtuality => entry.is_virtual = number() != 0,
-                gimli::DW_AT_artificial => entry.is_implicit |= flag(),
+                gimli::DW_AT_artificial => entry.is_artificial = flag(),
                 gimli::DW_AT_defaulted => {
-                    entry.is_implicit |= number() == u64::from(gimli::DW_DEFAULTED_in_class.0);
+                    entry.is_defaulted = number() == u64::from(gimli::DW_DEFAULTED_in_class.0);
                 }
                 gimli::DW_AT_decl_file => entry.file = Some(number()),
                 gimli::DW_AT_decl_line => entry.line = number() as u32,
                 _ => {}
             }
+        }
+        // Before DWARF 4, a bit-field is placed from the top of the integer that holds it.
+        if let Some(from_top) = bits_from_top {
+            let top = entry.number.wrapping_add(entry.size).wrapping_mul(8);
+            entry.first_bit = top.wrapping_sub(from_top).wrapping_sub(entry.bits);
         }
         match self.corrections.get(&offset) {
             Some(place) if entry.tag == gimli::DW_TAG_member => entry.number = *place,
@@ -244,6 +280,26 @@ impl<'a> Unit<'a> {
 }
 
 impl Entry<'_> {
+    /// Whether it is a typedef or a qualifier.
+    pub fn is_alias(&self) -> bool {
+        matches!(
+            self.tag,
+            gimli::DW_TAG_typedef
+                | gimli::DW_TAG_const_type
+                | gimli::DW_TAG_volatile_type
+                | gimli::DW_TAG_restrict_type
+                | gimli::DW_TAG_atomic_type
+        )
+    }
+
+    /// Whether it is a struct, a class or a union.
+    pub fn is_class(&self) -> bool {
+        matches!(
+            self.tag,
+            gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type
+        )
+    }
+
     fn blank(offset: Offset, tag: DwTag) -> Self {
         Self {
             offset,
@@ -252,16 +308,22 @@ impl Entry<'_> {
             symbol: None,
             ty: None,
             specification: None,
+            producer: None,
             size: 0,
             align: None,
             encoding: None,
             convention: None,
             number: 0,
             is_bit_field: false,
+            bits: 0,
+            first_bit: 0,
+            is_vector: false,
+            is_deleted: false,
             is_declaration: false,
             is_external: false,
             is_virtual: false,
-            is_implicit: false,
+            is_artificial: false,
+            is_defaulted: false,
             file: None,
             line: 0,
             first_child: None,

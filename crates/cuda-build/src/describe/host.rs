@@ -2,14 +2,19 @@
 //!
 //! The symbol table says which functions exist. DWARF, which MSVC does not write, adds their types.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use cuda_embed_manifest::{Function, HostInterface, Location, Param, Signature, Type};
-use object::{Object, ObjectSection, ObjectSymbol, RelocationKind, RelocationTarget, SymbolKind};
+use cuda_embed_manifest::{Convention, Function, HostInterface, Location, Record};
+use object::elf::STT_GNU_IFUNC;
+use object::{
+    Architecture, BinaryFormat, Object, ObjectSection, ObjectSymbol, RelocationKind,
+    RelocationTarget, SymbolFlags, SymbolKind,
+};
 
 use super::dwarf::{Entry, Sections, Unit};
 use super::names;
-use super::types::Types;
+use super::signatures::Signatures;
+use crate::base::sorted::sort_by;
 
 /// What gcc and clang need for [`read_host`]. They go after the user's flags, which could otherwise
 /// leave the types out, compress them or move them to another file. None changes the code.
@@ -34,10 +39,7 @@ pub(crate) fn read_host(object: &[u8]) -> Result<HostInterface, String> {
     let mut functions = exported(&file);
     let sections = sections(&file).map_err(|error| unreadable(error.to_string()))?;
     let records = Unit::parse(&sections).and_then(|unit| {
-        let Some(unit) = unit else { return Ok(BTreeMap::new()) };
-        let mut types = Types::new(&unit);
-        add_types(&mut functions, &unit, &mut types)?;
-        Ok(types.into_records())
+        unit.map_or(Ok(BTreeMap::new()), |unit| add_types(&mut functions, &file, &unit))
     });
     let records =
         records.map_err(|error| unreadable(format!("its DWARF has a fault ({error})")))?;
@@ -49,7 +51,7 @@ pub(crate) fn read_host(object: &[u8]) -> Result<HostInterface, String> {
 }
 
 fn exported<'a>(file: &object::File<'a>) -> BTreeMap<&'a str, Function> {
-    let (mut functions, mut kernels) = (BTreeMap::new(), HashSet::new());
+    let (mut functions, mut stubs, mut mangled) = (BTreeMap::new(), Vec::new(), HashSet::new());
     for symbol in file.symbols() {
         if symbol.kind() != SymbolKind::Text || symbol.is_undefined() {
             continue;
@@ -58,17 +60,32 @@ fn exported<'a>(file: &object::File<'a>) -> BTreeMap<&'a str, Function> {
         let name = names::of_host_symbol(text);
         let is_extern_c = !text.starts_with("_Z") && !text.starts_with('?');
         if let Some(kernel) = name.strip_prefix(STUB_PREFIX) {
-            // The stub's name has the kernel's mangled name even if the kernel is `extern "C"`.
-            let plain = names::qualified(kernel, None);
-            kernels.extend([kernel, plain.rsplit(':').next().unwrap_or(kernel)].map(str::to_owned));
+            // The stub of a `static` kernel or of a template's instance is not exported.
+            stubs.extend(symbol.is_global().then(|| kernel.to_owned()));
+            continue;
+        }
+        // MSVC's symbol for a kernel differs from the one in its stub's name.
+        mangled.extend(
+            (!is_extern_c)
+                .then(|| if text.starts_with('?') { name.clone() } else { text.to_owned() }),
+        );
         // Weak mangled symbols are the inline functions and templates of every header.
-        } else if symbol.is_global() && (is_extern_c || !symbol.is_weak()) {
+        if symbol.is_global() && (is_extern_c || !symbol.is_weak()) {
             let symbol = text.to_owned();
             let function = Function { symbol, name, is_extern_c, location: None, signature: None };
             functions.insert(text, function);
         }
     }
-    functions.retain(|symbol, _| !kernels.contains(*symbol));
+    for kernel in stubs {
+        // A stub's name has the mangled name even of an `extern "C"` kernel, whose symbol is plain.
+        let name = names::qualified(&kernel, None);
+        let is_mangled = mangled.contains(&kernel) || mangled.contains(&name);
+        functions.remove(if is_mangled {
+            kernel.as_str()
+        } else {
+            name.rsplit(':').next().unwrap_or(&name)
+        });
+    }
     functions
 }
 
@@ -100,11 +117,9 @@ fn relocated(file: &object::File, name: &str) -> object::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn add_types(
-    functions: &mut BTreeMap<&str, Function>,
-    unit: &Unit,
-    types: &mut Types,
-) -> gimli::Result<()> {
+/// The defined functions by symbol, those with internal linkage included.
+fn definitions<'a>(unit: &Unit<'a>) -> gimli::Result<HashMap<&'a str, Entry<'a>>> {
+    let mut definitions = HashMap::new();
     for mut entry in unit.outermost(&[gimli::DW_TAG_subprogram])? {
         if entry.is_declaration {
             continue;
@@ -117,42 +132,69 @@ fn add_types(
             entry.line = if entry.line == 0 { declared.line } else { entry.line };
             entry.is_external |= declared.is_external;
         }
-        let Some(symbol) = entry.symbol.or(entry.name).filter(|_| entry.is_external) else {
-            continue;
+        let Some(symbol) = entry.symbol.or(entry.name) else { continue };
+        // gcc records no symbol for a `static` function, whose name an exported one may have.
+        if entry.is_external || !definitions.contains_key(symbol) {
+            definitions.insert(symbol, entry);
+        }
+    }
+    Ok(definitions)
+}
+
+/// The other names of the code that `symbol` is an `alias` of.
+fn namesakes<'a>(file: &object::File<'a>, symbol: &str) -> Vec<&'a str> {
+    // The code of an `ifunc` only chooses the function.
+    let is_chosen = |it: &object::Symbol| matches!(it.flags(), SymbolFlags::Elf { st_info, .. } if st_info.st_type() == STT_GNU_IFUNC);
+    let place = |it: &object::Symbol| (it.section_index(), it.address(), it.size());
+    let Some(alias) = file.symbol_by_name(symbol).filter(|it| !is_chosen(it)) else {
+        return Vec::new();
+    };
+    let same =
+        file.symbols().filter(|it| it.kind() == SymbolKind::Text && place(it) == place(&alias));
+    same.filter_map(|it| it.name().ok()).collect()
+}
+
+fn add_types(
+    functions: &mut BTreeMap<&str, Function>,
+    file: &object::File,
+    unit: &Unit,
+) -> gimli::Result<BTreeMap<String, Record>> {
+    let (definitions, mut signatures) =
+        (definitions(unit)?, Signatures::new(unit, convention(file))?);
+    let mut defined = Vec::new();
+    for (&symbol, function) in functions.iter() {
+        let own = definitions.get(symbol).filter(|entry| entry.is_external);
+        let aliased = || {
+            let names = if function.is_extern_c { namesakes(file, symbol) } else { Vec::new() };
+            names.into_iter().filter(|name| *name != symbol).find_map(|name| definitions.get(name))
         };
-        let Some(function) = functions.get_mut(symbol) else { continue };
-        let children = unit.children(&entry, |_| true)?;
+        defined.extend(own.or_else(aliased).map(|entry| (symbol, entry)));
+    }
+    // Of two records with one name, the first in the source keeps it.
+    sort_by(&mut defined, |a, b| a.1.offset.cmp(&b.1.offset));
+    for (symbol, entry) in defined {
+        let children = unit.children(entry, |_| true)?;
         if children.iter().any(|child| child.name == Some(DEVICE_ONLY_MARK)) {
             functions.remove(symbol);
-            continue;
-        }
-        let file = entry.file.and_then(|number| unit.file(number));
-        function.location = file.map(|file| Location { file, line: entry.line });
-        if function.is_extern_c {
-            function.signature = Some(signature(&entry, &children, types)?);
+        } else if let Some(function) = functions.get_mut(symbol) {
+            let file = entry.file.and_then(|number| unit.file(number));
+            function.location = file.map(|file| Location { file, line: entry.line });
+            // The entry of a constructor's symbol leaves its types to another entry.
+            let is_untyped =
+                |it: &Entry| it.tag == gimli::DW_TAG_formal_parameter && it.ty.is_none();
+            if !children.iter().any(is_untyped) {
+                function.signature = Some(signatures.of(entry, &children, function.is_extern_c)?);
+            }
         }
     }
-    Ok(())
+    signatures.into_records()
 }
 
-fn signature(function: &Entry, children: &[Entry], types: &mut Types) -> gimli::Result<Signature> {
-    let mut params = Vec::new();
-    for entry in children.iter().filter(|child| child.tag == gimli::DW_TAG_formal_parameter) {
-        let mut param = described(entry.name.unwrap_or_default(), entry, types)?;
-        // gcc only declares a class whose virtual functions another file defines.
-        if param.ty == Type::Void || types.is_passed_by_address(entry.ty)? {
-            param.ty = Type::Pointer { to: Box::new(param.ty), writable: true };
-        }
-        params.push(param);
+fn convention(file: &object::File) -> Convention {
+    match (file.architecture(), file.format()) {
+        (Architecture::X86_64, BinaryFormat::Elf) => Convention::SystemV,
+        (Architecture::X86_64, BinaryFormat::Coff) => Convention::Windows,
+        (Architecture::Aarch64, _) => Convention::Aarch64,
+        _ => Convention::Unknown,
     }
-    Ok(Signature {
-        params,
-        result: described("", function, types)?,
-        is_variadic: children.iter().any(|it| it.tag == gimli::DW_TAG_unspecified_parameters),
-    })
-}
-
-fn described(name: &str, entry: &Entry, types: &mut Types) -> gimli::Result<Param> {
-    let (ty, _) = types.describe(entry.ty, "Unnamed")?;
-    Ok(Param { name: name.to_owned(), ty, cpp: Some(types.spell(entry.ty)?), align: None })
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::process::Command;
 
-use cuda_embed_manifest::{Body, Function, HostInterface};
+use cuda_embed_manifest::{Body, Form, Function, HostInterface};
 
 use super::{host_debug_flags, merge_host, read_host};
 
@@ -46,6 +46,10 @@ fn compiled(compiler: &str, flags: &[&str], name: &str, source: &str) -> Option<
     Some(read_host(&fs::read(dir.path().join("out.o")).unwrap()).unwrap())
 }
 
+fn nvcc() -> String {
+    std::env::var("CUDA_EMBED_NVCC").unwrap_or("nvcc".into())
+}
+
 fn with_gcc(source: &str) -> HostInterface {
     compiled("g++", &host_debug_flags(false), "a.cpp", source).unwrap()
 }
@@ -68,7 +72,7 @@ fn every_compiler_and_version_of_dwarf_gives_the_same_functions() {
         let Some(interface) = compiled(compiler, &flags, "a.cpp", SOURCE) else { continue };
         let summaries: Vec<_> = interface.functions.iter().map(summary).collect();
         let expected = [
-            "n::mangled:8",
+            "_ZN1n7mangledEi:8 (i32) -> i32",
             "calls:15 (bytes:8) -> void",
             "classes:16 (*mut @Owner, @Plain, *mut @Shape) -> void",
             "inner:7 (@Params, *mut void) -> usize",
@@ -112,11 +116,90 @@ extern "C" cudaError_t launch(float* y, cudaStream_t stream) {
     fill<<<1, 1, 0, stream>>>(y);
     return cudaGetLastError();
 }"#;
-    let nvcc = std::env::var("CUDA_EMBED_NVCC").unwrap_or("nvcc".into());
     let flags = ["-O3", "-Xcompiler", &host_debug_flags(false).join(",")];
-    if let Some(interface) = compiled(&nvcc, &flags, "a.cu", source) {
+    if let Some(interface) = compiled(&nvcc(), &flags, "a.cu", source) {
         let summaries: Vec<_> = interface.functions.iter().map(summary).collect();
         assert_eq!(summaries, ["launch:6 (*mut f32, *mut void) -> @cudaError"]);
+    }
+}
+
+#[test]
+fn a_host_function_may_share_a_kernels_name() {
+    let source = r#"
+namespace kernels { __global__ void scale(float*) {} }
+template <class T> __global__ void fill(T*) {}
+__global__ void add(float*, int) {}
+static __global__ void copy(float*, int) {}
+namespace { __global__ void sum(float*, int) {} }
+extern "C" __global__ void step(float*) {}
+void step(int) {}
+extern "C" void scale(float* y) { kernels::scale<<<1, 1>>>(y); }
+extern "C" void fill(float* y, int) { fill<<<1, 1>>>(y); }
+extern "C" void add(float* y) { add<<<1, 1>>>(y, 1); }
+extern "C" void copy(float* y) { copy<<<1, 1>>>(y, 1); }
+extern "C" void sum(float* y) { sum<<<1, 1>>>(y, 1); }"#;
+    for level in ["-O0", "-O3"] {
+        let flags = [level, "-Xcompiler", &host_debug_flags(false).join(",")];
+        let Some(interface) = compiled(&nvcc(), &flags, "a.cu", source) else { return };
+        let expected = [
+            "_Z4stepi:8 (i32) -> void",
+            "add:11 (*mut f32) -> void",
+            "copy:12 (*mut f32) -> void",
+            "fill:10 (*mut f32, i32) -> void",
+            "scale:9 (*mut f32) -> void",
+            "sum:13 (*mut f32) -> void",
+        ];
+        assert_eq!(Vec::from_iter(interface.functions.iter().map(summary)), expected, "{level}");
+    }
+}
+
+#[test]
+fn an_alias_has_the_types_of_its_code_and_an_ifunc_has_none() {
+    let interface = with_gcc(
+        r#"extern "C" {
+static int g(float a, int b) { return a + b; }
+int f(float, int) __attribute__((alias("g")));
+void* choose() { return (void*)g; }
+int chosen(float, int) __attribute__((ifunc("choose")));
+}"#,
+    );
+    let summaries = Vec::from_iter(interface.functions.iter().map(summary));
+    assert_eq!(summaries, ["choose:4 () -> *mut void", "chosen:0", "f:2 (f32, i32) -> i32"]);
+}
+
+#[test]
+fn footprints_say_what_each_byte_holds() {
+    let cases = [
+        ("struct T { float a, b; unsigned on : 1; };", "ffffffffi...", 4, Form::Plain),
+        ("struct T { float a; alignas(8) float b; };", "ffff....ffff....", 8, Form::Plain),
+        ("typedef _Complex double T;", "dddddddddddddddd", 8, Form::Plain),
+        ("union T { float f; short i; };", "iiss", 4, Form::Plain),
+        ("struct T {};", ".", 1, Form::Plain),
+        ("struct T { float a; int : 32; };", "ssss????", 4, Form::Plain),
+        ("struct __attribute__((packed)) T { char c; int n; };", "iiiii", 1, Form::Misaligned),
+        ("struct T { T(const T&) = delete; T(T&&) = default; int n; };", "iiii", 4, Form::Plain),
+        ("typedef int (*T)(int);", "iiiiiiii", 8, Form::Plain),
+        ("typedef long double T;", "xxxxxxxxxxxxxxxx", 16, Form::Unknown),
+        ("struct T { ~T() {} int n; };", "", 0, Form::NotCopyable),
+    ];
+    let function = |(number, (definition, ..)): (usize, &(&str, _, _, _))| {
+        format!(
+            "namespace n{number} {{ {definition} extern \"C\" T f{number:02}() {{ throw; }} }}\n"
+        )
+    };
+    let source = String::from_iter(cases.iter().enumerate().map(function));
+    for (compiler, version) in [("g++", "-gdwarf-5"), ("clang++", "-gdwarf-4")] {
+        let flags = [&[version][..], &host_debug_flags(compiler == "clang++")].concat();
+        let Some(interface) = compiled(compiler, &flags, "a.cpp", &source) else { continue };
+        assert_eq!(interface.functions.len(), cases.len());
+        for (function, (definition, bytes, align, form)) in interface.functions.iter().zip(cases) {
+            let found = function.signature.as_ref().unwrap().footprint(0).unwrap();
+            assert_eq!(
+                (&*found.bytes, found.align, found.form),
+                (bytes, align, form),
+                "{compiler}: {definition}"
+            );
+        }
     }
 }
 

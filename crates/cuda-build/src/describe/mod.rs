@@ -2,12 +2,15 @@
 //!
 //! `device` reads a debug compile's PTX, and `host` an object file. Both find DWARF there: `dwarf`
 //! decodes its entries, and `types` interprets them. `merge` joins the results of several compiles.
+//! `signatures` describes a host function, with `classes` and `footprints` for how its values are passed.
 //! `layouts` corrects DWARF where the code differs. `questions` and `answers` get the constants and
 //! types that a build script asks for.
 
 mod answers;
+mod classes;
 mod device;
 mod dwarf;
+mod footprints;
 mod host;
 #[cfg(all(test, target_os = "linux"))]
 mod host_tests;
@@ -17,6 +20,7 @@ mod merge;
 mod names;
 mod questions;
 mod sections;
+mod signatures;
 #[cfg(test)]
 mod tests;
 mod types;

@@ -21,12 +21,19 @@ pub(super) struct Types<'u, 'a> {
     records: BTreeMap<String, Record>,
     /// The entries of `records`.
     pub record_entries: Vec<Offset>,
+    /// Whether a struct, union or enum is described by its size alone.
+    is_shallow: bool,
 }
 
 impl<'u, 'a> Types<'u, 'a> {
     pub fn new(unit: &'u Unit<'a>) -> Self {
         let (entries, known, spellings, records, record_entries) = Default::default();
-        Self { unit, entries, known, spellings, records, record_entries }
+        Self { unit, entries, known, spellings, records, record_entries, is_shallow: false }
+    }
+
+    /// These types have no records.
+    pub fn shallow(unit: &'u Unit<'a>) -> Self {
+        Self { is_shallow: true, ..Self::new(unit) }
     }
 
     pub fn record_mut(&mut self, key: &str) -> Option<&mut Record> {
@@ -70,6 +77,13 @@ impl<'u, 'a> Types<'u, 'a> {
                     (_, described) => described,
                 }
             }
+            gimli::DW_TAG_base_type if entry.encoding == Some(gimli::DW_ATE_complex_float) => {
+                (self.complex(entry.size), entry.size)
+            }
+            gimli::DW_TAG_ptr_to_member_type => {
+                let size = member_pointer_size(self.unit, entry)?;
+                (Type::Bytes(size), size)
+            }
             gimli::DW_TAG_base_type => {
                 (scalar(entry).map_or(Type::Bytes(entry.size), Type::Scalar), entry.size)
             }
@@ -86,11 +100,29 @@ impl<'u, 'a> Types<'u, 'a> {
             | gimli::DW_TAG_class_type
             | gimli::DW_TAG_union_type
             | gimli::DW_TAG_enumeration_type => (self.record(entry, fallback)?, entry.size),
+            gimli::DW_TAG_unspecified_type if is_null_pointer(entry) => {
+                (Type::Pointer { to: Box::new(Type::Void), writable: true }, POINTER_SIZE)
+            }
             gimli::DW_TAG_unspecified_type => (Type::Void, 0),
             _ => (Type::Bytes(entry.size), entry.size),
         };
         self.known.insert(offset, described.clone());
         Ok(described)
+    }
+
+    /// C's `_Complex`, as a struct of its two parts.
+    fn complex(&mut self, size: u64) -> Type {
+        let (key, part) = match size {
+            8 if !self.is_shallow => ("Complex<float>", Scalar::F32),
+            16 if !self.is_shallow => ("Complex<double>", Scalar::F64),
+            _ => return Type::Bytes(size),
+        };
+        let field =
+            |name: &str, offset| Field { name: name.into(), offset, ty: Type::Scalar(part) };
+        let body = Body::Struct(vec![field("re", 0), field("im", part.size())]);
+        let key = names::free_key(key, &self.records);
+        self.records.insert(key.clone(), Record { size, align: None, body });
+        Type::Record(key)
     }
 
     fn pointer(&mut self, entry: &Entry, fallback: &str) -> Result<Type> {
@@ -115,53 +147,6 @@ impl<'u, 'a> Types<'u, 'a> {
         }
     }
 
-    /// Whether the type is a class that C++ cannot copy as bytes. A host function that declares
-    /// such a parameter by value is given its address.
-    pub fn is_passed_by_address(&mut self, offset: Option<Offset>) -> Result<bool> {
-        let Some(offset) = offset else { return Ok(false) };
-        let entry = self.entry(offset)?;
-        match entry.tag {
-            gimli::DW_TAG_const_type
-            | gimli::DW_TAG_volatile_type
-            | gimli::DW_TAG_typedef
-            | gimli::DW_TAG_array_type => return self.is_passed_by_address(entry.ty),
-            gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type => {}
-            _ => return Ok(false),
-        }
-        // clang records the answer. For gcc it follows from the members.
-        if let Some(convention) = entry.convention {
-            return Ok(convention == gimli::DW_CC_pass_by_reference);
-        }
-        let class = entry.name.and_then(|name| name.split('<').next());
-        let wanted = |tag| is_member(tag) || tag == gimli::DW_TAG_subprogram;
-        for child in self.unit.children(&entry, wanted)? {
-            let is_the_cause = match child.tag {
-                _ if child.is_virtual => true,
-                gimli::DW_TAG_subprogram if child.is_implicit => false,
-                gimli::DW_TAG_subprogram if child.name == class => self.copies(&child, offset)?,
-                gimli::DW_TAG_subprogram => child.name.is_some_and(|name| name.starts_with('~')),
-                _ => !child.is_declaration && self.is_passed_by_address(child.ty)?,
-            };
-            if is_the_cause {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    /// Whether `constructor` copies or moves another object of its `class`.
-    fn copies(&mut self, constructor: &Entry, class: Offset) -> Result<bool> {
-        let params =
-            self.unit.children(constructor, |tag| tag == gimli::DW_TAG_formal_parameter)?;
-        let [_this, source] = &params[..] else { return Ok(false) };
-        let mut ty = source.ty;
-        while let Some(offset) = ty.filter(|offset| *offset != class) {
-            let entry = self.entry(offset)?;
-            ty = entry.ty.filter(|_| entry.tag != gimli::DW_TAG_pointer_type);
-        }
-        Ok(ty.is_some())
-    }
-
     fn lengths(&self, array: &Entry) -> Result<Vec<u64>> {
         let ranges = self.unit.children(array, |tag| tag == gimli::DW_TAG_subrange_type)?;
         Ok(ranges.iter().map(|range| range.number).collect())
@@ -176,6 +161,7 @@ impl<'u, 'a> Types<'u, 'a> {
             ("__nv_fp8_e4m3", 1) => return Ok(Type::Scalar(Scalar::F8E4M3)),
             ("__nv_fp8_e5m2", 1) => return Ok(Type::Scalar(Scalar::F8E5M2)),
             ("CUtensorMap_st", 128) => return Ok(Type::TensorMap),
+            (_, size) if self.is_shallow => return Ok(Type::Bytes(size)),
             _ => {}
         }
         // A member may point back to the record, so the record gets its key first.
@@ -213,7 +199,10 @@ impl<'u, 'a> Types<'u, 'a> {
         }
         let mut fields = Vec::new();
         for member in members {
-            let name = member.name.filter(|name| !names::is_base(name)).unwrap_or_default();
+            // The one member of libstdc++'s `std::complex` is written out, as a base class is.
+            let is_parts = |name: &str| name == "_M_value" && owner.starts_with("complex<");
+            let name = member.name.filter(|name| !names::is_base(name) && !is_parts(name));
+            let name = name.unwrap_or_default();
             let unnamed = format!("{owner}_{}", if name.is_empty() { "unnamed" } else { name });
             let (ty, size) = self.describe(member.ty, &unnamed)?;
             // gcc and clang leave the definition of some classes to another file.
@@ -279,8 +268,19 @@ impl<'u, 'a> Types<'u, 'a> {
     }
 }
 
-fn is_member(tag: gimli::DwTag) -> bool {
+pub(super) fn is_member(tag: gimli::DwTag) -> bool {
     matches!(tag, gimli::DW_TAG_member | gimli::DW_TAG_inheritance)
+}
+
+pub(super) fn is_null_pointer(entry: &Entry) -> bool {
+    entry.name == Some("decltype(nullptr)")
+}
+
+/// gcc and clang record none. A pointer to a method also holds an adjustment of `this`.
+pub(super) fn member_pointer_size(unit: &Unit, pointer: &Entry) -> Result<u64> {
+    let to_method =
+        unit.underlying(pointer.ty)?.is_some_and(|to| to.tag == gimli::DW_TAG_subroutine_type);
+    Ok(if to_method { 2 * POINTER_SIZE } else { POINTER_SIZE })
 }
 
 fn scalar(entry: &Entry) -> Option<Scalar> {
