@@ -13,6 +13,8 @@ fn main() {
         .instantiate("img::fill<float, 4>")
         .instantiate("img::fill<Count, 1 + 1>")
         .instantiate("img::fill<short>");
+    let spellings =
+        Module::new("spellings").file("kernels/spellings.cu").instantiate("widen<Narrow>");
     let shared = Module::new("shared").file("kernels/shared.cu");
     let facts = Module::new("facts")
         .file("kernels/facts.cu")
@@ -33,6 +35,7 @@ fn main() {
         .module(Module::new("kinds").file("kernels/kinds.cu"))
         .module(names)
         .module(shared)
+        .module(spellings)
         .module(facts)
         .module(Module::new("linked-pair").files(["kernels/first.cu", "kernels/second.cu"]))
         .module(Module::new("inline").inline("src/inline.rs").force_include("kernels/params.h"))

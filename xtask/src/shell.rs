@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-pub const PUBLISHED: [&str; 11] = [
+pub const PUBLISHED: [&str; 12] = [
     "cuda-fatbin",
+    "cuda-embed-names",
     "cuda-embed-manifest",
     "cuda-embed-syntax",
     "cuda-build",

@@ -190,16 +190,19 @@ impl LastBuild {
         Ok(json::parse(&text).map_err(|why| failure(why.to_string()))?)
     }
 
-    /// The files that hold its device code.
-    pub fn binaries(&self) -> Result<Vec<PathBuf>> {
+    pub fn manifest(&self) -> Result<Manifest> {
         let path = self.dir.join("manifest.json");
         let failure = |why: String| format!("{}: {why}", shown(&path));
         let text = fs::read_to_string(&path)
             .map_err(|why| failure(format!("{why}; did the build fail?")))?;
-        let manifest = Manifest::from_json(&text).map_err(failure)?;
+        Ok(Manifest::from_json(&text).map_err(failure)?)
+    }
+
+    /// The files that hold its device code.
+    pub fn binaries(&self, manifest: &Manifest) -> Result<Vec<PathBuf>> {
         let mut files = Vec::new();
-        for module in manifest.modules {
-            match module.code {
+        for module in &manifest.modules {
+            match &module.code {
                 Code::Fatbin { file, .. } | Code::Shards { file, .. } => {
                     files.push(self.dir.join(file));
                 }

@@ -99,8 +99,9 @@ fn entry_statics(module: &Module) -> String {
     for (kernel, list) in interface.kernels.iter().zip(&shared_params.lists) {
         let name = kernel.names.first().map_or("", String::as_str);
         let block = kernel.block_size.map(|[x, y, z]| format!("{x} {y} {z}")).unwrap_or_default();
-        rows +=
-            &format!("{}\0\t{name}\t{}\t{block}\t{list}\n", kernel.symbol, kernel.archs.join(" "));
+        let others = String::from_iter(kernel.names.iter().skip(1).map(|name| format!("\t{name}")));
+        let (symbol, archs) = (&kernel.symbol, kernel.archs.join(" "));
+        rows += &format!("{symbol}\0\t{name}\t{archs}\t{block}\t{list}{others}\n");
     }
     format!(
         "pub static KERNELS: KernelTable = KernelTable::new({rows:?}, &[{}]);

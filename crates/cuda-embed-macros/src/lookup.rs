@@ -1,9 +1,10 @@
 //! Finds the kernel or variable that a declaration names, or says why there is not exactly one.
 
 use cuda_embed_manifest::{Global, Kernel, Location};
+use cuda_embed_names::{Distance, KernelPattern, closest, nearest, split_params};
 use cuda_embed_syntax::Options;
 
-use crate::cpp_names::{self, key};
+use crate::cpp_names;
 use crate::package::{Module, Package};
 
 /// A kernel or variable. In a check-only build nothing is known of it, and `item` is `None`.
@@ -60,7 +61,7 @@ impl Item for Kernel {
     }
 
     fn full_name(&self) -> String {
-        format!("{}({})", self.name(), param_types(self))
+        Kernel::full_name(self)
     }
 }
 
@@ -89,10 +90,6 @@ impl Item for Global {
     }
 }
 
-fn param_types(kernel: &Kernel) -> String {
-    kernel.params.iter().map(|param| param.spelling()).collect::<Vec<_>>().join(", ")
-}
-
 /// Of a module's overloads, those are kept that `could_be` what was declared.
 pub fn kernel<'a>(
     package: &'a Package,
@@ -108,7 +105,7 @@ pub fn kernel<'a>(
         }));
     }
     candidates.retain(|(_, candidate)| is_in_file(candidate.item, options));
-    let mut candidates = nearest(candidates);
+    let mut candidates = closest(candidates);
     let in_one_module =
         candidates.windows(2).all(|pair| pair[0].module.name == pair[1].module.name);
     if in_one_module && candidates.iter().any(|candidate| could_be(candidate.item)) {
@@ -118,35 +115,32 @@ pub fn kernel<'a>(
 }
 
 /// The indices of the kernels that `name` can mean, each with how loosely it does so.
-pub fn kernels_named(module: &Module, name: &str) -> Vec<(u8, usize)> {
-    let (name, params) = cpp_names::split_params(name);
-    let matching = module.kernels_like(name).iter().filter_map(|&index| {
-        let kernel = &module.interface.kernels[index];
-        if params.is_some_and(|params| key(params) != key(&param_types(kernel))) {
-            return None;
-        }
-        let names = kernel.names.iter().chain([&kernel.symbol]);
-        Some((names.filter_map(|known| distance(name, known)).min()?, index))
-    });
-    matching.collect()
+pub fn kernels_named(module: &Module, name: &str) -> Vec<(Distance, usize)> {
+    let (pattern, kernels) = (KernelPattern::new(name), &module.interface.kernels);
+    let indices = match pattern.is_glob() {
+        true => Vec::from_iter(0..kernels.len()),
+        false => module.kernels_like(split_params(name).0).to_vec(),
+    };
+    indices.into_iter().filter_map(|at| Some((kernels[at].distance(&pattern)?, at))).collect()
 }
 
 pub fn global<'a>(package: &'a Package, options: &Options) -> syn::Result<Found<'a, Global>> {
     let modules = modules(package, options)?;
-    let mut candidates = Vec::new();
+    let (pattern, mut candidates) = (KernelPattern::new(&options.name), Vec::new());
     for &module in &modules {
         for (index, item) in module.interface.globals.iter().enumerate() {
-            let exact = [&item.symbol, &item.name].map(|known| distance(&options.name, known));
+            let distance = pattern.distance(&item.symbol, &[&item.name], || None);
             // A Rust `static` is in capitals, whatever C++ calls it.
-            let folded =
+            let is_folded =
                 cpp_names::folded(&options.name) == cpp_names::folded(cpp_names::word(&item.name));
-            let distance = exact.into_iter().flatten().min().or(folded.then_some(u8::MAX));
-            candidates
-                .extend(distance.map(|distance| (distance, Candidate { module, index, item })));
+            if distance.is_some() || is_folded {
+                candidates
+                    .push(((distance.is_none(), distance), Candidate { module, index, item }));
+            }
         }
     }
     candidates.retain(|(_, candidate)| is_in_file(candidate.item, options));
-    only(nearest(candidates), &modules, options, |module| &module.interface.globals)
+    only(closest(candidates), &modules, options, |module| &module.interface.globals)
 }
 
 fn is_in_file(item: &impl Item, options: &Options) -> bool {
@@ -155,30 +149,6 @@ fn is_in_file(item: &impl Item, options: &Options) -> bool {
         std::path::PathBuf::from(text.trim().replace('\\', "/").trim_start_matches("./"))
     };
     item.location().is_some_and(|location| path(&location.file).ends_with(path(&wanted.value())))
-}
-
-/// 0 for the same text; more if the arguments are spelled differently or namespaces are left out.
-fn distance(wanted: &str, known: &str) -> Option<u8> {
-    let ((path, arguments), (known_path, known_arguments)) =
-        (cpp_names::split(wanted), cpp_names::split(known));
-    let scope = match known_path.strip_suffix(path)? {
-        "" => 0,
-        outer if outer.ends_with("::") => 2,
-        _ => return None,
-    };
-    if arguments.replace(' ', "") == known_arguments.replace(' ', "") {
-        return Some(scope);
-    }
-    (key(arguments) == key(known_arguments)).then_some(scope + 1)
-}
-
-fn nearest<T>(candidates: Vec<(u8, T)>) -> Vec<T> {
-    let least = candidates.iter().map(|(distance, _)| *distance).min();
-    candidates
-        .into_iter()
-        .filter(|(distance, _)| Some(*distance) == least)
-        .map(|(_, c)| c)
-        .collect()
 }
 
 pub fn modules<'a>(package: &'a Package, options: &Options) -> syn::Result<Vec<&'a Module>> {
@@ -208,24 +178,13 @@ fn only<'a, T: Item>(
 }
 
 fn unknown<'a, T: Item + 'a>(options: &Options, items: impl Iterator<Item = &'a T>) -> String {
-    const SHOWN: usize = 4;
-
     let wanted = &options.name;
-    let word = cpp_names::word(cpp_names::split_params(wanted).0).to_lowercase();
-    let score =
-        |item: &T| strsim::jaro_winkler(&word, &cpp_names::word(item.name()).to_lowercase());
-    let mut scored: Vec<_> = items.map(|item| (score(item), item)).collect();
-    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-    // With few to choose from, all are worth showing.
-    let is_few = scored.len() <= SHOWN;
-    let near = scored.iter().take(SHOWN).filter(|(score, _)| is_few || *score > 0.8);
-
     let mut message = match &options.module {
         Some(module) => format!("module `{}` has no {} `{wanted}`", module.value(), T::KIND),
         None => format!("no module of this package has a {} `{wanted}`", T::KIND),
     };
     message.extend(options.file.as_ref().map(|file| format!(" in {}", file.value())));
-    for (i, (_, item)) in near.enumerate() {
+    for (i, item) in nearest(wanted, items, T::name).into_iter().enumerate() {
         message += if i == 0 { "; the nearest are:" } else { "" };
         message += &format!("\n{}{}", item.full_name(), at(item.location()));
     }

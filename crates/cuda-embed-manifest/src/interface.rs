@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use cuda_embed_names::{Distance, KernelPattern};
+
 use crate::{Record, Type};
 
 /// What a module offers to the host.
@@ -35,7 +37,7 @@ pub struct Kernel {
     /// The name that the driver knows.
     pub symbol: String,
     /// Its C++ names, as `img::fill<float, 4>`: those that the build script instantiated it by, then
-    /// the compiler's. Empty if the symbol is the name.
+    /// the compiler's, then those without default arguments. Empty if the symbol is the name.
     pub names: Vec<String>,
     /// Where it is defined.
     pub location: Option<Location>,
@@ -51,6 +53,22 @@ impl Kernel {
     /// The name to show.
     pub fn name(&self) -> &str {
         self.names.first().unwrap_or(&self.symbol)
+    }
+
+    /// Its name and its parameters' types, which tell it from its overloads: `scale(float*, int)`.
+    pub fn full_name(&self) -> String {
+        let params: Vec<_> = self.params.iter().map(Param::spelling).collect();
+        format!("{}({})", self.name(), params.join(", "))
+    }
+
+    /// See [`KernelPattern::matches`].
+    pub fn matches(&self, pattern: &KernelPattern) -> bool {
+        pattern.matches(&self.symbol, &self.names, || Some(self.full_name()))
+    }
+
+    /// See [`KernelPattern::distance`].
+    pub fn distance(&self, pattern: &KernelPattern) -> Option<Distance> {
+        pattern.distance(&self.symbol, &self.names, || Some(self.full_name()))
     }
 
     /// As C++ would declare it: `saxpy(unsigned int n, const float* x)`.

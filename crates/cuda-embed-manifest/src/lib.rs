@@ -8,7 +8,6 @@ mod library;
 mod marks;
 mod packed;
 mod passing;
-mod pattern;
 pub mod simulation;
 mod stored;
 mod types;
@@ -19,7 +18,6 @@ pub use library::*;
 pub use marks::*;
 pub use packed::{PACKED_FILE, SharedParams};
 pub use passing::{Convention, Footprint, Form};
-pub use pattern::KernelPattern;
 pub use types::*;
 
 /// The format's version. Prebuilt folders hold manifests, so every later release must read this one.

@@ -30,7 +30,21 @@ pub fn cpp_name(symbol: &str) -> Option<String> {
     demangle(symbol, &DemangleOptions::new().no_params().no_return_type())
 }
 
+/// In linked code, a `static` item's symbol is `__nv_static_<length>_<file's id>_<symbol>`.
+#[doc(hidden)]
+pub fn without_static_prefix(symbol: &str) -> &str {
+    let inner = || {
+        let (length, rest) = symbol.strip_prefix("__nv_static_")?.split_once('_')?;
+        rest.get(length.parse::<usize>().ok()?..)?.strip_prefix('_')
+    };
+    inner().unwrap_or(symbol)
+}
+
 fn demangle(symbol: &str, options: &DemangleOptions) -> Option<String> {
+    let symbol = match without_static_prefix(symbol) {
+        inner if inner != symbol && !inner.starts_with("_Z") => return Some(inner.to_owned()),
+        inner => inner,
+    };
     // Without this test, a kernel called `f` would be read as the type `float`.
     if !symbol.starts_with("_Z") {
         return None;

@@ -107,7 +107,7 @@ impl Kernel {
         self.max_cluster
     }
 
-    /// What it and the functions that it calls directly spill. `None` also for a kernel with a
+    /// What it and the functions that it may call spill. `None` also for a kernel with a
     /// stack in a cubin that does not mark spills: one from before CUDA 12.9, or for before sm_70.
     pub fn spills(&self) -> Option<Spills> {
         self.spills

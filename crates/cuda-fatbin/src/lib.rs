@@ -67,10 +67,12 @@ mod zstd;
 pub use attached::{attach_ptx, attached_ptx};
 pub use compat::{Refusal, Requirement, select};
 pub use cubin::Cubin;
+#[doc(hidden)]
+pub use cubin::Part;
 #[cfg(feature = "images")]
 pub use decode::Decoder;
 #[cfg(feature = "demangle")]
-pub use demangle::{cpp_name, cpp_signature};
+pub use demangle::{cpp_name, cpp_signature, without_static_prefix};
 pub use entry::{Compression, Entry, EntryKind};
 pub use error::{Error, ErrorKind};
 pub use fatbin::{Fatbin, join};

@@ -11,6 +11,7 @@ pub mod inline;
 pub mod kinds;
 pub mod names;
 pub mod shared;
+pub mod spellings;
 
 cuda_embed_runtime::embed!(pub);
 

@@ -25,3 +25,7 @@ extern "C" __global__ void clear_f32(float* out) {}
 struct __attribute__((packed, aligned(4))) Tight { char tag; int value; };
 __global__ void tight(Tight t) {}
 __global__ void sample(cudaTextureObject_t from, cudaSurfaceObject_t to) {}
+namespace fast { template <class T> __global__ void op() {} template __global__ void op<double>(); }
+namespace exact { template <class T> __global__ void op() {} template __global__ void op<float>(); }
+template <class T, int N = 3> __global__ void pad() {}
+template __global__ void pad<float, 8>();

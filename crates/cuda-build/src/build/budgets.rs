@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 
-use cuda_embed_manifest::KernelPattern;
-use cuda_fatbin::cpp_name;
+use cuda_embed_manifest::{Interface, Kernel};
+use cuda_embed_names::{KernelPattern, suggestion};
+use cuda_fatbin::{cpp_name, cpp_signature};
 
 use super::pipeline::Pipeline;
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::sorted::set_of;
 use crate::base::warnings::warn;
 use crate::product::ResourceUsage;
 use crate::spec::Spec;
@@ -18,17 +20,33 @@ const MOST_LISTED: usize = 20;
 /// The figures of the products that were compiled, by their names.
 pub(super) type Measured = HashMap<String, Vec<ResourceUsage>>;
 
+/// The modules' kernels by their symbols. They have names that a symbol lacks, such as `k<Op::Add>`.
+pub(super) type Described = HashMap<String, Kernel>;
+
+pub(super) fn described_kernels<'a>(
+    specs: &[Spec],
+    interfaces: impl IntoIterator<Item = &'a Interface>,
+) -> Described {
+    let has_budgets = specs.iter().any(|spec| !spec.budgets.0.is_empty());
+    let kernels = interfaces.into_iter().filter(|_| has_budgets).flat_map(|it| &it.kernels);
+    kernels.map(|kernel| (kernel.symbol.clone(), kernel.clone())).collect()
+}
+
 /// What is wrong with one budget in one product.
 #[derive(Default)]
 struct Verdict {
     matches: usize,
-    excesses: Vec<String>,
-    unknowns: Vec<String>,
+    faults: Vec<String>,
 }
 
 impl Pipeline<'_> {
     /// A prebuilt module is not measured: it met its budgets when it was prebuilt.
-    pub(super) fn check_budgets(&mut self, specs: &[Spec], is_draft: bool) -> Result<()> {
+    pub(super) fn check_budgets(
+        &mut self,
+        specs: &[Spec],
+        described: &Described,
+        is_draft: bool,
+    ) -> Result<()> {
         let (mut errors, mut doubts) = (Vec::new(), Vec::new());
         let (mut shared_matches, mut unmatched) = (Vec::new(), Vec::new());
         for spec in specs.iter().filter(|spec| !spec.budgets.0.is_empty()) {
@@ -41,12 +59,12 @@ impl Pipeline<'_> {
                 continue;
             }
             for limits in &spec.budgets.0 {
-                let Verdict { matches, excesses, unknowns } = judge(spec, limits, kernels);
-                doubts.extend(unknowns);
-                errors.extend(excesses);
+                let Verdict { matches, faults } = judge(spec, limits, kernels, described);
+                errors.extend(faults);
                 match matches {
                     0 if limits.is_shared || spec.selection.chosen.is_some() => {}
-                    0 => unmatched.push((no_match(limits, &spec.title()), chosen_archs(spec))),
+                    0 => unmatched
+                        .push((no_match(limits, &spec.title(), kernels), chosen_archs(spec))),
                     _ => shared_matches.extend(limits.is_shared.then_some(limits)),
                 }
             }
@@ -60,11 +78,12 @@ impl Pipeline<'_> {
         let unused = shared.filter(|it| it.is_shared && !shared_matches.contains(it));
         if saw_everything && !is_draft {
             let variable = specs.iter().find_map(chosen_archs);
-            unmatched.extend(unused.map(|limits| (no_match(limits, "this build"), variable)));
+            let message = |limits| no_match(limits, "this build", self.measured.values().flatten());
+            unmatched.extend(unused.map(|limits| (message(limits), variable)));
         }
         for (message, variable) in unmatched {
             match variable {
-                Some(name) => doubts.push(format!("{message}, with the targets of {name}")),
+                Some(name) => doubts.push(format!("with the targets of {name}, {message}")),
                 None => errors.push(message),
             }
         }
@@ -86,41 +105,61 @@ fn chosen_archs(spec: &Spec) -> Option<&'static str> {
     spec.chosen_archs.as_ref().map(|list| list.origin)
 }
 
-fn no_match(limits: &Limits, place: &str) -> String {
+fn no_match<'a>(
+    limits: &Limits,
+    place: &str,
+    kernels: impl IntoIterator<Item = &'a ResourceUsage>,
+) -> String {
+    let names = set_of(kernels.into_iter().map(|kernel| shown_name(&kernel.symbol)));
     let targets = if limits.archs.is_some() { " for its targets" } else { "" };
     format!(
-        "the budget for `{}` matches no kernel with machine code{targets} in {place}",
-        limits.pattern
+        "the budget for `{}` matches no kernel with machine code{targets} in {place}{}",
+        limits.pattern,
+        suggestion(&limits.pattern, names.iter().map(String::as_str))
     )
 }
 
-fn judge(spec: &Spec, limits: &Limits, kernels: &[ResourceUsage]) -> Verdict {
+fn shown_name(symbol: &str) -> String {
+    cpp_name(symbol).unwrap_or_else(|| symbol.to_owned())
+}
+
+fn judge(
+    spec: &Spec,
+    limits: &Limits,
+    kernels: &[ResourceUsage],
+    described: &Described,
+) -> Verdict {
     let pattern = KernelPattern::new(&limits.pattern);
+    let is_named = |symbol: &str| match described.get(symbol) {
+        Some(kernel) => kernel.matches(&pattern),
+        None => {
+            pattern.may_match(symbol)
+                && pattern.matches(symbol, cpp_name(symbol).as_slice(), || cpp_signature(symbol))
+        }
+    };
     let is_for = |kernel: &&ResourceUsage| {
         let names_it = |arch: &cuda_fatbin::Arch| arch.to_string() == kernel.arch;
         limits.archs.as_ref().is_none_or(|archs| archs.iter().any(names_it))
-            && pattern.may_match(&kernel.symbol)
+            && is_named(&kernel.symbol)
     };
     let mut verdict = Verdict::default();
     for kernel in kernels.iter().filter(is_for) {
-        let name = cpp_name(&kernel.symbol);
-        if !pattern.matches(&kernel.symbol, name.as_deref()) {
-            continue;
-        }
         verdict.matches += 1;
-        let name = name.as_ref().unwrap_or(&kernel.symbol);
+        let name = shown_name(&kernel.symbol);
         let subject = format!("`{name}` of {} for sm_{}", spec.title(), kernel.arch);
         for &(resource, most) in &limits.most {
             let unit = resource.unit();
             match kernel.of(resource) {
                 Some(used) if used <= most => {}
-                Some(used) => verdict.excesses.push(format!(
+                Some(used) => verdict.faults.push(format!(
                     "{subject} has {used} {unit}, and the budget for `{}` allows {most}",
                     limits.pattern
                 )),
-                None => verdict.unknowns.push(format!(
-                    "{subject} is not held to {most} {unit}: {}",
-                    why_unknown(resource)
+                None => verdict.faults.push(format!(
+                    "{subject} cannot be held to {most} {unit}, since {}. Remove that limit from \
+                     the budget for `{}`, or narrow its pattern",
+                    why_unknown(resource),
+                    limits.pattern
                 )),
             }
         }
@@ -130,8 +169,10 @@ fn judge(spec: &Spec, limits: &Limits, kernels: &[ResourceUsage]) -> Verdict {
 
 fn why_unknown(resource: Resource) -> &'static str {
     match resource {
-        Resource::Spills => "a cubin marks its spills only from CUDA 12.9 and sm_70 on",
-        Resource::Stack => "the size is not known under recursion or before linking",
+        Resource::Spills => {
+            "it has a stack, and a cubin marks its spills only from CUDA 12.9 and sm_70 on"
+        }
+        Resource::Stack => "its stack has no known size under recursion, or before linking",
         Resource::Registers | Resource::SharedMemory => "its cubin does not have the figure",
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use cuda_embed_manifest::{Code, Library, Module};
 
-use super::budgets::Measured;
+use super::budgets::{Measured, described_kernels};
 use super::{Build, Built, partial};
 use crate::base::error::{Cannot, Error, ErrorKind, Result, bail};
 use crate::base::package::Package;
@@ -105,9 +105,10 @@ impl Pipeline<'_> {
         };
         pipeline.report_partial_build(&specs, &modules)?;
         pipeline.compile_libraries_beside_prebuilt()?;
+        let described = described_kernels(&specs, modules.iter().flat_map(|it| &it.interface));
         manifest::publish(package, modules, std::mem::take(&mut pipeline.libraries))?;
         // After the manifest, so that `cargo cuda-embed kernels` can show what is over a budget.
-        pipeline.check_budgets(&all_specs, is_draft()?)?;
+        pipeline.check_budgets(&all_specs, &described, is_draft()?)?;
         let Pipeline { watch, built, .. } = pipeline;
         output::print_warnings();
         reruns::tell_cargo(watch, package);
@@ -275,7 +276,8 @@ impl Pipeline<'_> {
         }).for_each(warn);
         let nvcc = self.find_nvcc()?;
         let compiled = self.compile(&Vec::from_iter(specs), nvcc, false)?;
-        self.check_budgets(&all_specs, false)?;
+        let described = described_kernels(specs, compiled.iter().map(|it| &it.contents.interface));
+        self.check_budgets(&all_specs, &described, false)?;
         let mut modules: Vec<Module> = Vec::new();
         for (spec, one) in specs.iter().zip(compiled) {
             if let Some(folder) = &folder {

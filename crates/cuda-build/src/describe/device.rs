@@ -11,7 +11,7 @@ use cuda_fatbin::{Ptx, Space};
 use super::dwarf::{Entry, Unit};
 use super::layouts::{self, Probe};
 use super::types::Types;
-use super::{instances, names, questions, sections};
+use super::{defaults, instances, names, questions, sections};
 use crate::base::sorted::sort_by;
 
 /// What a debug compile is read for.
@@ -79,6 +79,7 @@ pub(crate) fn read(
     for kernel in kernels.iter_mut().filter(|kernel| kernel.location.is_none()) {
         add_names(kernel, None);
     }
+    defaults::add_short_names(kernels, source);
     sort_by(kernels, |a, b| a.symbol.cmp(&b.symbol));
     sort_by(globals, |a, b| a.symbol.cmp(&b.symbol));
     Ok(description)
@@ -145,7 +146,7 @@ fn with_types(
 /// `own` is the kernel's name in DWARF.
 fn add_names(kernel: &mut Kernel, own: Option<&str>) {
     let own = names::qualified(&kernel.symbol, own);
-    for name in names::without_typedefs(&kernel.symbol, &own).into_iter().chain([own]) {
+    for name in names::of_instance(&kernel.symbol, &own) {
         if name != kernel.symbol && !kernel.names.contains(&name) {
             kernel.names.push(name);
         }

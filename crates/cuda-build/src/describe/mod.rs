@@ -8,6 +8,7 @@
 
 mod answers;
 mod classes;
+mod defaults;
 mod device;
 mod dwarf;
 mod footprints;

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use cuda_fatbin::cpp_name;
+use cuda_embed_names::{meaning, same_meaning, split, split_arguments};
+use cuda_fatbin::{cpp_name, without_static_prefix};
 
 /// `img::fill<float, 4>`, from the symbol and the `fill<float,4>` that DWARF has.
 pub(super) fn qualified(symbol: &str, own: Option<&str>) -> String {
@@ -24,33 +25,28 @@ pub(super) fn of_host_symbol(symbol: &str) -> String {
     }
 }
 
-/// A template instance's `name` with its true type arguments. DWARF has the typedefs that were in scope
-/// at its first use, so `k<T>` can be the name of many instances. It spells values better, as
-/// `Op::Add` for the symbol's `(Op)0`, so those stay.
-pub(super) fn without_typedefs(symbol: &str, name: &str) -> Option<String> {
-    let (path, spelled) = template_arguments(name)?;
-    let demangled = cpp_name(without_static_prefix(symbol))?;
-    let (_, mut arguments) = template_arguments(&demangled)?;
-    if arguments.len() == spelled.len() {
-        let is_value =
-            |argument: &str| argument.starts_with('(') && !argument.starts_with("(anonymous");
-        for (argument, spelled) in arguments.iter_mut().zip(spelled).filter(|pair| is_value(pair.0))
-        {
-            *argument = spelled;
+/// The names of a template's instance whose name in DWARF is `own`, the best first.
+///
+/// DWARF has the typedefs that were in scope at the first use, so `k<T>` can be the name of many
+/// instances. It spells values better, as `Op::Add` for the symbol's `(Op)0`. So the first name has
+/// the symbol's types and DWARF's values.
+pub(super) fn of_instance(symbol: &str, own: &str) -> Vec<String> {
+    let names = || {
+        let (path, spelled) = split(own);
+        let demangled = cpp_name(symbol)?.replace("(anonymous namespace)::", "");
+        let (spelled, exact) = (split_arguments(spelled)?, split_arguments(split(&demangled).1)?);
+        let mut best = exact.clone();
+        if exact.len() == spelled.len() {
+            for (best, spelled) in best.iter_mut().zip(spelled).filter(|it| it.0.starts_with('(')) {
+                *best = spelled;
+            }
         }
-    }
-    Some(tidy(&format!("{path}<{}>", arguments.join(",").replace("(anonymous namespace)::", ""))))
-}
-
-/// `k<A<int, 2>, 3>` is `k`, then `A<int, 2>` and `3`.
-fn template_arguments(name: &str) -> Option<(&str, Vec<&str>)> {
-    let (path, list) = name.strip_suffix('>')?.split_once('<')?;
-    let mut depth = 0;
-    let arguments = list.split(|c| {
-        depth += i32::from(matches!(c, '<' | '(')) - i32::from(matches!(c, '>' | ')'));
-        c == ',' && depth == 0
-    });
-    Some((path, arguments.map(str::trim).collect()))
+        let [best, exact] = [best, exact].map(|it| tidy(&format!("{path}<{}>", it.join(","))));
+        // The symbol's values add a name only for an enum or a negative character.
+        let adds_name = best != exact && !same_meaning(&meaning(&best), &meaning(&exact));
+        Some([best, own.to_owned()].into_iter().chain(adds_name.then_some(exact)).collect())
+    };
+    names().unwrap_or_else(|| vec![own.to_owned()])
 }
 
 /// Whether it is a `static` variable inside a function.
@@ -97,7 +93,9 @@ pub(super) fn is_padding(member: &str) -> bool {
 
 /// `W<int,W<char> >` as people write it: `W<int, W<char>>`.
 pub(super) fn tidy(name: &str) -> String {
-    name.replace(", ", ",").replace(',', ", ").replace(" >", ">").replace(" *", "*")
+    let spaced = name.replace(", ", ",").replace(',', ", ").replace(" >", ">").replace(" *", "*");
+    // A comma may also be a character.
+    spaced.replace("<', '", "<','").replace(", ', '", ", ','")
 }
 
 /// `name`, or the first of `name#2`, `name#3`, ... that is not taken.
@@ -109,15 +107,6 @@ pub(super) fn free_key<T>(name: &str, taken: &BTreeMap<String, T>) -> String {
         key = format!("{name}#{number}");
     }
     key
-}
-
-/// Under `-rdc`, a `static` item's symbol is `__nv_static_<length>_<file's id>_<symbol>`.
-fn without_static_prefix(symbol: &str) -> &str {
-    let inner = || {
-        let (length, rest) = symbol.strip_prefix("__nv_static_")?.split_once('_')?;
-        rest.get(length.parse::<usize>().ok()?..)?.strip_prefix('_')
-    };
-    inner().unwrap_or(symbol)
 }
 
 /// The leading names of a mangled symbol, and what follows them.

@@ -54,7 +54,7 @@ fn an_instance_is_named_by_its_types_and_not_their_typedefs() {
         ),
         ("_Z1vIJifEEvDpT_", "v<I, F>", "v<int, float>"),
     ] {
-        assert_eq!(names::without_typedefs(symbol, dwarf).as_deref(), Some(name));
+        assert_eq!(names::of_instance(symbol, dwarf)[..2], [name, dwarf]);
     }
 }
 

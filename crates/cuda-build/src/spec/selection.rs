@@ -1,6 +1,7 @@
 //! Which kernels of a module are compiled, and whether one by one.
 
-use cuda_embed_manifest::{Kernel, KernelPattern};
+use cuda_embed_manifest::Kernel;
+use cuda_embed_names::KernelPattern;
 
 use super::Spec;
 use crate::base::env;
@@ -51,9 +52,7 @@ impl Patterns {
     }
 
     pub fn matches(&self, kernel: &Kernel) -> bool {
-        let names = || kernel.names.iter().map(|name| Some(name.as_str()));
-        let names = || names().chain(kernel.names.is_empty().then_some(None));
-        self.any(|pattern| names().any(|name| pattern.matches(&kernel.symbol, name)))
+        self.any(|pattern| kernel.matches(pattern))
     }
 
     /// A quick guess from the preprocessed source.

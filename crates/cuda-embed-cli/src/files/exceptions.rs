@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use cuda_embed_manifest::KernelPattern;
+use cuda_embed_names::KernelPattern;
 use cuda_fatbin::{Binary, Gpu};
 
 use super::marks;
@@ -69,5 +69,5 @@ impl Exceptions {
 fn names(name: &str, binary: &Binary, index: usize) -> bool {
     let own = marks::of(&binary.modules()[index]).0;
     name.trim().parse() == Ok(index)
-        || (!own.is_empty() && KernelPattern::new(name).matches(&own, None))
+        || (!own.is_empty() && KernelPattern::new(name).matches_name(&own))
 }

@@ -1,9 +1,10 @@
 //! `diff`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::rc::Rc;
 
 use cuda_fatbin::Target;
 use serde::Serialize;
@@ -48,7 +49,7 @@ pub struct Diff {
 enum FailOn {
     /// A kernel needs more registers, spills, stack or shared memory
     Worse,
-    /// A kernel changed, appeared or went
+    /// A kernel, a function or a variable changed, appeared or went
     Change,
     Never,
 }
@@ -61,6 +62,16 @@ struct Comparison<'a> {
     ok: bool,
     unchanged: usize,
     changes: Vec<Change<'a>>,
+    /// Those of variables, and of functions that are not part of a kernel.
+    other_changes: Vec<OtherChange<'a>>,
+}
+
+#[derive(Serialize)]
+struct OtherChange<'a> {
+    change: Kind,
+    name: &'a str,
+    module: &'a str,
+    target: Text<Target>,
 }
 
 #[derive(Serialize)]
@@ -109,14 +120,22 @@ impl Diff {
         let pairs = pair_up(&old_kernels, &new_kernels);
         let mut changes: Vec<_> = pairs.iter().filter_map(|&(old, new)| change(old, new)).collect();
         changes.sort_by_key(|change| change.change);
+        let other_changes = other_changes(&pairs);
         let ok = match self.fail_on {
             FailOn::Worse => changes.iter().all(|change| change.change != Kind::Worse),
-            FailOn::Change => changes.is_empty(),
+            FailOn::Change => changes.is_empty() && other_changes.is_empty(),
             FailOn::Never => true,
         };
         let unchanged = pairs.len() - changes.len();
-        let comparison =
-            Comparison { schema: SCHEMA, old: &old.name, new: &new.name, ok, unchanged, changes };
+        let comparison = Comparison {
+            schema: SCHEMA,
+            old: &old.name,
+            new: &new.name,
+            ok,
+            unchanged,
+            changes,
+            other_changes,
+        };
         match (self.json, self.markdown) {
             (true, _) => output::json(&comparison),
             (_, true) => output::text(|out| comparison.write_markdown(out)),
@@ -171,6 +190,29 @@ fn change<'f>(old: Option<&'f Found>, new: Option<&'f Found>) -> Option<Change<'
     Some(Change { change, name, symbol, module, target: Text(found.entry.target()), old, new })
 }
 
+/// Compares the rest of each two images that have a kernel in common. An image does not record
+/// which kernel reads which variable.
+fn other_changes<'f>(pairs: &[Pair<'f>]) -> Vec<OtherChange<'f>> {
+    let (mut compared, mut changes) = (HashSet::new(), BTreeSet::new());
+    for (old, new) in pairs.iter().filter_map(|(old, new)| old.zip(*new)) {
+        if !compared.insert((Rc::as_ptr(&old.beside), Rc::as_ptr(&new.beside))) {
+            continue;
+        }
+        for name in old.beside.keys().chain(new.beside.keys()) {
+            let change = match (old.beside.get(name), new.beside.get(name)) {
+                (None, _) => Kind::Added,
+                (_, None) => Kind::Removed,
+                (old, new) if old == new => continue,
+                _ => Kind::Changed,
+            };
+            changes.insert((change, &**name, new.entry.target(), &*new.module));
+        }
+    }
+    let other =
+        |(change, name, target, module)| OtherChange { change, name, module, target: Text(target) };
+    changes.into_iter().map(other).collect()
+}
+
 impl Change<'_> {
     /// The change, the target, each figure with its difference, and the name.
     fn cells(&self) -> [String; 9] {
@@ -196,16 +238,33 @@ impl Comparison<'_> {
             let count = self.changes.iter().filter(|change| change.change == kind).count();
             if count > 0 { format!("{count} {}, ", kind.name()) } else { String::new() }
         };
-        format!("Kernel builds: {}{} the same.", Kind::ALL.map(counted).concat(), self.unchanged)
+        let others = match self.other_changes.len() {
+            0 => String::new(),
+            count => format!(" Variables and functions that differ: {count}."),
+        };
+        let counts = Kind::ALL.map(counted).concat();
+        format!("Kernel builds: {counts}{} the same.{others}", self.unchanged)
+    }
+
+    /// Each change's kind, with its cells.
+    fn rows(&self) -> Vec<(Kind, [String; 9])> {
+        let other = |OtherChange { change, name, target, .. }: &OtherChange| {
+            let mut cells: [String; 9] = Default::default();
+            (cells[0], cells[1]) = (change.name().to_owned(), target.0.to_string());
+            cells[8] = escape(name).into_owned();
+            (*change, cells)
+        };
+        let kernels = self.changes.iter().map(|change| (change.change, change.cells()));
+        kernels.chain(self.other_changes.iter().map(other)).collect()
     }
 
     fn write_table(&self, out: &mut dyn Write) -> io::Result<()> {
-        if !self.changes.is_empty() {
+        let rows = self.rows();
+        if !rows.is_empty() {
             let [a, b, c, d, e, f] = Figures::HEADINGS.map(|heading| format!(">{heading}"));
             let mut table = Table::new(["Change", "Target", &a, &b, &c, &d, &e, &f, "Kernel"]);
-            for change in &self.changes {
-                let style = if change.change == Kind::Worse { BAD } else { PLAIN };
-                table.styled_row(change.cells(), style);
+            for (kind, cells) in rows {
+                table.styled_row(cells, if kind == Kind::Worse { BAD } else { PLAIN });
             }
             table.write(out)?;
             writeln!(out)?;
@@ -215,17 +274,17 @@ impl Comparison<'_> {
 
     fn write_markdown(&self, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out, "**{}**", self.summary())?;
-        if !self.changes.is_empty() {
+        let rows = self.rows();
+        if !rows.is_empty() {
             writeln!(out, "\n| Change | Target | {} | Kernel |", Figures::HEADINGS.join(" | "))?;
             writeln!(out, "|---|---|{}---|", "--:|".repeat(Figures::HEADINGS.len()))?;
         }
         let mut written = 0;
-        for (index, change) in self.changes.iter().enumerate() {
-            let [cells @ .., name] = change.cells();
-            let row = format!("| {} | {} |", cells.join(" | "), code_span(&name));
+        for (index, (_, [cells @ .., name])) in rows.iter().enumerate() {
+            let row = format!("| {} | {} |", cells.join(" | "), code_span(name));
             written += row.len() + 1;
             if written > MAX_MARKDOWN_BYTES {
-                return writeln!(out, "\n{} more are left out.", self.changes.len() - index);
+                return writeln!(out, "\n{} more are left out.", rows.len() - index);
             }
             writeln!(out, "{row}")?;
         }

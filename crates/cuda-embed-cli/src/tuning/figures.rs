@@ -46,13 +46,19 @@ impl Figures {
         ]
     }
 
-    /// Whether it needs more than `old` of something that limits a kernel's speed.
+    /// Whether it needs more than `old` of something that limits a kernel's speed. A figure
+    /// that is no longer known, as the stack under recursion, may be more.
     pub fn is_worse_than(self, old: Self) -> bool {
         let costs = |it: Self| {
             let Self { registers, spill_store_bytes, spill_load_bytes, stack_bytes, .. } = it;
             [registers, spill_store_bytes, spill_load_bytes, stack_bytes, it.own_shared_bytes]
         };
-        costs(self).into_iter().zip(costs(old)).any(|(new, old)| old.is_some() && new > old)
+        let is_worse = |(new, old): (Option<u64>, _)| match (new, old) {
+            (_, None) => false,
+            (None, _) => self.registers.is_some(),
+            _ => new > old,
+        };
+        costs(self).into_iter().zip(costs(old)).any(is_worse)
     }
 }
 

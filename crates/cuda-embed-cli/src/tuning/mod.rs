@@ -5,6 +5,7 @@ mod diff;
 mod disassembler;
 mod expand;
 mod figures;
+mod fingerprint;
 mod kernels;
 mod scan;
 mod subject;

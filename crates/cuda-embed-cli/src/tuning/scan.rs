@@ -1,12 +1,12 @@
 //! Finds the kernels that match a pattern, and decompresses as little as it can on the way.
 
-use std::collections::{HashMap, HashSet};
-use std::hash::{DefaultHasher, Hasher};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
-use cuda_embed_manifest::KernelPattern;
+use cuda_embed_names::{KernelPattern, suggestion};
 use cuda_fatbin::{Decoder, Entry, EntryKind, Error, Gpu, Kernel, Module, Origin, Target, select};
 
+use super::fingerprint::Fingerprints;
 use super::subject::Subject;
 use crate::Result;
 use crate::files::coverage::Coverage;
@@ -39,6 +39,8 @@ pub struct Found<'a> {
     pub kernel: Kernel,
     /// 0 unless the query asks for it.
     pub code_hash: u64,
+    /// The hashes of its image's variables and other functions, by name. Empty likewise.
+    pub beside: Rc<BTreeMap<String, u64>>,
 }
 
 impl<'a> Entries<'_> {
@@ -89,15 +91,24 @@ pub fn scan<'a>(subject: &'a Subject, query: &Query) -> Result<Vec<Found<'a>>> {
             candidates(decoder, entry, pattern.as_ref(), query.hashes_code)
         };
         let kernels = for_each_entry(&entries, read).map_err(|why| input.failure(why))?;
-        for (((rank, module), entry), kernels) in modules.into_iter().zip(entries).zip(kernels) {
-            found.extend(kernels.into_iter().map(|it| (rank, module.clone(), *entry, it)));
+        for (((rank, module), entry), (kernels, hashes)) in
+            modules.into_iter().zip(entries).zip(kernels)
+        {
+            let beside = Rc::new(hashes.others);
+            for kernel in kernels {
+                let code_hash = hashes.kernels.get(kernel.name()).copied().unwrap_or(0);
+                found.push((rank, module.clone(), *entry, (kernel, code_hash, beside.clone())));
+            }
         }
     }
 
-    let symbols = found.iter().map(|(.., (kernel, _))| kernel.name());
+    let symbols = found.iter().map(|(.., (kernel, ..))| kernel.name());
     let (names, positions) = cpp_names(symbols, cuda_fatbin::cpp_name);
     let shown_name = |(symbol, name): &(&str, Option<String>)| {
-        let matches = pattern.as_ref().is_none_or(|it| it.matches(symbol, name.as_deref()));
+        let matches = pattern.as_ref().is_none_or(|pattern| {
+            pattern.matches(symbol, name.as_slice(), || cuda_fatbin::cpp_signature(symbol))
+                || subject.described.get(*symbol).is_some_and(|kernel| kernel.matches(pattern))
+        });
         matches.then(|| Rc::from(name.as_deref().unwrap_or(symbol)))
     };
     let names: Vec<Option<Rc<str>>> = names.iter().map(shown_name).collect();
@@ -108,10 +119,12 @@ pub fn scan<'a>(subject: &'a Subject, query: &Query) -> Result<Vec<Found<'a>>> {
     by_name.into_iter().enumerate().for_each(|(rank, position)| name_ranks[position] = rank);
 
     let mut ranked = Vec::new();
-    for ((rank, module, entry, (kernel, code_hash)), position) in found.into_iter().zip(positions) {
+    for ((rank, module, entry, (kernel, code_hash, beside)), position) in
+        found.into_iter().zip(positions)
+    {
         let Some(name) = names[position].clone() else { continue };
         let key = (rank, name_ranks[position], entry.target());
-        ranked.push((key, Found { module, entry, name, kernel, code_hash }));
+        ranked.push((key, Found { module, entry, name, kernel, code_hash, beside }));
     }
     ranked.sort_by_cached_key(|(key, _)| *key);
     Ok(ranked.into_iter().map(|(_, found)| found).collect())
@@ -124,32 +137,26 @@ fn module_name(index: usize, module: &Module) -> String {
     }
 }
 
-/// An entry's kernels whose symbols may match, each with the hash of its code.
+/// An entry's kernels whose symbols may match, and the hashes of its contents.
 fn candidates<'a>(
     decoder: &mut Decoder<'a>,
     entry: &Entry<'a>,
     pattern: Option<&KernelPattern>,
     hashes_code: bool,
-) -> std::result::Result<Vec<(Kernel, u64)>, Error> {
+) -> std::result::Result<(Vec<Kernel>, Fingerprints), Error> {
     if let Some(pattern) = pattern
         && let Some(names) = decoder.function_names(entry)
         && !names.iter().any(|name| str::from_utf8(name).map_or(true, |it| pattern.may_match(it)))
     {
-        return Ok(Vec::new());
+        return Ok(Default::default());
     }
     let mut kernels = decoder.kernels(entry)?.unwrap_or_default();
-    kernels.retain(|kernel| pattern.is_none_or(|pattern| pattern.may_match(kernel.name())));
-    let image = if hashes_code { Some(decoder.decode(entry)?) } else { None };
-    let with_hash = |kernel: Kernel| {
-        let code = image.and_then(|image| image.get(kernel.code_range()));
-        let hash = code.map_or(0, |code| {
-            let mut hasher = DefaultHasher::new();
-            hasher.write(code);
-            hasher.finish()
-        });
-        (kernel, hash)
+    let hashes = match hashes_code {
+        true => Fingerprints::of(entry.kind(), decoder.decode(entry)?, &kernels)?,
+        false => Fingerprints::default(),
     };
-    Ok(kernels.into_iter().map(with_hash).collect())
+    kernels.retain(|kernel| pattern.is_none_or(|pattern| pattern.may_match(kernel.name())));
+    Ok((kernels, hashes))
 }
 
 /// Why `query` found nothing, as a message that says what there is.
@@ -165,9 +172,11 @@ pub fn explain_nothing(subject: &Subject, query: &Query) -> Result<String> {
             targets => format!("{name} has no such code; it has {targets}"),
         });
     }
-    Ok(match query.pattern.map(crate::output::escape) {
-        None => format!("{name} has no kernels"),
-        Some(pattern) if pattern.contains('*') => format!("no kernel of {name} matches {pattern}"),
-        Some(pattern) => format!("{name} has no kernel named {pattern}; try '*{pattern}*'"),
-    })
+    let Some(pattern) = query.pattern else { return Ok(format!("{name} has no kernels")) };
+    let all = scan(subject, &Query { pattern: None, entries: query.entries, hashes_code: false })?;
+    let hint = suggestion(pattern, all.iter().map(|found| &*found.name));
+    Ok(format!(
+        "no kernel of {name} matches {}",
+        crate::output::escape(&format!("{pattern}{hint}"))
+    ))
 }

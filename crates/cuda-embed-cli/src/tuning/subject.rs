@@ -1,8 +1,10 @@
 //! What a command looks at: one file, or the files of a package's last build.
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use cuda_embed_manifest::Kernel;
 use cuda_fatbin::Binary;
 
 use crate::Result;
@@ -24,6 +26,8 @@ pub struct Subject {
     pub name: String,
     /// The folders that paths in line information may count from.
     pub source_dirs: Vec<PathBuf>,
+    /// A package's kernels by their symbols. They have names that a symbol lacks, such as `k<Op::Add>`.
+    pub described: HashMap<String, Kernel>,
     files: Vec<(Input, Box<Bytes>)>,
 }
 
@@ -31,7 +35,7 @@ impl SubjectOptions {
     /// `path` is a file, or a package's folder. Without it, the current package is meant.
     pub fn open(&self, path: Option<&Path>) -> Result<Subject> {
         let mut source_dirs = Vec::new();
-        let mut paths = Vec::new();
+        let (mut paths, mut described) = (Vec::new(), HashMap::new());
         let name = if let Some(file) = path.filter(|path| !path.is_dir()) {
             paths.push(file.to_owned());
             file.to_string_lossy().into_owned()
@@ -39,7 +43,11 @@ impl SubjectOptions {
             let (_, builds) = self.selection.last_builds(path)?;
             for build in &builds {
                 build.warn_if_stale();
-                paths.extend(build.binaries()?);
+                let manifest = build.manifest()?;
+                paths.extend(build.binaries(&manifest)?);
+                let interfaces = manifest.modules.into_iter().flat_map(|module| module.interface);
+                let kernels = interfaces.flat_map(|interface| interface.kernels);
+                described.extend(kernels.map(|kernel| (kernel.symbol.clone(), kernel)));
                 source_dirs.extend(build.package_dir.clone());
             }
             Vec::from_iter(builds.iter().map(|build| &*build.package)).join(", ")
@@ -50,7 +58,7 @@ impl SubjectOptions {
             input.open().map(|bytes| (input, bytes))
         };
         let files = paths.into_iter().map(open).collect::<Result<_>>()?;
-        Ok(Subject { name: escape(&name).into_owned(), source_dirs, files })
+        Ok(Subject { name: escape(&name).into_owned(), source_dirs, described, files })
     }
 }
 

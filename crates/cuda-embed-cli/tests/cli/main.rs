@@ -1,5 +1,6 @@
 //! The commands that read a file, run as a user runs them.
 
+mod callees_and_data;
 mod files;
 #[cfg(unix)]
 mod occupancy;

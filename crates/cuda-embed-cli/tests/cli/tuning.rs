@@ -34,6 +34,16 @@ template __global__ void tile<EXTRA>(EXTRA*, int);
 }
 "#;
 
+/// Runs nvcc in `dir`, and gives what it said.
+pub fn nvcc(dir: &Path, args: &str) -> String {
+    let mut nvcc = Command::new(std::env::var_os("CUDA_EMBED_NVCC").unwrap_or("nvcc".into()));
+    let output = nvcc.args(args.split(' ')).current_dir(dir).output();
+    let output = output.expect("these tests need nvcc; run them with `cargo xtask test`");
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success(), "{said}");
+    said
+}
+
 /// A folder with `old`, `new` and `linked`, and what ptxas said of `new`.
 fn built() -> &'static (PathBuf, String) {
     static BUILT: OnceLock<(PathBuf, String)> = OnceLock::new();
@@ -41,16 +51,7 @@ fn built() -> &'static (PathBuf, String) {
         let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("tuning");
         fs::create_dir_all(&dir).unwrap();
         fs::write(dir.join("k.cu"), SOURCE.replace('\n', "\r\n")).unwrap();
-        let nvcc = |args: &str| {
-            let mut nvcc =
-                Command::new(std::env::var_os("CUDA_EMBED_NVCC").unwrap_or("nvcc".into()));
-            let output =
-                nvcc.args(args.split(' ')).arg("-maxrregcount=32").current_dir(&dir).output();
-            let output = output.expect("these tests need nvcc; run them with `cargo xtask test`");
-            let said = String::from_utf8(output.stderr).unwrap();
-            assert!(output.status.success(), "{said}");
-            said
-        };
+        let nvcc = |args: &str| nvcc(&dir, &format!("{args} -maxrregcount=32"));
         nvcc("-fatbin -arch=sm_80 -DSIZE=4 -DSCALE=3 -DEXTRA=int k.cu -o old");
         let new = "-DSIZE=48 -DSCALE=5 -DEXTRA=double k.cu";
         nvcc(&format!("-cubin -rdc=true -arch=sm_80 {new} -o unlinked.cubin"));
@@ -118,7 +119,8 @@ fn a_pattern_a_target_and_a_gpu_narrow_the_list() {
     assert_eq!(listed("tile new --arch 9.0"), both);
     assert_eq!(listed("new img::* --arch SM_90"), both);
     assert_eq!(listed("*float* new --gpu rtx4090"), ["img::tile<float> sm_80"]);
-    expect(tune("kernels til new"), 1, "no kernel named til; try '*til*'");
+    expect(tune("kernels til new"), 1, "til; the nearest names are `img::tile<");
+    assert_eq!(listed("tile<f32>(float*,int32_t) new --arch 90"), ["img::tile<float> sm_90"]);
     expect(tune("kernels new --arch 75"), 1, "it has sm_80 sm_90 sm_120 compute_80");
     expect(tune("kernels new --gpu b200"), 0, "PTX has no figures");
 }
@@ -158,7 +160,7 @@ fn asm_prints_one_kernel_with_its_source_lines() {
     let instructions = listing["lines"].as_array().unwrap().iter().filter(is_instruction).count();
     assert_eq!(rows("spills old")[0]["code_bytes"], instructions * 16);
     expect(tune("asm tile new"), 2, "2 kernels match");
-    expect(tune("asm absent new"), 1, "no kernel named absent");
+    expect(tune("asm absent new"), 1, "no kernel of new matches absent");
 }
 
 /// pip is a script here, which puts the installed nvdisasm where the wheel has it.
@@ -197,7 +199,7 @@ fn diff_says_what_changed_and_fails_on_what_got_worse() {
     expect(tune("diff new old --arch 80"), 0, " (-");
     expect(tune("diff old new --fail-on never --markdown"), 0, "| `img::tile<double>` |\n");
     expect(tune("diff new new --fail-on change"), 0, "Kernel builds: 12 the same.");
-    expect(tune("diff old new --kernels absent"), 2, "no kernel named absent");
+    expect(tune("diff old new --kernels absent"), 2, "no kernel of new matches absent");
     let comparison: Value = tune("diff old new --json").1.parse().unwrap();
     let first = &comparison["changes"][0];
     assert_eq!((&first["name"], &first["old"]["spill_store_bytes"]), (&json!("spills"), &json!(0)));

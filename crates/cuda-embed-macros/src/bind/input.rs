@@ -1,6 +1,6 @@
 //! What stands between the parentheses of `bind!`.
 
-use cuda_embed_manifest::KernelPattern;
+use cuda_embed_names::KernelPattern;
 use cuda_embed_syntax::bracketed_list;
 use proc_macro2::{Ident, Span};
 use syn::ext::IdentExt;
@@ -78,7 +78,7 @@ impl Glob {
     }
 
     pub fn matches(&self, name: &str) -> bool {
-        self.pattern.matches(name, Some(name))
+        self.pattern.matches_name(name)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use cuda_embed_manifest::{Global, Kernel};
+use cuda_embed_names::{closest, suggestion};
 use proc_macro2::TokenStream;
 use syn::Error;
 
@@ -89,7 +90,10 @@ impl Chosen {
             for glob in globs {
                 let Self { kernels, variables } = Self::matching(glob, module);
                 if kernels.is_empty() && variables.is_empty() {
-                    let message = format!("module `{}` has no kernel `{}`", module.name, glob.text);
+                    let hint =
+                        suggestion(&glob.text, module.interface.kernels.iter().map(Kernel::name));
+                    let message =
+                        format!("module `{}` has no kernel `{}`{hint}", module.name, glob.text);
                     errors.push(Error::new(glob.span, message));
                 }
                 all.kernels.extend(kernels);
@@ -111,18 +115,10 @@ impl Chosen {
     }
 
     fn matching(glob: &Glob, module: &Module) -> Self {
-        let named = lookup::kernels_named(module, &glob.text);
-        let nearest = named.iter().map(|(distance, _)| *distance).min();
-        let named = named.iter().filter(|(distance, _)| Some(*distance) == nearest);
-        let mut kernels: BTreeSet<_> = named.map(|(_, index)| *index).collect();
-        // A template's bare name stands for all its instances.
-        if kernels.is_empty() && !glob.text.contains(['<', '(']) || glob.has_wildcard() {
+        let mut kernels = BTreeSet::from_iter(closest(lookup::kernels_named(module, &glob.text)));
+        if glob.has_wildcard() {
             let all = module.interface.kernels.iter().enumerate();
-            let meant = all.filter(|(_, Kernel { symbol, names, .. })| {
-                names.is_empty() && glob.pattern.may_match(symbol) && glob.matches(symbol)
-                    || names.iter().any(|name| glob.pattern.may_match(name) && glob.matches(name))
-            });
-            kernels.extend(meant.map(|(index, _)| index));
+            kernels.extend(all.filter(|it| it.1.matches(&glob.pattern)).map(|(index, _)| index));
         }
         let globals = module.interface.globals.iter().enumerate();
         let variables =

@@ -1,6 +1,7 @@
 //! Finds the host function that a declaration names, or says why there is not exactly one.
 
 use cuda_embed_manifest::Function;
+use cuda_embed_names::nearest;
 use proc_macro2::Span;
 use syn::Error;
 
@@ -12,8 +13,6 @@ use crate::package::{Library, Package};
 const NO_LIBRARY: &str = "this package's build script compiled no CUDA library
 put `cuda-build` in [build-dependencies], and this in the `main` of build.rs:
     cuda_build::Build::new().library(cuda_build::Library::new(\"ops\").glob(\"kernels/*.cu\")).compile();";
-
-const SUGGESTIONS: usize = 3;
 
 /// Says once for a whole block what would be wrong with each of its functions.
 pub fn libraries_exist(options: &Options) -> syn::Result<()> {
@@ -76,14 +75,12 @@ fn unknown(package: &Package, libraries: &[&Library], symbol: &str) -> String {
             "`{symbol}` is a kernel, not a host function: declare it with `#[cuda_kernel]`"
         );
     }
-    let score = |function: &Function| strsim::jaro_winkler(symbol, &function.symbol);
-    let mut near: Vec<_> = functions().filter(|it| it.is_extern_c && score(it) > 0.8).collect();
-    near.sort_by(|a, b| score(b).total_cmp(&score(a)));
+    let near = nearest(symbol, functions().filter(|it| it.is_extern_c), |it| &it.symbol);
     let mut message = format!(
         "no host function `{symbol}` was compiled into {}",
         names(libraries.iter().copied())
     );
-    for (i, function) in near.iter().take(SUGGESTIONS).enumerate() {
+    for (i, function) in near.iter().enumerate() {
         message += if i == 0 { "; the nearest are:\n" } else { "\n" };
         message += &format!("{}{}", function.name, at(function.location.as_ref()));
     }

@@ -162,27 +162,30 @@ impl<'a> Family<'a> {
         if let Some(module) = modules.iter().find(|module| !module.is_described) {
             return Ok(Err(module));
         }
-        let mut members = BTreeMap::<Vec<String>, (Rank, Member)>::new();
+        let mut by_namespace = BTreeMap::<&str, Vec<Member>>::new();
         for &module in &modules {
             for (index, kernel) in module.interface.kernels.iter().enumerate() {
-                let names = kernel.names.iter().chain([&kernel.symbol]);
-                for arguments in names.flat_map(|name| pattern.matches(name)) {
-                    let (id, rank) = (
-                        Vec::from_iter(arguments.iter().map(|it| it.id.clone())),
-                        self.rank(kernel),
-                    );
-                    let member =
-                        Member { arguments, found: Found { module, index, item: Some(kernel) } };
-                    let Some((known_rank, known)) = members.get(&id) else {
-                        members.insert(id, (rank, member));
-                        continue;
-                    };
-                    if rank == *known_rank || known.found.module.name != module.name {
-                        self.refuse_twins(known, &member)?;
-                    } else if rank < *known_rank {
-                        members.insert(id, (rank, member));
+                for name in kernel.names.iter().chain([&kernel.symbol]) {
+                    for arguments in pattern.matches(name) {
+                        let found = Found { module, index, item: Some(kernel) };
+                        let members = by_namespace.entry(pattern.outer_namespaces(name));
+                        members.or_default().push(Member { arguments, found });
                     }
                 }
+            }
+        }
+        let mut members = BTreeMap::<Vec<String>, (Option<Rank>, Member)>::new();
+        for member in self.in_one_namespace(by_namespace)? {
+            let id = Vec::from_iter(member.arguments.iter().map(|it| it.id.clone()));
+            let rank = member.found.item.map(|kernel| self.rank(kernel));
+            let Some((known_rank, known)) = members.get(&id) else {
+                members.insert(id, (rank, member));
+                continue;
+            };
+            if rank == *known_rank || known.found.module.name != member.found.module.name {
+                self.refuse_twins(known, &member)?;
+            } else if rank < *known_rank {
+                members.insert(id, (rank, member));
             }
         }
         if members.is_empty() {
@@ -191,10 +194,26 @@ impl<'a> Family<'a> {
         Ok(Ok(members.into_values().map(|(_, member)| member).collect()))
     }
 
+    /// The kernels that the name gives in full, or else those of the only namespace that has any.
+    fn in_one_namespace<'p>(
+        &self,
+        mut by_namespace: BTreeMap<&str, Vec<Member<'p>>>,
+    ) -> syn::Result<Vec<Member<'p>>> {
+        if by_namespace.len() < 2 || by_namespace.contains_key("") {
+            return Ok(by_namespace.pop_first().map(|(_, members)| members).unwrap_or_default());
+        }
+        let name = self.options.name.trim();
+        let mut message = format!("`{name}` names kernels in several namespaces; choose one with:");
+        for (namespace, members) in by_namespace {
+            let (name, example) = (format!("{namespace}{name}"), cite(&members[0]));
+            message += &format!("\n`name = {name:?}` for {example}");
+        }
+        Err(self.options.error(message))
+    }
+
     fn rank(&self, kernel: &Kernel) -> Rank {
-        let (path, arguments) = cpp_names::split(kernel.name());
+        let arguments = cpp_names::split(kernel.name()).1;
         Rank {
-            namespaces: path.matches("::").count(),
             is_other_overload: !checks::could_be(self.declaration, kernel),
             has_plain_char: cpp_names::key(arguments).contains(&"char"),
             has_long_long: arguments.contains("long long"),
@@ -202,11 +221,7 @@ impl<'a> Family<'a> {
     }
 
     fn refuse_twins(&self, first: &Member, second: &Member) -> syn::Result<()> {
-        let describe = |Member { found, .. }: &Member| {
-            let kernel = found.item.map(|it| it.declaration() + &lookup::at(it.location()));
-            format!("{} in module `{}`", kernel.unwrap_or_default(), found.module.name)
-        };
-        let (first, second) = (describe(first), describe(second));
+        let (first, second) = (cite(first), cite(second));
         if first == second {
             return Ok(());
         }
@@ -233,10 +248,14 @@ impl<'a> Family<'a> {
 /// Of two kernels of one module that fit the same Rust arguments, the lesser is meant.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 struct Rank {
-    namespaces: usize,
     is_other_overload: bool,
     has_plain_char: bool,
     has_long_long: bool,
+}
+
+fn cite(Member { found, .. }: &Member) -> String {
+    let kernel = found.item.map(|it| it.declaration() + &lookup::at(it.location()));
+    format!("{} in module `{}`", kernel.unwrap_or_default(), found.module.name)
 }
 
 fn method(kernel: TokenStream) -> TokenStream {

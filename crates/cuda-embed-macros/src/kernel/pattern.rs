@@ -1,11 +1,12 @@
 //! Matches a family's name, such as `fill<{T}, {N}>` or `affine_{T}`, with the names of kernels.
 
+use cuda_embed_names::{Token, meaning, same_meaning};
 use cuda_embed_syntax::{Options, bare};
 use proc_macro2::TokenStream;
 use quote::ToTokens;
 use syn::{GenericParam, Generics, Type};
 
-use crate::cpp_names::{self, key};
+use crate::cpp_names;
 use crate::layout::VECTOR_FAMILIES;
 
 /// A Rust type or constant that fills a hole.
@@ -21,15 +22,15 @@ struct Spelling {
     argument: Argument,
     /// Inside an identifier.
     word: String,
-    /// As a template's argument, in the form of [`key`].
-    key: Vec<String>,
+    /// As a template's argument.
+    meaning: Vec<Token>,
 }
 
 pub struct Pattern<'a> {
     path: &'a str,
-    arguments: Vec<&'a str>,
-    /// The launcher's type and const parameters: the name, and whether it is a type.
-    holes: Vec<(String, bool)>,
+    arguments: Vec<Token>,
+    /// The launcher's type and const parameters: the name, and the type if it is a constant.
+    holes: Vec<(String, Option<String>)>,
     spellings: Vec<Spelling>,
 }
 
@@ -39,8 +40,10 @@ type Filling = Vec<Option<Argument>>;
 impl<'a> Pattern<'a> {
     pub fn new(options: &'a Options, generics: &Generics) -> syn::Result<Self> {
         let holes = generics.params.iter().filter_map(|param| match param {
-            GenericParam::Type(param) => Some((param.ident.to_string(), true)),
-            GenericParam::Const(param) => Some((param.ident.to_string(), false)),
+            GenericParam::Type(param) => Some((param.ident.to_string(), None)),
+            GenericParam::Const(param) => {
+                Some((param.ident.to_string(), Some(last_segment(&param.ty))))
+            }
             GenericParam::Lifetime(_) => None,
         });
         let holes: Vec<_> = holes.collect();
@@ -58,19 +61,24 @@ impl<'a> Pattern<'a> {
             return Err(options.error(why));
         }
         let (path, arguments) = cpp_names::split(&options.name);
-        Ok(Self { path, arguments: key(arguments), holes, spellings: spellings(options)? })
+        Ok(Self { path, arguments: meaning(arguments), holes, spellings: spellings(options)? })
+    }
+
+    /// The start of `name` that the pattern leaves out, such as `img::`.
+    pub fn outer_namespaces<'n>(&self, name: &'n str) -> &'n str {
+        let path = cpp_names::split(name).0;
+        let own = self.path.matches("::").count();
+        path.rmatch_indices("::").nth(own).map_or("", |(at, _)| &path[..at + 2])
     }
 
     /// Each list of arguments, in the order of the launcher's parameters, that makes `name`.
     pub fn matches(&self, name: &str) -> Vec<Vec<Argument>> {
         let (path, arguments) = cpp_names::split(name);
-        // The pattern may leave out the outer namespaces.
-        let skipped = path.matches("::").count().saturating_sub(self.path.matches("::").count());
-        let path = path.splitn(skipped + 1, "::").last().unwrap_or(path);
+        let path = &path[self.outer_namespaces(name).len()..];
         let (mut by_path, mut found) = (Vec::new(), Vec::new());
         self.match_text(self.path, path, vec![None; self.holes.len()], &mut by_path);
         for filling in by_path {
-            self.match_tokens(&self.arguments, &key(arguments), filling, &mut found);
+            self.match_tokens(&self.arguments, &meaning(arguments), filling, &mut found);
         }
         found.into_iter().filter_map(|filling| filling.into_iter().collect()).collect()
     }
@@ -91,21 +99,22 @@ impl<'a> Pattern<'a> {
 
     fn match_tokens(
         &self,
-        pattern: &[&str],
-        tokens: &[&str],
+        pattern: &[Token],
+        tokens: &[Token],
         filling: Filling,
         found: &mut Vec<Filling>,
     ) {
         match (pattern, tokens) {
-            (["{", name, "}", pattern @ ..], _) => {
+            ([open, name, _, pattern @ ..], _) if open.text == "{" => {
                 for (part, rest) in (1..=tokens.len()).map(|len| tokens.split_at(len)) {
-                    for filling in self.filled(&filling, name, &part.concat(), |it| it.key == part)
-                    {
+                    let text = if let [only] = part { &*only.text } else { "" };
+                    let is_meant = |it: &Spelling| same_meaning(&it.meaning, part);
+                    for filling in self.filled(&filling, &name.text, text, is_meant) {
                         self.match_tokens(pattern, rest, filling, found);
                     }
                 }
             }
-            ([first, pattern @ ..], [token, tokens @ ..]) if first == token => {
+            ([first, pattern @ ..], [token, tokens @ ..]) if first.fits(token) => {
                 self.match_tokens(pattern, tokens, filling, found);
             }
             ([], []) => found.push(filling),
@@ -124,14 +133,14 @@ impl<'a> Pattern<'a> {
         let Some(index) = self.holes.iter().position(|(hole, _)| hole == name) else {
             return Vec::new();
         };
-        let mut arguments: Vec<_> = match self.holes[index] {
-            (_, true) => self
+        let mut arguments: Vec<_> = match &self.holes[index].1 {
+            None => self
                 .spellings
                 .iter()
                 .filter(|it| is_meant(it))
                 .map(|it| it.argument.clone())
                 .collect(),
-            (_, false) => constant(text).into_iter().collect(),
+            Some(ty) => constant(text, ty).into_iter().collect(),
         };
         arguments.retain(|new| filling[index].as_ref().is_none_or(|old| old.id == new.id));
         let fill = |argument| {
@@ -148,26 +157,36 @@ fn hole(text: &str) -> Option<(&str, &str)> {
     text.split_once('}').map(|(name, rest)| (name.trim(), rest))
 }
 
-fn constant(text: &str) -> Option<Argument> {
-    let id = match text {
-        "true" | "false" => text.to_owned(),
-        _ => text.parse::<i128>().ok()?.to_string(),
+/// `text` as a constant of the Rust type `ty`, if that type can hold it.
+fn constant(text: &str, ty: &str) -> Option<Argument> {
+    let value = text.parse::<i128>().ok().or(text.parse::<bool>().ok().map(i128::from))?;
+    let id = match ty {
+        "bool" => [false, true].get(usize::try_from(value).ok()?)?.to_string(),
+        "char" => format!("{:?}", char::from_u32(value.try_into().ok()?)?),
+        // A `char` of C++ has both values among its names, such as 200 and -56.
+        "i8" => i8::try_from(value).ok()?.to_string(),
+        "u8" | "u16" | "u32" | "u64" | "u128" | "usize" => u128::try_from(value).ok()?.to_string(),
+        _ => value.to_string(),
     };
     Some(Argument { tokens: format!("{{ {id} }}").parse().ok()?, id })
 }
 
+/// `f16`, for `half::f16`.
+fn last_segment(ty: &Type) -> String {
+    match bare(ty) {
+        Type::Path(ty) => ty.path.segments.last().to_token_stream().to_string(),
+        other => other.to_token_stream().to_string(),
+    }
+}
+
 /// The user's spellings, and the usual ones of every type that the user did not spell.
 fn spellings(options: &Options) -> syn::Result<Vec<Spelling>> {
-    let owned_key = |cpp: &str| key(cpp).into_iter().map(str::to_owned).collect();
     let mut all = Vec::new();
     for given in &options.types {
-        let id = match bare(&given.rust) {
-            Type::Path(ty) => ty.path.segments.last().to_token_stream(),
-            other => other.to_token_stream(),
-        };
-        let argument = Argument { id: id.to_string(), tokens: given.rust.to_token_stream() };
+        let argument =
+            Argument { id: last_segment(&given.rust), tokens: given.rust.to_token_stream() };
         let word = given.cpp.value().trim().to_owned();
-        all.push(Spelling { argument, key: owned_key(&word), word });
+        all.push(Spelling { argument, meaning: meaning(&word), word });
     }
 
     let given = all.len();
@@ -177,7 +196,7 @@ fn spellings(options: &Options) -> syn::Result<Vec<Spelling>> {
                 id: name.to_owned(),
                 tokens: crate::tokens(&format!("{module}::{name}"))?,
             };
-            all.push(Spelling { argument, word: word.to_owned(), key: owned_key(cpp) });
+            all.push(Spelling { argument, word: word.to_owned(), meaning: meaning(cpp) });
         }
         syn::Result::Ok(())
     };

@@ -15,6 +15,8 @@ pub(crate) struct KernelEntry {
     pub(crate) handle: AtomicPtr<c_void>,
     pub(crate) gpus: GpuList,
     pub(crate) name: Cow<'static, str>,
+    /// Its further C++ names, between tabs.
+    pub(crate) other_names: &'static str,
     pub(crate) symbol: Cow<'static, CStr>,
     /// The architectures known to have it, as in `80 90a`.
     pub(crate) archs: Cow<'static, str>,
@@ -51,6 +53,7 @@ impl KernelEntry {
             handle: AtomicPtr::new(ptr::null_mut()),
             gpus: GpuList::new(),
             name: Cow::Borrowed(name),
+            other_names: "",
             symbol: Cow::Borrowed(symbol),
             archs: Cow::Borrowed(archs),
             params: Params::Typed(signature),
@@ -65,6 +68,7 @@ impl KernelEntry {
             handle: AtomicPtr::default(),
             gpus: GpuList::new(),
             name: symbol.to_owned().into(),
+            other_names: "",
             symbol: CString::new(symbol).ok()?.into(),
             archs: archs.into(),
             params,

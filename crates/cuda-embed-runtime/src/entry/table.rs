@@ -17,7 +17,8 @@ pub struct KernelTable {
 
 impl KernelTable {
     /// Each line of `rows` has five cells between tabs: the symbol and a NUL, the name if it is another,
-    /// the architectures, the `__block_size__`, and the parameters' indices in `params`.
+    /// the architectures, the `__block_size__`, and the parameters' indices in `params`. Its other
+    /// names may follow.
     pub const fn new(rows: &'static str, params: &'static [Param]) -> Self {
         Self { rows, params, entries: OnceLock::new() }
     }
@@ -29,12 +30,13 @@ impl KernelTable {
 
     fn entry(&self, row: &'static str) -> Option<KernelEntry> {
         let numbers = |cell: &str| Vec::from_iter(cell.split(' ').flat_map(str::parse::<u32>));
-        let mut cells = row.split('\t');
+        let mut cells = row.splitn(6, '\t');
         let symbol = CStr::from_bytes_with_nul(cells.next()?.as_bytes()).ok()?;
         let name = cells.next().filter(|name| !name.is_empty()).or(symbol.to_str().ok())?;
         let (archs, block_size) = (cells.next()?, numbers(cells.next()?).try_into().ok());
         // The table is a `static`, so its entries are never dropped.
         let signature = Signature::new(self.params, numbers(cells.next()?).leak());
-        Some(KernelEntry::new(name, symbol, archs, block_size, signature))
+        let entry = KernelEntry::new(name, symbol, archs, block_size, signature);
+        Some(KernelEntry { other_names: cells.next().unwrap_or_default(), ..entry })
     }
 }

@@ -1,8 +1,9 @@
 //! Finds a module's kernels by name.
 
+use cuda_embed_names::{Distance, KernelPattern, closest, suggestion};
+
 use super::Kernel;
-use super::name::Name;
-use crate::entry::KernelEntry;
+use crate::entry::{KernelEntry, Params};
 use crate::error::{Error, ErrorKind, list};
 use crate::module::Module;
 
@@ -15,10 +16,11 @@ impl Module {
 
     /// The kernel with this C++ name or symbol. It needs no driver.
     ///
-    /// Template arguments are compared by value, so `sum<float, 256>` finds `sum<float, 256U>`.
+    /// Any spelling will do, so `sum<f32, 256>` finds `ops::sum<float, 256U>`, and `scale(float*)`
+    /// one overload.
     ///
     /// # Errors
-    /// If the module has no such kernel, or several overloads. Where [`Self::kernels`] lists none,
+    /// If the module has no such kernel, or several that fit as well. Where [`Self::kernels`] lists none,
     /// a wrong name shows at the first use instead.
     pub fn kernel(&self, name: impl AsRef<str>) -> Result<Kernel<'_>, Error> {
         let name = name.as_ref();
@@ -29,8 +31,8 @@ impl Module {
             return Ok(Kernel::new(self, entry));
         }
 
-        let by_symbol = entries.iter().find(|entry| entry.symbol.to_bytes() == name.as_bytes());
-        let found = by_symbol.map_or_else(|| matching(entries, name), |entry| vec![entry]);
+        let pattern = KernelPattern::new(name);
+        let found = closest(entries.iter().filter_map(|it| Some((distance(it, &pattern)?, it))));
         match found[..] {
             [entry] => Ok(Kernel::new(self, entry)),
             [] if is_complete => Err(self.unknown_kernel(name)),
@@ -51,32 +53,19 @@ impl Module {
     }
 
     fn unknown_kernel(&self, name: &str) -> Error {
-        const SUGGESTIONS: usize = 3;
-        // The comparison is quadratic, and no name that is typed is this long.
-        let typed: String = name.chars().take(200).flat_map(char::to_lowercase).collect();
-        let mut names: Vec<_> = self.kernels().map(Kernel::name).collect();
-        names.sort_by_cached_key(|&known| {
-            (strsim::levenshtein(&typed, &known.to_lowercase()), known)
-        });
-        names.dedup();
-        let nearest = list(names.iter().take(SUGGESTIONS).map(|name| format!("`{name}`")));
-        let hint = match names.len() {
-            0 => String::new(),
-            1..=SUGGESTIONS => format!(" It has {nearest}."),
-            count => format!(" The nearest of its {count} are {nearest}."),
-        };
+        let hint = suggestion(name, self.kernels().map(Kernel::name));
         let message =
-            format!("module `{}` has no kernel `{}`.{hint}", self.name(), name.escape_debug());
+            format!("module `{}` has no kernel `{}`{hint}.", self.name(), name.escape_debug());
         Error::new(ErrorKind::UnknownKernel, message)
     }
 }
 
-/// The entries that `name` spells but for spaces or, if there are none, that it means.
-fn matching<'e>(entries: &'e [KernelEntry], name: &str) -> Vec<&'e KernelEntry> {
-    let wanted = Name::new(name);
-    let spelled: Vec<_> = entries.iter().filter(|entry| wanted.spells(&entry.name)).collect();
-    if !spelled.is_empty() {
-        return spelled;
-    }
-    entries.iter().filter(|entry| wanted.means(&entry.name)).collect()
+fn distance(entry: &KernelEntry, pattern: &KernelPattern) -> Option<Distance> {
+    let symbol = entry.symbol.to_string_lossy();
+    let names = [&*entry.name].into_iter().chain(entry.other_names.split_terminator('\t'));
+    pattern.distance(&symbol, &Vec::from_iter(names.filter(|name| *name != symbol)), || {
+        let Params::Typed(signature) = entry.params else { return None };
+        let types = Vec::from_iter(signature.params().map(|param| param.spelling));
+        Some(format!("({})", types.join(", ")))
+    })
 }

@@ -1,7 +1,6 @@
 //! One kernel of a module.
 
 mod lookup;
-mod name;
 mod preload;
 mod raw;
 

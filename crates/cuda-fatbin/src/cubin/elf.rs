@@ -5,6 +5,8 @@ use crate::span::{Record, Span};
 
 const SECTION_HEADER: usize = 64;
 const PROGRAM_HEADER: usize = 56;
+const RELA: u32 = 4;
+const REL: u32 = 9;
 const NO_BITS: u32 = 8;
 /// The types of `.nv.global`, `.nv.local` and `.nv.shared` before linking: a size, but no bytes.
 const UNLINKED_NO_BITS: std::ops::RangeInclusive<u32> = 0x7000_0009..=0x7000_000A;
@@ -19,6 +21,7 @@ pub(super) struct Section<'a> {
     pub kind: u32,
     pub flags: u64,
     pub link: u32,
+    info: u32,
     pub size: u64,
     pub data: Span<'a>,
 }
@@ -32,6 +35,14 @@ impl<'a> Section<'a> {
     pub fn name_after(&self, prefix: &str) -> Option<&'a [u8]> {
         self.name.strip_prefix(prefix.as_bytes()).map(crate::span::until_nul)
     }
+}
+
+/// A place in a section that is to hold a symbol's address.
+pub(super) struct Relocation {
+    pub section: u32,
+    pub offset: u64,
+    pub symbol: u32,
+    pub addend: u64,
 }
 
 #[derive(Clone)]
@@ -96,8 +107,8 @@ impl<'a> Elf<'a> {
                     data => data?,
                 },
             };
-            let (flags, link) = (row.u64::<8>(), row.u32::<0x28>());
-            sections.push(Section { name, kind, flags, link, size, data });
+            let (flags, link, info) = (row.u64::<8>(), row.u32::<0x28>(), row.u32::<0x2C>());
+            sections.push(Section { name, kind, flags, link, info, size, data });
         }
 
         if segments > 0 {
@@ -114,6 +125,24 @@ impl<'a> Elf<'a> {
 
     pub fn section(&self, name: &str) -> Option<&Section<'a>> {
         self.sections.iter().find(|section| section.is_named(name))
+    }
+
+    /// At most as many as fit in the file, since damaged tables could share their bytes.
+    pub fn relocations(&self) -> impl Iterator<Item = Relocation> {
+        let tables = self.sections.iter().filter(|section| matches!(section.kind, REL | RELA));
+        let all = tables.flat_map(|table| {
+            let rows = table.data.bytes.chunks_exact(if table.kind == RELA { 24 } else { 16 });
+            rows.filter_map(|row| {
+                let (head, addend) = row.split_first_chunk::<16>()?;
+                Some(Relocation {
+                    section: table.info,
+                    offset: Record(head).u64::<0>(),
+                    symbol: Record(head).u32::<12>(),
+                    addend: addend.try_into().map_or(0, u64::from_le_bytes),
+                })
+            })
+        });
+        all.take(self.span.bytes.len() / 16)
     }
 }
 

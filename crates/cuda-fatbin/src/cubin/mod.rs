@@ -1,6 +1,9 @@
 //! Cubins: ELF files of machine code for one GPU architecture.
 
 mod elf;
+mod frames;
+mod parts;
+mod recursion;
 mod spills;
 mod symbols;
 
@@ -8,6 +11,7 @@ use std::fmt;
 
 use elf::Elf;
 pub(crate) use elf::attributes;
+pub use parts::Part;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::span::Span;

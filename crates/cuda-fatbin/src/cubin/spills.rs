@@ -37,17 +37,26 @@ pub(super) fn count(annotations: Span, code: Span, spills: &mut Spills) -> Resul
     Ok(())
 }
 
-/// Who calls each function directly, by symbol index.
+/// Who may call each function, by symbol index.
 pub(super) struct Callers(HashMap<u32, Vec<u32>>);
 
 impl Callers {
-    /// `.nv.callgraph` holds pairs of a caller and a callee. Pairs with a negative callee head its
-    /// lists, of which the first has the direct calls.
+    /// `.nv.callgraph` holds lists of pairs, each headed by a pair that ends in a negative number.
     pub fn read(callgraph: Span) -> Self {
-        let pairs = callgraph.bytes.as_chunks::<8>().0.iter().map(Record).skip(1);
-        let mut callers = HashMap::<u32, Vec<u32>>::new();
-        for pair in pairs.take_while(|pair| pair.u32::<4>().cast_signed() >= 0) {
-            callers.entry(pair.u32::<4>()).or_default().push(pair.u32::<0>());
+        const DIRECT_CALLS: i32 = -1;
+        const ADDRESSES_TAKEN: i32 = -2;
+        const INDIRECT_CALLS: i32 = -3;
+        // The last two lists pair a function with a prototype, which gets an index of its own here.
+        let (mut callers, mut list) = (HashMap::<u32, Vec<u32>>::new(), 0);
+        for pair in callgraph.bytes.as_chunks::<8>().0.iter().map(Record) {
+            let (function, other) = (pair.u32::<0>(), pair.u32::<4>());
+            match list {
+                _ if other.cast_signed() < 0 => list = other.cast_signed(),
+                DIRECT_CALLS => callers.entry(other).or_default().push(function),
+                ADDRESSES_TAKEN => callers.entry(function).or_default().push(!other),
+                INDIRECT_CALLS => callers.entry(!other).or_default().push(function),
+                _ => {}
+            }
         }
         Self(callers)
     }

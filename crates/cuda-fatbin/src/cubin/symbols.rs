@@ -1,26 +1,27 @@
 //! The kernels and variables of a cubin.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::Cubin;
 use super::elf::{Section, attributes};
 use super::spills::{self, Callers};
+use super::{Cubin, frames, recursion};
 use crate::error::{Error, Result};
 use crate::kernel::Place;
 use crate::span::{Record, Span, until_nul};
-use crate::{Kernel, Param, Space, Variable, Version};
+use crate::{Kernel, Param, Space, Spills, Variable, Version};
 
 const SYMBOL_TABLE: u32 = 2;
 const EXTENDED_INDICES: u32 = 18;
 
-const OBJECT: u8 = 1;
-const FUNCTION: u8 = 2;
-const UNLINKED_OBJECT: u8 = 13;
+pub(super) const OBJECT: u8 = 1;
+pub(super) const FUNCTION: u8 = 2;
+pub(super) const UNLINKED_OBJECT: u8 = 13;
 const IS_MANAGED: u8 = 0x04;
 const IS_KERNEL: u8 = 0x10;
 
 const MAX_THREADS: u8 = 0x05;
 const REQUIRED_THREADS: u8 = 0x10;
+const FRAME: u8 = 0x11;
 const STACK: u8 = 0x12;
 const PARAM: u8 = 0x17;
 const REGISTERS: u8 = 0x2F;
@@ -35,19 +36,22 @@ const BLOCKS_ARE_CLUSTERS: u8 = 0x5B;
 const RESERVED_SHARED_BYTES: u64 = 1024;
 const FIRST_TO_MARK_SPILLS: Version = Version::new(12, 9);
 
-struct Symbol<'a> {
-    index: u32,
-    name: &'a [u8],
+pub(super) struct Symbol<'a> {
+    pub index: u32,
+    pub name: &'a [u8],
+    pub kind: u8,
     other: u8,
-    section: u32,
-    size: u64,
+    pub section: u32,
+    /// Its offset in its section.
+    pub value: u64,
+    pub size: u64,
 }
 
 /// Bounds the work that a file can ask for by pointing many names or sections at the same bytes.
 pub(super) struct Allowance(usize);
 
 impl Allowance {
-    fn of(cubin: &Cubin) -> Self {
+    pub fn of(cubin: &Cubin) -> Self {
         Self(cubin.bytes().len().saturating_mul(8))
     }
 
@@ -69,11 +73,16 @@ impl<'a> Cubin<'a> {
 
         let position = |index| symbols.binary_search_by_key(&index, |symbol| symbol.index).ok();
         let data = |name| self.elf.section(name).map(|section| section.data).unwrap_or_default();
+        let mut has_callee_with_frame = false;
         attributes(data(".nv.info"), |attribute, value| {
-            if matches!(attribute, REGISTERS | STACK) {
+            if matches!(attribute, REGISTERS | FRAME | STACK) {
                 let pair = value.record::<8>(0, "a function's attribute")?;
                 let value = Some(pair.u32::<4>()).filter(|&value| value != u32::MAX);
                 match position(pair.u32::<0>()) {
+                    Some(i) if attribute == FRAME => {
+                        has_callee_with_frame |=
+                            symbols[i].other & IS_KERNEL == 0 && value != Some(0);
+                    }
                     Some(i) if attribute == REGISTERS => functions[i].registers = value,
                     Some(i) => functions[i].stack_bytes = value,
                     None => {}
@@ -82,25 +91,59 @@ impl<'a> Cubin<'a> {
             Ok(())
         })?;
 
-        let own_spills: Vec<_> = functions.iter_mut().map(|f| f.spills.take()).collect();
-        let mut callers = None;
-        for (symbol, spills) in symbols.iter().zip(own_spills) {
-            let Some(spills) = spills else { continue };
+        let marked = symbols.iter().zip(&mut functions);
+        let mut own_spills =
+            Vec::from_iter(marked.filter_map(|(it, f)| Some((it.index, Some(f.spills.take()?)))));
+        if has_callee_with_frame && self.arch.number() >= spills::FIRST_ARCH {
+            let saves = frames::saved_registers(&self.elf).into_iter();
+            own_spills.extend(saves.filter(|(_, spills)| *spills != Some(Spills::default())));
+            self.forget_recursive_stacks(&symbols, &mut functions, &mut allowance)?;
+        }
+        let (mut callers, mut unknown) = (None, HashSet::new());
+        for (function, spills) in own_spills {
             let callers = callers.get_or_insert_with(|| Callers::read(data(".nv.callgraph")));
-            for i in callers.of(symbol.index, &mut allowance)?.into_iter().filter_map(position) {
+            let reaching = callers.of(function, &mut allowance)?;
+            let Some(spills) = spills else {
+                unknown.extend(reaching);
+                continue;
+            };
+            for i in reaching.into_iter().filter_map(position) {
                 functions[i].spills.get_or_insert_default().add(spills);
             }
         }
         let marks_spills = self.arch.number() >= spills::FIRST_ARCH
             && self.toolkit().is_some_and(|toolkit| toolkit >= FIRST_TO_MARK_SPILLS);
-        let finish = |(symbol, mut kernel): (&Symbol, Kernel)| {
-            if marks_spills || kernel.stack_bytes == Some(0) {
-                kernel.spills.get_or_insert_default();
-            }
-            Kernel { name: String::from_utf8_lossy(symbol.name).into_owned(), ..kernel }
+        let finish = |(symbol, kernel): (&Symbol, Kernel)| {
+            let is_known =
+                marks_spills && !unknown.contains(&symbol.index) || kernel.stack_bytes == Some(0);
+            let spills = is_known.then(|| kernel.spills.unwrap_or_default());
+            Kernel { name: String::from_utf8_lossy(symbol.name).into_owned(), spills, ..kernel }
         };
         let functions = symbols.iter().zip(functions);
         Ok(functions.filter(|(symbol, _)| symbol.other & IS_KERNEL != 0).map(finish).collect())
+    }
+
+    /// A kernel's stack has no known size if a function in its own section is recursive.
+    fn forget_recursive_stacks(
+        &self,
+        symbols: &[Symbol],
+        functions: &mut [Kernel],
+        allowance: &mut Allowance,
+    ) -> Result<()> {
+        let mut callees = BTreeMap::<u32, Vec<u64>>::new();
+        for symbol in symbols.iter().filter(|symbol| symbol.value > 0) {
+            callees.entry(symbol.section).or_default().push(symbol.value);
+        }
+        for (symbol, kernel) in symbols.iter().zip(functions).filter(|it| it.0.value == 0) {
+            let Some(mut starts) = callees.remove(&symbol.section) else { continue };
+            let Some(text) = self.elf.sections.get(symbol.section as usize) else { continue };
+            allowance.spend(text.data.bytes.len())?;
+            starts.sort_unstable();
+            if recursion::has_recursion(text.data, &starts, self.arch.number()) {
+                kernel.stack_bytes = None;
+            }
+        }
+        Ok(())
     }
 
     /// What a function's symbol and the section of its code say.
@@ -172,6 +215,15 @@ impl<'a> Cubin<'a> {
 
     /// The defined symbols that `wanted` accepts by their type and `st_other`.
     fn symbols(&self, wanted: impl Fn(u8, u8) -> bool) -> Result<Vec<Symbol<'a>>> {
+        let mut symbols = self.symbols_with_undefined(wanted)?;
+        symbols.retain(|symbol| symbol.section != 0);
+        Ok(symbols)
+    }
+
+    pub(super) fn symbols_with_undefined(
+        &self,
+        wanted: impl Fn(u8, u8) -> bool,
+    ) -> Result<Vec<Symbol<'a>>> {
         let of_kind = |kind| self.elf.sections.iter().find(|s: &&Section| s.kind == kind);
         let Some(table) = of_kind(SYMBOL_TABLE) else { return Ok(Vec::new()) };
         let Some(names) = self.elf.sections.get(table.link as usize) else {
@@ -182,8 +234,8 @@ impl<'a> Cubin<'a> {
         let mut allowance = Allowance::of(self);
         let mut symbols = Vec::new();
         for (row, index) in table.data.bytes.as_chunks::<24>().0.iter().map(Record).zip(0..) {
-            let other = row.u8::<5>();
-            if row.u16::<6>() == 0 || !wanted(row.u8::<4>() & 0xF, other) {
+            let (kind, other) = (row.u8::<4>() & 0xF, row.u8::<5>());
+            if !wanted(kind, other) {
                 continue;
             }
             let section = match row.u16::<6>() {
@@ -194,7 +246,8 @@ impl<'a> Cubin<'a> {
             names.data.get(start, 1, "a symbol's name")?;
             let name = until_nul(names.data.skip(start).bytes);
             allowance.spend(name.len())?;
-            symbols.push(Symbol { index, name, other, section, size: row.u64::<16>() });
+            let (value, size) = (row.u64::<8>(), row.u64::<16>());
+            symbols.push(Symbol { index, name, kind, other, section, value, size });
         }
         Ok(symbols)
     }

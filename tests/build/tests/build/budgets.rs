@@ -77,6 +77,53 @@ fn linked_code_is_held_to_its_budget() {
 }
 
 #[test]
+fn a_static_kernel_of_linked_code_is_matched_by_its_own_name() {
+    let source = "__global__ void gemm_small(float* p) { *p = 1; }
+        static __global__ void gemm_big(float* p) { __shared__ volatile float s[250]; *p = s[int(*p)]; }
+        void* used = (void*)gemm_big;";
+    let package = Package::new(&[("a.cu", source), ("b.cu", KERNEL)]);
+    for product in ["module=m file=b.cu", "library=l rdc=true"] {
+        let calls = format!("archs=80 {product} file=a.cu budget=gemm*/shared=8");
+        package.run(&calls).fails_with(&["`gemm_big` of", "has 1000 bytes"]);
+    }
+}
+
+#[test]
+fn a_budget_and_only_take_any_spelling_of_a_name() {
+    let source = "enum class Mode { Sum, Max };
+        namespace img { template <class T, short N, Mode M = Mode::Max> __global__ void fill(T*) {}
+        template __global__ void fill<unsigned, 4>(unsigned*);
+        template __global__ void fill<float, 4>(float*); }";
+    let package = Package::new(&[("a.cu", source)]);
+    for name in
+        ["fill<unsigned,4>", "fill<u32,0x4,Mode::Max>", "img::fill<uint32_t,*,1>", "fill(u32*)"]
+    {
+        let ran = package.run(&format!("{ONE} budget={name}/registers=1"));
+        ran.fails_with(&["`img::fill<unsigned int,"]).never_says(&["<float"]);
+        package.run(&format!("{ONE} only={name}")).ok();
+        let kept = package.manifest().modules.remove(0).interface.unwrap().kernels;
+        let names = Vec::from_iter(kept.iter().map(|kernel| kernel.name()));
+        assert_eq!(names, ["img::fill<unsigned int, (short)4, Mode::Max>"]);
+    }
+    package
+        .run(&format!("{ONE} budget=fil/spills=0"))
+        .fails_with(&["the nearest names are `img::"]);
+}
+
+#[test]
+fn recursion_meets_no_limit_on_the_stack_and_its_spills_count() {
+    let source = "__device__ int walk(int* p, int n) { return n ? walk(p, n - 1) * p[n] + walk(p, n / 2) : 1; }
+        __global__ void k(int* p, int n) { *p = walk(p, n); }";
+    let package = Package::new(&[("a.cu", source)]);
+    package
+        .run(&format!("{ONE} budget=k/stack=100000"))
+        .fails_with(&["cannot be held", "recursion"]);
+    package
+        .run(&format!("{ONE} budget=k/spills=0"))
+        .fails_with(&["bytes of spills, and the budget"]);
+}
+
+#[test]
 fn a_library_is_held_to_its_budget() {
     let package = package();
     for options in ["", "rdc=true"] {

@@ -29,7 +29,11 @@ fn a_ready_made_image_lists_its_name_targets_and_kernels() {
     assert_eq!(module.name(), "tiny-13.0-default.fatbin");
     assert_eq!(strings(module.targets()), ["sm_80", "sm_90a", "compute_80"]);
     assert_eq!(strings(module.kernels()), ["axpy"]);
-    assert_error(module.kernel("saxpy"), ErrorKind::UnknownKernel, &["It has `axpy`."]);
+    assert_error(
+        module.kernel("saxpy"),
+        ErrorKind::UnknownKernel,
+        &["the nearest name is `axpy`."],
+    );
 }
 
 #[test]
@@ -98,7 +102,11 @@ fn the_raw_handles_launch_through_cudarcs_own_calls() {
 #[test]
 fn a_wrong_name_gets_the_nearest_and_an_overload_gets_the_symbols() {
     for name in ["saxpi", "SAXPY", "saxpy\0"] {
-        assert_error(MAIN.kernel(name), ErrorKind::UnknownKernel, &["`main`", "are `saxpy`, "]);
+        assert_error(
+            MAIN.kernel(name),
+            ErrorKind::UnknownKernel,
+            &["`main`", "nearest name", "`saxpy`"],
+        );
     }
     let words = ["_Z10overloadedf and _Z10overloadedi"];
     assert_error(MAIN.kernel("overloaded"), ErrorKind::UnknownKernel, &words);

@@ -11,6 +11,7 @@ mod large;
 mod launches;
 mod projects;
 mod shared;
+mod spellings;
 mod twins;
 mod ui;
 

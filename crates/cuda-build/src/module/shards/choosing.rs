@@ -3,15 +3,13 @@
 use std::slice;
 
 use cuda_embed_manifest::{Interface, Kernel};
+use cuda_embed_names::suggestion;
 
-use crate::base::error::{Result, bail, list};
-use crate::base::sorted::set_of;
+use crate::base::error::{Result, bail};
 use crate::module::interface::describe_module;
 use crate::product::{Log, Product};
 use crate::sources::preprocess::Units;
 use crate::spec::selection::Patterns;
-
-const MOST_SUGGESTIONS: usize = 5;
 
 /// `origin` says where the user wrote `pattern`, and `cure` ends the message.
 pub(crate) fn require_match(
@@ -24,19 +22,11 @@ pub(crate) fn require_match(
     if kernels.iter().any(|kernel| patterns.matches(kernel)) {
         return Ok(());
     }
-    let typed = pattern.replace('*', "").to_lowercase();
-    let distance = |name: &str| {
-        let name = name.to_lowercase();
-        let plain =
-            name.split('<').next().and_then(|path| path.rsplit("::").next()).unwrap_or_default();
-        strsim::damerau_levenshtein(&typed, plain).min(strsim::damerau_levenshtein(&typed, &name))
+    let hint = match kernels {
+        [] => ", since there is none".to_owned(),
+        _ => suggestion(pattern, kernels.iter().map(|kernel| kernel.name())),
     };
-    let nearest = set_of(kernels.iter().map(|kernel| (distance(kernel.name()), kernel.name())));
-    let names = list(nearest.iter().take(MOST_SUGGESTIONS).map(|(_, name)| format!("`{name}`")));
-    match kernels {
-        [] => bail!(Settings: "{origin} matches no kernel, since there is none{cure}"),
-        _ => bail!(Settings: "{origin} matches no kernel. The nearest names are {names}{cure}"),
-    }
+    bail!(Settings: "{origin} matches no kernel{hint}{cure}")
 }
 
 /// Takes out the kernels that `Module::only` does not name.
