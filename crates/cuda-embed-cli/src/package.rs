@@ -1,17 +1,19 @@
 //! Asking Cargo about a workspace, and finding what its build scripts last left in `OUT_DIR`.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX, EXE_SUFFIX};
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::SystemTime;
 
-use cuda_embed_manifest::{Code, Manifest, SOURCES_FILE, WATCHED_FILE, json};
+use cuda_embed_manifest::{Code, Manifest, SOURCES_FILE, Sources, WATCHED_FILE, json, simulation};
 use serde::Deserialize;
 
-use crate::Result;
 use crate::output::{self, shown};
+use crate::{Result, dependencies};
 
 pub fn cargo(subcommand: &str, manifest: Option<&Path>) -> Command {
     let mut command = Command::new(std::env::var_os("CARGO").unwrap_or(OsString::from("cargo")));
@@ -39,6 +41,9 @@ pub struct Workspace {
     pub build_directory: Option<PathBuf>,
     pub packages: Vec<Package>,
     workspace_default_members: Vec<String>,
+    /// Each profile's `build` folder with its entries, which are listed once for all dependencies.
+    #[serde(skip)]
+    build_folders: OnceCell<Vec<(PathBuf, Vec<PathBuf>)>>,
 }
 
 #[derive(Deserialize)]
@@ -52,6 +57,7 @@ pub struct Package {
 #[derive(Deserialize)]
 struct CargoTarget {
     name: String,
+    kind: Vec<String>,
 }
 
 impl Workspace {
@@ -81,26 +87,98 @@ impl Workspace {
         with_target(stem).or_else(|| with_target(stem.strip_prefix("lib")?))
     }
 
+    fn default_members(&self) -> impl Iterator<Item = &Package> {
+        self.packages.iter().filter(|it| self.workspace_default_members.contains(&it.id))
+    }
+
     /// The newest run of a package's build script, in any profile and for any target.
     pub fn last_build(&self, name: &str) -> Option<LastBuild> {
-        let root = self.build_directory.as_ref().unwrap_or(&self.target_directory);
-        let profiles = children(root).flat_map(|dir| children(&dir).chain([dir]));
-        let is_run = |dir: &PathBuf| {
+        self.runs(name).into_iter().max_by_key(|build| build.time)
+    }
+
+    /// The last builds of the crates that `packages` depend on.
+    fn last_builds_below(&self, packages: &[&str]) -> Result<Vec<LastBuild>> {
+        let last_build = |(name, version): (String, String)| {
+            let is_it = |build: &LastBuild| {
+                let sources = build.read::<Sources>(SOURCES_FILE).unwrap_or_default();
+                sources.version.is_empty() || sources.version == version
+            };
+            self.runs(&name).into_iter().filter(is_it).max_by_key(|build| build.time)
+        };
+        Ok(dependencies::of(packages, &self.workspace_root)?
+            .into_iter()
+            .filter_map(last_build)
+            .collect())
+    }
+
+    /// The runs of a package's build script that used cuda-build.
+    fn runs(&self, name: &str) -> Vec<LastBuild> {
+        let is_run = |dir: &Path| {
             let folder = dir.file_name().unwrap_or_default().to_string_lossy();
             folder.rsplit_once('-').is_some_and(|(package, _hash)| package == name)
         };
-        let runs = profiles.flat_map(|profile| {
-            let build = profile.join("build");
+        let runs = self.build_folders().iter().flat_map(|(build, entries)| {
             // Cargo's newer layout has a folder for each package.
-            children(&build).filter(is_run).chain(children(&build.join(name)))
+            entries.iter().filter(|dir| is_run(dir)).cloned().chain(children(&build.join(name)))
         });
         let member = self.packages.iter().find(|package| package.name == name);
-        let package_dir = member.map(|package| package.manifest_path.with_file_name(""));
-        let dated = runs
-            .map(|run| run.join("out/cuda-embed"))
-            .filter_map(|dir| Some((modified(&dir.join(SOURCES_FILE))?, dir)));
-        let (time, dir) = dated.max()?;
-        Some(LastBuild { package: name.to_owned(), package_dir, dir, time })
+        let last_build = |dir: PathBuf| {
+            let package_dir = member.map(|package| package.manifest_path.with_file_name(""));
+            let time = modified(&dir.join(SOURCES_FILE))?;
+            Some(LastBuild { package: name.to_owned(), package_dir, dir, time })
+        };
+        runs.filter_map(|run| last_build(run.join("out/cuda-embed"))).collect()
+    }
+
+    fn build_folders(&self) -> &[(PathBuf, Vec<PathBuf>)] {
+        self.build_folders.get_or_init(|| {
+            let root = self.build_directory.as_ref().unwrap_or(&self.target_directory);
+            let folders =
+                profiles(root).map(|profile| profile.join("build")).filter(|dir| dir.is_dir());
+            folders.map(|dir| (dir.clone(), children(&dir).collect())).collect()
+        })
+    }
+}
+
+/// The folders that may be those of a profile, with or without a `--target`.
+fn profiles(root: &Path) -> impl Iterator<Item = PathBuf> {
+    children(root).flat_map(|dir| children(&dir).filter(|it| it.is_dir()).chain([dir]))
+}
+
+/// The newest program or shared library of the package in this folder.
+pub fn last_program() -> Result<PathBuf> {
+    let workspace = Workspace::read(None)
+        .map_err(|why| format!("{why}. Run this in a package, or name a file"))?;
+    let file_name = |target: &CargoTarget| match () {
+        _ if target.kind.iter().any(|kind| kind == "bin") => {
+            Some(format!("{}{EXE_SUFFIX}", target.name))
+        }
+        _ if target.kind.iter().any(|kind| kind == "cdylib") => {
+            Some(format!("{DLL_PREFIX}{}{DLL_SUFFIX}", target.name))
+        }
+        _ => None,
+    };
+    let names = Vec::from_iter(
+        workspace.default_members().flat_map(|it| &it.targets).filter_map(file_name),
+    );
+    // The simulator's programs are built differently, and are never shipped.
+    let simulated = workspace.target_directory.join(simulation::TARGET_DIR);
+    let profiles = profiles(&workspace.target_directory).filter(|dir| !dir.starts_with(&simulated));
+    let profiles = Vec::from_iter(profiles);
+    let newest = |name: &String| {
+        let files = profiles.iter().map(|dir| dir.join(name)).filter(|file| file.is_file());
+        files.max_by_key(|file| modified(file))
+    };
+    match &Vec::from_iter(names.iter().filter_map(newest))[..] {
+        [only] => Ok(only.clone()),
+        [] => {
+            Err("no program of this package has been built; run `cargo build`, or name a file"
+                .into())
+        }
+        several => {
+            let files = Vec::from_iter(several.iter().map(|file| shown(file))).join(", ");
+            Err(format!("this package has built several programs; name one of {files}").into())
+        }
     }
 }
 
@@ -123,7 +201,7 @@ pub fn modified(path: &Path) -> Option<SystemTime> {
 /// The packages whose last build a command looks at.
 #[derive(clap::Args)]
 pub struct Selection {
-    /// The package, which may be a dependency; by default the one in this folder
+    /// Only this package, which may be a dependency; by default the one in this folder, with its dependencies
     #[arg(short, long)]
     package: Option<String>,
     /// The package's Cargo.toml
@@ -148,18 +226,21 @@ impl Selection {
                 Some(file) => no_record(file),
                 None => format!("{why}. Run this in a package, or name a file"),
             })?;
-        let is_default = |it: &&Package| workspace.workspace_default_members.contains(&it.id);
         let names: Vec<&str> = match (&self.package, file) {
             (Some(name), _) => vec![name],
             (_, Some(file)) => vec![&workspace.maker_of(file).ok_or_else(|| no_record(file))?.name],
-            _ => workspace.packages.iter().filter(is_default).map(|it| &*it.name).collect(),
+            _ => workspace.default_members().map(|it| &*it.name).collect(),
         };
-        let builds: Vec<_> = names.iter().filter_map(|name| workspace.last_build(name)).collect();
+        let mut builds: Vec<_> =
+            names.iter().filter_map(|name| workspace.last_build(name)).collect();
+        if self.package.is_none() {
+            builds.extend(workspace.last_builds_below(&names)?);
+        }
         if builds.is_empty() {
             let (names, dir) = (names.join(", "), shown(&workspace.target_directory));
             let names = output::escape(&names);
             return Err(format!(
-                "{dir} has no build of {names} that used cuda-build; run `cargo check` first"
+                "{dir} has no build of {names}, or of a dependency, that used cuda-build; run `cargo check` first"
             )
             .into());
         }

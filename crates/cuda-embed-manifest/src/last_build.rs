@@ -7,6 +7,8 @@ use crate::json_object;
 pub const SOURCES_FILE: &str = "sources.json";
 /// The file that lists the paths that the build was made from, one on each line.
 pub const WATCHED_FILE: &str = "watched.txt";
+/// The file that has the lines of the build's warnings, which Cargo hides for a dependency.
+pub const WARNINGS_FILE: &str = "warnings.txt";
 /// The file that holds [`Timings`].
 pub const TIMINGS_FILE: &str = "timings.json";
 /// The folder that has a file for each call of `bind!`: a line with its [`Expansion`], and then its output.
@@ -17,15 +19,23 @@ pub const EXPANSIONS_DIR: &str = "expansions";
 pub struct Sources {
     /// The folder that relative paths count from.
     pub package_dir: String,
+    /// The package's version.
+    pub version: String,
     /// One for each module and library.
     pub groups: Vec<SourceGroup>,
 }
 
-json_object!(Sources: package_dir, groups);
+json_object!(Sources: package_dir, [version], groups);
 
 /// The sources of a module or library, with their options.
 #[derive(Clone, Debug, Default)]
 pub struct SourceGroup {
+    /// As the build script gave it.
+    pub name: String,
+    /// The name that its images carry.
+    pub stem: String,
+    /// Whether it is a library, and not a module.
+    pub is_library: bool,
     /// Absolute paths.
     pub files: Vec<String>,
     /// Those of them that are plain C or C++.
@@ -42,7 +52,7 @@ pub struct SourceGroup {
     pub archs: Vec<ArchFlags>,
 }
 
-json_object!(SourceGroup: files, [host_files], includes, force_includes, defines, [host_flags], archs);
+json_object!(SourceGroup: [name], [stem], [is_library], files, [host_files], includes, force_includes, defines, [host_flags], archs);
 
 /// nvcc's flags for one architecture.
 #[derive(Clone, Debug)]

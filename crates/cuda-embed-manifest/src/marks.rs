@@ -1,6 +1,6 @@
 //! How an image says that it is not an ordinary build of its module.
 
-/// They follow the module's name in the identifier of each entry, as in `gemm+shard+draft`, where
+/// They follow the crate's and the module's name in each entry's identifier, as in `ops/gemm+draft`, where
 /// `cargo cuda-embed check` and NVIDIA's tools can read them from any binary.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Marks {
@@ -16,7 +16,7 @@ pub struct Marks {
 
 impl Marks {
     /// The identifier for an image of the module whose files are called `stem`.
-    pub fn identifier(self, stem: &str) -> String {
+    pub fn identifier(self, package: &str, stem: &str) -> String {
         let marks = [
             (self.shard, "+shard"),
             (self.partial, "+partial"),
@@ -24,10 +24,10 @@ impl Marks {
             (self.relocatable, "+relocatable"),
         ];
         let set = marks.into_iter().filter_map(|(is_set, mark)| is_set.then_some(mark));
-        [stem].into_iter().chain(set).collect()
+        [package, "/", stem].into_iter().chain(set).collect()
     }
 
-    /// Splits an identifier into its stem and its marks.
+    /// Splits an identifier into its names and its marks.
     pub fn split(identifier: &str) -> (&str, Self) {
         let mut stem = identifier;
         let mut take = |mark| stem.strip_suffix(mark).inspect(|rest| stem = rest).is_some();

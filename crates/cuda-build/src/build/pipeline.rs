@@ -22,8 +22,9 @@ use crate::sources::freshness::record::recorded_or;
 use crate::spec::{self, Spec};
 use crate::toolkit::find;
 
+/// A draft is for the code that the user is editing, so a downloaded dependency is spared.
 fn is_draft() -> Result<bool> {
-    env::switch("CUDA_EMBED_DRAFT")
+    Ok(!Package::from_cargo()?.is_downloaded() && env::switch("CUDA_EMBED_DRAFT")?)
 }
 
 fn check_only_variable() -> Result<Option<&'static str>> {

@@ -57,7 +57,8 @@ fn pack_step(
         product.recipes.command(*mode, newest.unwrap_or(product.targets.any()), Tool::Fatbinary)?;
     command.args.retain(|arg| image_file(arg).is_none() && !arg.starts_with("--ident="));
     // `inspect` and NVIDIA's tools name an image after this.
-    command.args.insert(0, format!("--ident={}", marks.identifier(&product.spec.file_stem())));
+    let identifier = marks.identifier(&product.session.package.name, &product.spec.file_stem());
+    command.args.insert(0, format!("--ident={identifier}"));
     let mut inputs = Vec::new();
     for Image { mode, target, contents } in *images {
         let own = product.recipes.command(*mode, target.arch(), Tool::Fatbinary)?;

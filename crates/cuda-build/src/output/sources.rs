@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::sync::Mutex;
 
-use cuda_embed_manifest::{ArchFlags, SOURCES_FILE, SourceGroup, Sources, json};
+use cuda_embed_manifest::{ArchFlags, SOURCES_FILE, SourceGroup, Sources, WARNINGS_FILE, json};
 use cuda_fatbin::{Arch, Variant};
 
 use crate::base::env::lock;
@@ -20,8 +20,15 @@ static GROUPS: Mutex<Vec<SourceGroup>> = Mutex::new(Vec::new());
 
 pub(crate) fn publish(package: &Package, specs: &[Spec]) -> Result<()> {
     let mut groups = lock(&GROUPS);
+    if groups.is_empty() {
+        let _ = fs::remove_file(package.work_dir().join(WARNINGS_FILE));
+    }
     groups.extend(specs.iter().map(|spec| group(package, spec)));
-    let sources = Sources { package_dir: slashed(&package.dir), groups: groups.clone() };
+    let sources = Sources {
+        package_dir: slashed(&package.dir),
+        version: package.version.clone(),
+        groups: groups.clone(),
+    };
     let path = package.work_dir().join(SOURCES_FILE);
     fs::write(&path, json::compact(&sources)).cannot("write", &path)
 }
@@ -42,6 +49,9 @@ fn group(package: &Package, spec: &Spec) -> SourceGroup {
         ArchFlags { arch: arch.to_string(), flags: flags.map(str::to_owned).collect() }
     };
     SourceGroup {
+        name: spec.name.clone(),
+        stem: spec.file_stem(),
+        is_library: spec.library.is_some(),
         files: files.clone().map(|source| absolute(&source.label)).collect(),
         host_files: files
             .filter(|it| !matches!(it.kind, SourceKind::Cuda))

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::coverage::{Coverage, Runs};
 use super::exceptions::Exceptions;
-use super::input::Input;
+use super::input::InputOrProgram;
 use super::json::{SCHEMA, Text};
 use super::marks;
 use super::report::{driver, join};
@@ -29,7 +29,7 @@ const UNLINKED: &str = "has not been through the device linker. Build it with `.
 #[derive(clap::Args)]
 pub struct Check {
     #[command(flatten)]
-    input: Input,
+    input: InputOrProgram,
     /// A GPU that it must run on: sm_86, 8.6, h100, "RTX 4090". Repeat it, or use commas
     #[arg(long = "gpu", value_name = "GPU", required = true, value_delimiter = ',')]
     gpus: Vec<Gpu>,
@@ -80,7 +80,7 @@ struct Problem {
 
 impl Check {
     pub fn run(self) -> Result<ExitCode> {
-        let input = &self.input;
+        let input = self.input.find()?;
         let bytes = input.open()?;
         let binary = input.parse(&*bytes)?;
         self.exceptions.validate(&binary).map_err(|why| input.failure(why))?;

@@ -65,9 +65,13 @@ impl Exceptions {
     }
 }
 
-/// Whether `name` is the module's number, or a glob that matches its name.
+/// Whether `name` is the module's number, or a glob that matches its name, with or without its crate.
 fn names(name: &str, binary: &Binary, index: usize) -> bool {
     let own = marks::of(&binary.modules()[index]).0;
+    let ((package, module), wanted) = (marks::split_label(&own), marks::split_label(name.trim()));
+    let is_in_package = wanted.0.is_none_or(|wanted| {
+        package.is_some_and(|package| package.replace('-', "_") == wanted.replace('-', "_"))
+    });
     name.trim().parse() == Ok(index)
-        || (!own.is_empty() && KernelPattern::new(name).matches_name(&own))
+        || (!own.is_empty() && is_in_package && KernelPattern::new(wanted.1).matches_name(module))
 }

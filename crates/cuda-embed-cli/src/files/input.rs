@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use cuda_fatbin::Binary;
 
-use crate::{Result, output};
+use crate::{Result, output, package};
 
 /// A pipe cannot be mapped, so it is read into memory.
 const MAX_PIPE_BYTES: u64 = 1 << 30;
@@ -21,6 +21,24 @@ pub struct Input {
     /// Search ordinary data for embedded images even if nvcc built the file
     #[arg(long)]
     pub search: bool,
+}
+
+/// The file of a command that can do without one.
+#[derive(clap::Args)]
+pub struct InputOrProgram {
+    /// An executable, library, object, archive, fatbin, cubin or PTX file; by default the program
+    /// that this package last built
+    file: Option<PathBuf>,
+    /// Search ordinary data for embedded images even if nvcc built the file
+    #[arg(long)]
+    search: bool,
+}
+
+impl InputOrProgram {
+    pub fn find(&self) -> Result<Input> {
+        let file = self.file.clone().map_or_else(package::last_program, Ok)?;
+        Ok(Input { file, search: self.search })
+    }
 }
 
 impl Input {

@@ -3,14 +3,14 @@
 use std::process::ExitCode;
 
 use super::coverage::Coverage;
-use super::input::Input;
+use super::input::InputOrProgram;
 use super::{json, kernels, report};
 use crate::{Result, output};
 
 #[derive(clap::Args)]
 pub struct Inspect {
     #[command(flatten)]
-    input: Input,
+    input: InputOrProgram,
     /// List each entry's kernels too, with their parameters and resources
     #[arg(long)]
     kernels: bool,
@@ -21,7 +21,7 @@ pub struct Inspect {
 
 impl Inspect {
     pub fn run(self) -> Result<ExitCode> {
-        let input = &self.input;
+        let input = self.input.find()?;
         let bytes = input.open()?;
         let binary = input.parse(&*bytes)?;
         let coverage = Coverage::new(&binary).map_err(|why| input.failure(why))?;

@@ -39,6 +39,8 @@ struct ModuleRow<'a> {
     kind: Text<ImageKind>,
     origin: Text<Origin>,
     member: Option<Cow<'a, str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    package: Option<String>,
     offset: usize,
     size: usize,
     ignored: Option<&'static str>,
@@ -129,11 +131,12 @@ pub fn inspection<'a>(
             });
             entries.push(entry_row(modules.len(), entry, kernels));
         }
-        let (_, marks) = super::marks::of(module);
+        let (label, marks) = super::marks::of(module);
         modules.push(ModuleRow {
             kind: Text(module.image().kind()),
             origin: Text(module.origin()),
             member: module.member(),
+            package: super::marks::split_label(&label).0.map(str::to_owned),
             offset: module.offset(),
             size: module.image().bytes().len(),
             ignored: ignored.map(Ignored::name),

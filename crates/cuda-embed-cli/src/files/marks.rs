@@ -12,17 +12,24 @@ use crate::output::{CAUTION, escape};
 
 pub const PARTIAL: &str = "CUDA_EMBED_ONLY left kernels out of it. Build it without that variable";
 
-/// The name and the marks that `cuda-build` gave an image.
+/// The label, as in `crate/module`, and the marks that `cuda-build` gave an image.
 pub fn of(module: &Module) -> (String, Marks) {
     let identifier = module.entries().iter().find_map(|entry| entry.identifier());
     let (name, marks) = Marks::split(identifier.as_deref().unwrap_or_default());
     (name.to_owned(), marks)
 }
 
+/// The crate and the module. An image of an older release names no crate.
+pub fn split_label(label: &str) -> (Option<&str>, &str) {
+    // nvcc's own identifier is the path of a source.
+    let is_ours = |(_, module): &(&str, &str)| !module.contains(['/', '.']);
+    label.split_once('/').filter(is_ours).map_or((None, label), |(package, it)| (Some(package), it))
+}
+
 /// The names of the modules that have a mark.
 pub fn names(binary: &Binary, has_mark: fn(Marks) -> bool) -> BTreeSet<String> {
     let marked = binary.modules().iter().map(of).filter(|(_, marks)| has_mark(*marks));
-    marked.map(|(name, _)| name).collect()
+    marked.map(|(label, _)| split_label(&label).1.to_owned()).collect()
 }
 
 /// The indices of the images, with those of one incremental module together.

@@ -89,7 +89,7 @@ impl CompileCommands {
     }
 
     fn entries(&self, sources: &Sources, stand_ins: &Path) -> Result<Vec<(PathBuf, Value)>> {
-        let Sources { package_dir, groups } = sources;
+        let Sources { package_dir, groups, .. } = sources;
         let temp_dir = tempfile::tempdir()?;
         let toolkit = EditorToolkit::find(package_dir.as_ref(), temp_dir.path())?;
         let mut entries = Vec::new();

@@ -13,7 +13,7 @@ use super::subject::pattern_and_file;
 use crate::Result;
 use crate::files::json::SCHEMA;
 use crate::output::{self, escape, shown};
-use crate::package::{Selection, children, modified};
+use crate::package::{LastBuild, Selection, children, modified};
 
 #[derive(clap::Args)]
 pub struct Expand {
@@ -47,7 +47,14 @@ impl Expand {
         let (wanted, path) = pattern_and_file(self.name, self.path);
         let (workspace, builds) = self.selection.last_builds(path.as_deref())?;
         let mut expansions = Vec::new();
-        for path in builds.iter().flat_map(|build| children(&build.dir.join(EXPANSIONS_DIR))) {
+        // Dependencies count only if they are all that there is.
+        let is_shown =
+            |build: &&LastBuild| build.package_dir.is_some() || builds[0].package_dir.is_none();
+        for path in builds
+            .iter()
+            .filter(is_shown)
+            .flat_map(|build| children(&build.dir.join(EXPANSIONS_DIR)))
+        {
             let failure = |why: String| format!("{}: {why}; run `cargo clean`", shown(&path));
             let text = fs::read_to_string(&path).map_err(|why| failure(why.to_string()))?;
             let (heading, rust) = text.split_once('\n').unwrap_or((&text, ""));

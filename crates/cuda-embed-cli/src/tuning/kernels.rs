@@ -63,6 +63,7 @@ struct Row<'a> {
     name: &'a str,
     symbol: &'a str,
     module: &'a str,
+    package: Option<&'a str>,
     target: Text<Target>,
     #[serde(flatten)]
     figures: Figures,
@@ -94,7 +95,7 @@ impl Kernels {
         if self.json {
             output::json(&Listing { schema: SCHEMA, file: &subject.name, kernels })?;
         } else if !found.is_empty() {
-            output::text(|out| write_table(out, &kernels))?;
+            output::text(|out| write_table(out, &kernels, &subject.name))?;
         }
         if found.is_empty() {
             output::error(&scan::explain_nothing(&subject, &query)?);
@@ -109,6 +110,7 @@ impl Kernels {
             name: &found.name,
             symbol: kernel.name(),
             module: &found.module,
+            package: found.package.as_deref(),
             target: Text(found.entry.target()),
             figures: Figures::of(kernel),
             barriers: kernel.barriers(),
@@ -131,7 +133,7 @@ impl Kernels {
     }
 }
 
-fn write_table(out: &mut dyn Write, rows: &[Row]) -> io::Result<()> {
+fn write_table(out: &mut dyn Write, rows: &[Row], subject: &str) -> io::Result<()> {
     let mut table = Table::new([
         "Target",
         ">Registers",
@@ -143,10 +145,16 @@ fn write_table(out: &mut dyn Write, rows: &[Row]) -> io::Result<()> {
         ">Block",
         ">Occupancy",
         "Limited by",
+        "Crate",
         "Module",
         "Kernel",
     ]);
     let has_several_modules = rows.iter().any(|row| row.module != rows[0].module);
+    // A program's name or a package's own makes the crate plain, if there is no other.
+    let has_other_crate = |row: &Row| {
+        row.package != rows[0].package || row.package.is_some_and(|it| !subject.contains(it))
+    };
+    let shows_crates = rows.iter().any(has_other_crate);
     for row in rows {
         let [registers, spills, stack, shared, constant, code] = row.figures.columns().map(cell);
         let [block, occupancy, limits] = row.occupancy.as_ref().map(cells).unwrap_or_default();
@@ -161,6 +169,7 @@ fn write_table(out: &mut dyn Write, rows: &[Row]) -> io::Result<()> {
             block,
             occupancy,
             limits,
+            escape(row.package.filter(|_| shows_crates).unwrap_or_default()).into_owned(),
             if has_several_modules { escape(row.module).into_owned() } else { String::new() },
             escape(row.name).into_owned(),
         ];

@@ -8,6 +8,7 @@ mod figures;
 mod fingerprint;
 mod kernels;
 mod scan;
+mod status;
 mod subject;
 mod timings;
 
@@ -25,6 +26,8 @@ pub enum Command {
     Diff(diff::Diff),
     /// Shows where the last build's time and memory went, and why each step ran
     Timings(timings::Timings),
+    /// Shows each crate's targets, what was left out, drafted or prebuilt, and its warnings
+    Status(status::Status),
     /// Prints the Rust that `bind!` wrote in the last build
     Expand(expand::Expand),
 }
@@ -36,6 +39,7 @@ impl Command {
             Self::Asm(command) => command.run(),
             Self::Diff(command) => command.run(),
             Self::Timings(command) => command.run(),
+            Self::Status(command) => command.run(),
             Self::Expand(command) => command.run(),
         }
     }

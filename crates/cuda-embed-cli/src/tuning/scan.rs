@@ -31,8 +31,10 @@ pub struct Query<'a> {
 
 /// One kernel for one target.
 pub struct Found<'a> {
-    /// Its module's name, or else the module's number as `inspect` gives it.
+    /// Its module's name, or else the module's number as `inspect` gives it. Where two crates have
+    /// a module of one name, it is `crate/module`.
     pub module: Rc<str>,
+    pub package: Option<Rc<str>>,
     pub entry: Entry<'a>,
     /// Its C++ name without parameters, or else its symbol.
     pub name: Rc<str>,
@@ -118,13 +120,21 @@ pub fn scan<'a>(subject: &'a Subject, query: &Query) -> Result<Vec<Found<'a>>> {
     let mut name_ranks = vec![0; names.len()];
     by_name.into_iter().enumerate().for_each(|(rank, position)| name_ranks[position] = rank);
 
+    let short_names = |label: &Rc<str>| {
+        let (package, module) = marks::split_label(label);
+        let namesakes = module_ranks.keys().filter(|it| marks::split_label(it).1 == module);
+        (package.map(Rc::from), if namesakes.count() > 1 { label.clone() } else { module.into() })
+    };
+    let short_names: HashMap<_, (Option<Rc<str>>, Rc<str>)> =
+        module_ranks.keys().map(|label| (label, short_names(label))).collect();
     let mut ranked = Vec::new();
     for ((rank, module, entry, (kernel, code_hash, beside)), position) in
         found.into_iter().zip(positions)
     {
         let Some(name) = names[position].clone() else { continue };
         let key = (rank, name_ranks[position], entry.target());
-        ranked.push((key, Found { module, entry, name, kernel, code_hash, beside }));
+        let (package, module) = short_names[&module].clone();
+        ranked.push((key, Found { module, package, entry, name, kernel, code_hash, beside }));
     }
     ranked.sort_by_cached_key(|(key, _)| *key);
     Ok(ranked.into_iter().map(|(_, found)| found).collect())

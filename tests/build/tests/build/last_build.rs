@@ -95,3 +95,51 @@ fn damaged_records_are_named(project: &Project) {
         }
     }
 }
+
+#[test]
+fn an_application_shows_the_kernels_and_the_warnings_of_its_dependencies() {
+    let dependency = |name: &str, source: &str, calls: &str| {
+        let project = without_old_builds(Project::new(name), name);
+        project.file("src/lib.rs", "cuda_embed_runtime::embed!();\npub fn size() -> usize { cuda_modules::OPS.bytes().len() + std::hint::black_box(cuda_modules::OPS.bytes())[0] as usize }");
+        project
+            .file("k.cu", source)
+            .build_script(&format!(r#"{calls}.module(Module::new("ops").file("k.cu"))"#));
+        project
+    };
+    let near = dependency("team-near", KERNEL, r#".archs("80")"#);
+    let far =
+        dependency("team-far", "__global__ void distant() { int unused; }", r#".archs("90")"#);
+    // Cargo leaves this file in a crate that it has downloaded.
+    far.file(".cargo-checksum.json", "{}");
+    let lines = format!(
+        "team-near = {{ path = {:?} }}\nteam-far = {{ path = {:?} }}",
+        near.dir(),
+        far.dir()
+    );
+    let application = Project::with("team-application", "", &lines);
+    application
+        .file("src/main.rs", "fn main() { print!(\"{}\", team_near::size() + team_far::size()); }");
+    Ran::of(application.command("build").env("CUDA_EMBED_DRAFT", "1")).ok();
+
+    let status: Value = run(&application, "status --json").ok().text.parse().unwrap();
+    let row = |name: &str, target: &str, state: &str| json!([name, [{ "name": "ops", "kind": "module", "targets": [target], "state": state }]]);
+    let rows = status["packages"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| json!([it["package"], it["products"]]));
+    assert_eq!(
+        Vec::from_iter(rows),
+        [row("team-far", "sm_90", "compiled"), row("team-near", "sm_80", "draft")]
+    );
+    run(&application, "status").ok().says(&["team-far 0.1.0", "\"unused\" was declared"]);
+    run(&application, "kernels").ok().says(&["Crate", "team-near", "team-far", "distant"]);
+    run(&application, "kernels -p team-near").ok().never_says(&["distant"]);
+    run(&application, "timings").ok().says(&["team-near: ", "team-far: "]);
+    run(&application, "inspect").ok().says(&["team-near/ops", "team-far/ops"]);
+    run(&application, "check --gpu a100")
+        .fails_with(&["(team-far/ops)"])
+        .never_says(&["(team-near"]);
+    run(&application, "check --gpu a100 --optional team_far/ops").ok();
+    run(&application, "check --gpu a100 --optional team-near/ops").fails_with(&["(team-far/ops)"]);
+}

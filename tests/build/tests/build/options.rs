@@ -165,12 +165,12 @@ fn draft_mode_says_so_and_is_not_taken_for_the_real_thing() {
 }
 
 #[test]
-fn every_image_has_its_modules_name() {
+fn every_image_has_the_names_of_its_crate_and_its_module() {
     let package = Package::new(&[("a.cu", KERNEL)]);
     for option in ["", "line_info", "rdc"] {
         let module = package.build(&format!("archs=80+PTX module=math file=a.cu {option}"));
         let image = cuda_fatbin::Image::parse(&module.fatbin).unwrap();
         let names = Vec::from_iter(image.entries().iter().map(|entry| entry.identifier().unwrap()));
-        assert_eq!(names, ["math"; 2], "{option}");
+        assert_eq!(names, ["package/math"; 2], "{option}");
     }
 }
