@@ -28,6 +28,11 @@ fn main() {
         .constant("DEFAULT_FILTER", "img::default_filter")
         .export_type("img::Header")
         .export_type("img::Index")
+        .export_type("rows::Cell")
+        .export_type("columns::Cell")
+        .export_type("rows::Count")
+        .export_type("columns::Count")
+        .export_type("Owner")
         .export_type("Params");
     let built = Build::new()
         .archs("75+PTX")

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use cuda_embed_manifest::{
@@ -53,11 +53,17 @@ pub struct Options {
     /// Binds and documents a GEMM of CUTLASS, and times nothing
     #[arg(long, conflicts_with = "others")]
     cutlass: bool,
+    /// Times `.constant` on two large arrays
+    #[arg(long, conflicts_with_all = ["others", "cutlass"])]
+    constants: bool,
 }
 
 pub fn run(options: Options) -> Result<()> {
     if options.cutlass {
         return bind_cutlass();
+    }
+    if options.constants {
+        return time_constants();
     }
     if options.others {
         let dfdx = fetch::krate("dfdx", "0.13.0")?.join("src/tensor_ops");
@@ -233,6 +239,36 @@ fn time_derives(project: &Project) -> Result<()> {
         let (wall, cpu) = time_check(project, &source)?;
         println!("{count:>8}  {:<24}{wall:>8.2}{cpu:>8.2}", "derive(DeviceType)");
     }
+    Ok(())
+}
+
+/// Each run changes the array, so the build script, nvcc and `bind!` all do their work.
+fn time_constants() -> Result<()> {
+    let project = Project::new("bind-constants");
+    let module = r#"cuda_build::Module::new("m").file("table.cu").constant("TABLE", "table")"#;
+    project.build_script(&format!(r#".archs("80").module({module})"#));
+    project.file("src/lib.rs", format!("{EMBED}cuda_embed_runtime::bind!(\"m\");"));
+    let mut salt = SystemTime::UNIX_EPOCH.elapsed()?.as_secs() % 1_000_000;
+    let mut time = |len: u64| {
+        salt += 1;
+        let numbers = String::from_iter((0..len).map(|number| format!("{},", number * 7 + salt)));
+        project.file("table.cu", format!("constexpr int table[] = {{{numbers}}};"));
+        let before = children_cpu_seconds()?;
+        succeed(project.cargo("check"))?;
+        Ok(children_cpu_seconds()? - before)
+    };
+    time(1)?;
+    let mut least =
+        |len| (0..RUNS).try_fold(f64::MAX, |least, _| time(len).map(|it| least.min(it)));
+    let [small, large]: [Result<f64>; 2] = [least(6_554), least(65_536)];
+    let (small, large) = (small?, large?);
+    println!(
+        "`cargo check` after an edit to a `.constant` array; the least CPU time of {RUNS} runs"
+    );
+    println!(
+        "6,554 elements: {small:.2} s; 65,536: {large:.2} s; ratio {:.2}, goal 12",
+        large / small
+    );
     Ok(())
 }
 

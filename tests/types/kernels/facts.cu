@@ -26,6 +26,14 @@ struct alignas(16) Header {
 };
 }
 
+namespace rows { struct Cell { int row; }; using Count = short; }
+namespace columns { struct Cell { double column; }; using Count = unsigned; }
+struct Owner {
+    float* data;
+    int len;
+    ~Owner();
+};
+
 // The constants as device code sees them.
 __global__ void report_constants(double* out) {
     constexpr short tap = taps[1];

@@ -5,6 +5,7 @@
 
 pub(crate) mod declarations;
 mod functions;
+pub(crate) mod literals;
 pub(crate) mod lowered;
 pub(crate) mod markers;
 mod normal_form;

@@ -1,14 +1,18 @@
 //! Joins the answers that each source gave on each target.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use cuda_embed_manifest::{Body, Constant, Export, Interface, Record, Scalar, Type, record_name};
 use cuda_fatbin::{Arch, Target};
 
 use super::merge::{Import, refine};
 use crate::base::error::list;
-use crate::base::sorted::sort_by;
+use crate::base::sorted::{set_of, sort_by};
 use crate::spec::Question;
+
+/// The elements of an array that a message shows.
+const MOST_SHOWN: u64 = 32;
 
 type Records = BTreeMap<String, Record>;
 
@@ -19,18 +23,18 @@ pub(crate) struct Reply {
     /// `None` is the host, for a library.
     pub arch: Option<Arch>,
     /// Its constants and exports are named by the numbers of their questions.
-    pub answers: Interface,
+    pub answers: Rc<Interface>,
     /// The compiler's errors, by question. A question in neither has names that the source lacks.
     pub refusals: BTreeMap<usize, String>,
 }
 
 impl Reply {
-    pub fn has_answer(&self, number: usize) -> bool {
+    fn has_answer(&self, number: usize) -> bool {
         self.answer(number).is_some()
     }
 
     fn answer(&self, number: usize) -> Option<(&Type, &[u8])> {
-        let (name, Interface { constants, exports, .. }) = (number.to_string(), &self.answers);
+        let (name, Interface { constants, exports, .. }) = (number.to_string(), &*self.answers);
         let constant = constants.iter().find(|it| it.name == name).map(|it| (&it.ty, &*it.bytes));
         constant.or_else(|| exports.iter().find(|it| it.name == name).map(|it| (&it.ty, &[][..])))
     }
@@ -67,10 +71,9 @@ fn only_answer(
     replies: &[Reply],
     records: &mut Records,
 ) -> Result<(Type, Vec<u8>), String> {
-    let knows =
-        |source: &str| replies.iter().any(|it| it.source == source && it.has_answer(number));
+    let knowing = set_of(replies.iter().filter(|it| it.has_answer(number)).map(|it| &it.source));
     let mut groups: Vec<Group> = Vec::new();
-    for reply in replies.iter().filter(|reply| knows(&reply.source)) {
+    for reply in replies.iter().filter(|reply| knowing.contains(&reply.source)) {
         let answer = reply.answer(number).map(|(ty, bytes)| {
             let mut ty = ty.clone();
             Import::new(records, &reply.answers.records).ty(&mut ty);
@@ -153,7 +156,8 @@ fn show(ty: &Type, bytes: &[u8], records: &Records) -> String {
             format!("{:?}", String::from_utf8_lossy(bytes).trim_end_matches('\0'))
         }
         Type::Array { of, len } => {
-            format!("[{}]", list((0..*len).map(|index| part(of, index * of.size(records)))))
+            let shown = (0..MOST_SHOWN.min(*len)).map(|index| part(of, index * of.size(records)));
+            format!("[{}{}]", list(shown), if *len > MOST_SHOWN { ", ..." } else { "" })
         }
         Type::Scalar(Scalar::Bool) => (bytes != [0]).to_string(),
         Type::Scalar(Scalar::F32) => format!("{:?}f32", f32::from_bits(unsigned(bytes) as u32)),

@@ -9,9 +9,8 @@ use cuda_embed_manifest::{Global, Interface, Kernel, Location, Param, Type, json
 use cuda_fatbin::{Ptx, Space};
 
 use super::dwarf::{Entry, Unit};
-use super::layouts::{self, Probe};
 use super::types::Types;
-use super::{defaults, instances, names, questions, sections};
+use super::{defaults, instances, layouts, names, questions, sections};
 use crate::base::sorted::sort_by;
 
 /// What a debug compile is read for.
@@ -26,21 +25,14 @@ pub(crate) enum Subject {
 #[derive(Default)]
 pub(crate) struct Description {
     pub interface: Interface,
-    /// CUDA that measures the structs whose layout is in doubt, if there are any. Its PTX is then
-    /// given to a second [`read`].
-    pub probe: String,
-    pub warnings: Vec<String>,
+    /// The structs of `interface` that some releases of nvcc lay out in two ways, as a message names them.
+    pub doubtful_layouts: Vec<String>,
 }
 
-json_object!(Description: interface, probe, warnings);
+json_object!(Description: interface, doubtful_layouts);
 
 /// Describes one preprocessed source on one target, from what `nvcc -G -ptx` wrote.
-pub(crate) fn read(
-    subject: Subject,
-    source: &str,
-    debug_ptx: &str,
-    probe_ptx: &str,
-) -> Result<Description, String> {
+pub(crate) fn read(subject: Subject, source: &str, debug_ptx: &str) -> Result<Description, String> {
     let unreadable = |why: String| format!("cannot read the kernels' types from nvcc's PTX: {why}");
     let ptx = Ptx::parse(debug_ptx).map_err(|error| unreadable(error.to_string()))?;
     let (sections, files) = sections::read(debug_ptx).map_err(unreadable)?;
@@ -52,23 +44,13 @@ pub(crate) fn read(
             }
             Subject::Answers => questions::read(debug_ptx, &ptx, unit, &mut types)?,
         };
-        let entries = std::mem::take(&mut types.record_entries);
+        let doubtful_layouts = layouts::ending_in_overlay(unit, &types.record_entries, source)?;
         interface.records = types.into_records();
-        gimli::Result::Ok((interface, entries))
+        Ok(Description { interface, doubtful_layouts })
     };
-    let described = Unit::parse(&sections).and_then(|unit| {
-        let Some(mut unit) = unit else {
-            return Ok(Description { interface: by_size(&ptx, debug_ptx), ..Default::default() });
-        };
-        let (mut interface, records) = describe(&unit)?;
-        let (probe, measures) =
-            (Probe::new(&unit, &records, source)?, layouts::read_measures(probe_ptx));
-        let (probe, warnings) = (probe.source(), probe.warnings(&measures));
-        if !measures.is_empty() {
-            unit.corrections = measures;
-            (interface, _) = describe(&unit)?;
-        }
-        Ok(Description { interface, probe, warnings })
+    let described = Unit::parse(&sections).and_then(|unit| match unit {
+        Some(unit) => describe(&unit),
+        None => Ok(Description { interface: by_size(&ptx, debug_ptx), ..Default::default() }),
     });
     let mut description = described.map_err(|error| {
         unreadable(format!(

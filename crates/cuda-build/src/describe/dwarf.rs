@@ -3,8 +3,6 @@
 //! A build script is not optimised, and most entries are functions' bodies or the standard library's
 //! declarations. So an entry is decoded only when something refers to it.
 
-use std::collections::HashMap;
-
 use gimli::{
     Abbreviation, Abbreviations, AttributeValue, DebugAbbrev, DebugInfo, DebugLine, DebugLineStr,
     DebugStr, DebugStrOffsets, DebugStrOffsetsBase, DwAte, DwCc, DwTag, EndianSlice, EntriesRaw,
@@ -15,9 +13,6 @@ type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 
 /// Where an entry is in its unit. Entries refer to each other by it.
 pub(super) type Offset = UnitOffset<usize>;
-
-/// The sizes of structs and the offsets of members, by their entries.
-pub(super) type Measures = HashMap<Offset, u64>;
 
 /// The contents of the `.debug_` sections. nvcc's device code has only the first two.
 #[derive(Default)]
@@ -74,8 +69,6 @@ pub(super) struct Unit<'a> {
     abbreviations: Abbreviations,
     strings_base: DebugStrOffsetsBase<usize>,
     lines: Option<LineProgramHeader<Bytes<'a>>>,
-    /// These replace what the entries say.
-    pub corrections: Measures,
 }
 
 impl<'a> Unit<'a> {
@@ -98,8 +91,7 @@ impl<'a> Unit<'a> {
             }
             _ => None,
         };
-        let corrections = Measures::new();
-        Ok(Some(Self { sections, header, abbreviations, strings_base, lines, corrections }))
+        Ok(Some(Self { sections, header, abbreviations, strings_base, lines }))
     }
 
     /// The compiler's name and version. gcc adds its options.
@@ -231,11 +223,6 @@ impl<'a> Unit<'a> {
         if let Some(from_top) = bits_from_top {
             let top = entry.number.wrapping_add(entry.size).wrapping_mul(8);
             entry.first_bit = top.wrapping_sub(from_top).wrapping_sub(entry.bits);
-        }
-        match self.corrections.get(&offset) {
-            Some(place) if entry.tag == gimli::DW_TAG_member => entry.number = *place,
-            Some(size) => entry.size = *size,
-            None => {}
         }
         entry.first_child = abbreviation.has_children().then(|| reader.next_offset());
         Ok(entry)

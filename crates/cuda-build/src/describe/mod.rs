@@ -3,7 +3,7 @@
 //! `device` reads a debug compile's PTX, and `host` an object file. Both find DWARF there: `dwarf`
 //! decodes its entries, and `types` interprets them. `merge` joins the results of several compiles.
 //! `signatures` describes a host function, with `classes` and `footprints` for how its values are passed.
-//! `layouts` corrects DWARF where the code differs. `questions` and `answers` get the constants and
+//! `layouts` finds the structs whose code may differ from their DWARF. `questions` and `answers` get the constants and
 //! types that a build script asks for.
 
 mod answers;

@@ -17,6 +17,7 @@ const VALUE: &str = "__cuda_embed_value_";
 const UNNAMED: &str = "Unnamed";
 
 /// C++11, for the end of a preprocessed source. A `Box` is a copy of any value, even of an array.
+/// It halves an array, since a list of all indices would take quadratic time.
 pub(crate) const HELPERS: &str = "
 # 1 \"<cuda-embed>\"
 namespace __cuda_embed {
@@ -28,19 +29,23 @@ template <class T> struct IsSize { enum { value = 0 }; };
 template <> struct IsSize<Size> { enum { value = 1 }; };
 template <class T> struct IsSize<const T> : IsSize<T> {};
 struct Facts { unsigned align, is_size; };
-template <Size...> struct Indices {};
-template <class, class> struct Join;
-template <Size... A, Size... B> struct Join<Indices<A...>, Indices<B...>> {
-    typedef Indices<A..., sizeof...(A) + B...> type;
-};
-template <Size N> struct Count
-    : Join<typename Count<N / 2>::type, typename Count<N - N / 2>::type> {};
-template <> struct Count<1> { typedef Indices<0> type; };
 template <class T> struct Box { T value; };
 template <class T, Size N> struct Box<T[N]> {
-    Box<T> items[N];
-    template <Size... I> constexpr Box(T (&from)[N], Indices<I...>) : items{{from[I]}...} {}
-    constexpr Box(T (&from)[N]) : Box(from, typename Count<N>::type()) {}
+    Box<T[N / 2]> front;
+    Box<T[N - N / 2]> back;
+    constexpr Box(T* from) : front(from), back(from + N / 2) {}
+};
+template <class T> struct Box<T[1]> {
+    Box<T> item;
+    constexpr Box(T* from) : item{*from} {}
+};
+template <class T> struct Elements { static const Size count = 1; };
+template <class T, Size N> struct Elements<T[N]> { static const Size count = N * Elements<T>::count; };
+template <class T, bool = Elements<T>::count <= 262144 && sizeof(T) <= 4194304>
+struct Limited { typedef Box<T> type; };
+template <class T> struct Limited<T, false> {
+    static_assert(sizeof(T) == 0, \"a constant may have up to 262,144 elements and 4 MiB; \
+read a larger one from a __device__ variable with #[cuda_global]\");
 };
 }
 ";
@@ -59,13 +64,13 @@ pub(crate) fn ask(number: usize, question: &Question, cpp: &str, device: &str) -
         Question::Type { .. } => (cpp.to_owned(), String::new()),
         Question::Constant { .. } => (
             format!("decltype(({cpp}))"),
-            format!("{device} __cuda_embed::Box<{ty}> {VALUE}{number} = {{({cpp})}};\n"),
+            format!("{device} __cuda_embed::Limited<{ty}>::type {VALUE}{number} = {{({cpp})}};\n"),
         ),
     };
-    // A union needs no constructor of the type.
+    // A union needs no constructor or destructor of the type.
     format!(
         "# 1 \"{file}\"
-union {holder} {{ char none; __cuda_embed::Bare<{declared} >::type value; constexpr {holder}() : none() {{}} }};
+union {holder} {{ char none; __cuda_embed::Bare<{declared} >::type value; constexpr {holder}() : none() {{}} {device} ~{holder}() {{}} }};
 {device} {holder} {TYPE}{number};
 {device} __cuda_embed::Facts {FACTS}{number} = {{alignof({ty}), __cuda_embed::IsSize<{ty}>::value}};
 {value}"

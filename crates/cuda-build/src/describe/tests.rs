@@ -10,7 +10,7 @@ fn merge(parts: Vec<Interface>) -> Result<Interface, String> {
 }
 
 fn read(ptx: &str) -> Result<Interface, String> {
-    super::read(Subject::Declarations, "", ptx, "").map(|description| description.interface)
+    super::read(Subject::Declarations, "", ptx).map(|description| description.interface)
 }
 
 fn part(symbol: &str, ty: &str, records: serde_json::Value) -> Interface {

@@ -2,14 +2,14 @@
 //!
 //! Each source that has a question's names is compiled once more, with the question at its end.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use cuda_embed_manifest::{Constant, Export, Interface, Record};
 use cuda_fatbin::Arch;
 
 use super::types::read_types;
 use crate::base::error::{Error, ErrorKind, Result, bail};
-use crate::base::sorted::{map_of, set_of};
 use crate::describe::{self, Reply, Subject};
 use crate::exec::{Blob, Cancel, Failure, Workspace, try_join_all};
 use crate::product::steps::{front_end_command, front_end_step};
@@ -21,28 +21,44 @@ use crate::toolkit::Tool;
 /// A source and an architecture. A library is also asked with the macros of the host, as `None`.
 type Place = (usize, Option<Arch>);
 
-/// Every source is asked for one architecture, and the first that answers for all of them.
+/// Asks every source, for every architecture.
 pub(crate) async fn ask_questions(product: &Product<'_>, log: &Log) -> Result<Vec<Reply>> {
     if product.spec.questions.is_empty() {
         return Ok(Vec::new());
     }
     let archs = product.targets.all_archs();
-    let shipped = archs.iter().copied().find(|arch| product.targets.must_compile(*arch));
-    let shipped = shipped.unwrap_or(product.targets.any());
-    let one = |source| (source, product.has_device_code(source).then_some(shipped));
-    let everywhere = |source: usize| {
+    let places = Vec::from_iter((0..product.spec.sources.len()).flat_map(|source| {
         let device = archs.iter().filter(move |_| product.has_device_code(source));
         let host = product.spec.library.as_ref().map(|_| (source, None));
-        device.map(move |arch| (source, Some(*arch))).chain(host)
-    };
-    let places = set_of(everywhere(0).chain((0..product.spec.sources.len()).map(one)));
-    let mut replies = ask_at(product, log, &places).await?;
+        host.into_iter().chain(device.map(move |arch| (source, Some(*arch))))
+    }));
+    let expansions =
+        try_join_all(places.iter().map(|place| expand_questions(product, log, *place))).await?;
 
-    let answering = (0..product.spec.questions.len()).filter_map(|number| {
-        replies.iter().find(|(_, reply)| reply.has_answer(number)).map(|(place, _)| place.0)
-    });
-    let more = set_of(answering.flat_map(everywhere));
-    replies.extend(ask_at(product, log, &(&more - &places)).await?);
+    // Equal text has equal answers.
+    let mut alike = BTreeMap::<_, (&Expansion, Vec<Place>)>::new();
+    for (place, expansion) in places.into_iter().zip(&expansions) {
+        let Some(expansion) = expansion else { continue };
+        let key =
+            (expansion.text.as_ref().map(|text| *text.digest.as_bytes()), &expansion.questions);
+        alike.entry(key).or_insert((expansion, Vec::new())).1.push(place);
+    }
+    let reply = async |(expansion, places): &(&Expansion, Vec<Place>)| {
+        let built = places.iter().find(|place| is_built(product, **place));
+        let reply = ask(product, log, *built.unwrap_or(&places[0]), expansion).await?;
+        let counted = places.iter().filter(|place| reply.is_ok() || is_built(product, **place));
+        let places = Vec::from_iter(counted.copied());
+        let (answers, refusals) = reply.unwrap_or_else(|refusals| (Interface::default(), refusals));
+        Ok((places, Rc::new(answers), refusals))
+    };
+    let mut replies = BTreeMap::new();
+    for (places, answers, refusals) in try_join_all(alike.values().map(reply)).await? {
+        for place @ (source, arch) in places {
+            let (answers, refusals) = (answers.clone(), refusals.clone());
+            let source = product.spec.sources[source].label.clone();
+            replies.insert(place, Reply { source, arch, answers, refusals });
+        }
+    }
     Ok(replies.into_values().collect())
 }
 
@@ -62,30 +78,6 @@ pub(crate) fn agreed_answers(
 ) -> Result<(Vec<Constant>, Vec<Export>)> {
     describe::agree(&product.spec.questions, replies, records)
         .map_err(|why| Error::new(why).within(product.spec.title()).or_kind(ErrorKind::Compile))
-}
-
-async fn ask_at(
-    product: &Product<'_>,
-    log: &Log,
-    places: &BTreeSet<Place>,
-) -> Result<BTreeMap<Place, Reply>> {
-    let expansions =
-        try_join_all(places.iter().map(|place| expand_questions(product, log, *place))).await?;
-    let expanded = places.iter().copied().zip(expansions);
-    let expanded = Vec::from_iter(expanded.filter_map(|(place, it)| Some((place, it?))));
-    let ask = async |(place @ (source, arch), expansion): &(Place, Expansion)| {
-        // Equal text has equal answers, and the engine runs equal steps once.
-        let digest = |it: &Expansion| it.text.as_ref().map(|text| text.digest);
-        let alike = expanded.iter().find(|(_, other)| {
-            (digest(other), &other.questions) == (digest(expansion), &expansion.questions)
-        });
-        let reply = ask(product, log, alike.map_or(*place, |(place, _)| *place), expansion).await?;
-        let source = product.spec.sources[*source].label.clone();
-        let is_counted = reply.is_ok() || is_built(product, *place);
-        let (answers, refusals) = reply.unwrap_or_else(|refusals| (Interface::default(), refusals));
-        Ok(is_counted.then_some((*place, Reply { source, arch: *arch, answers, refusals })))
-    };
-    Ok(map_of(try_join_all(expanded.iter().map(ask)).await?.into_iter().flatten()))
 }
 
 /// `None` if it fails for an architecture that this build does not ship, or for C read as C++.

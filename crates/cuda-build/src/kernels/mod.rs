@@ -2,6 +2,7 @@
 
 pub(crate) mod compile;
 pub(crate) mod constants;
+mod layouts;
 pub(crate) mod listings;
 pub(crate) mod ptx;
 pub(crate) mod sharing;

@@ -2,6 +2,7 @@
 
 use cuda_embed_manifest::{Interface, json};
 
+use super::layouts::check_layouts;
 use super::ptx;
 use crate::base::error::{Error, Result};
 use crate::base::sorted::set_of;
@@ -61,7 +62,7 @@ async fn describe_unit(product: &Product<'_>, log: &Log, unit: &Unit) -> Result<
         .map(Some)
 }
 
-/// Reads a debug compile. Layouts that are in doubt are measured in code, and it is read again.
+/// Reads a debug compile.
 pub(super) async fn read_types(
     product: &Product<'_>,
     log: &Log,
@@ -69,52 +70,16 @@ pub(super) async fn read_types(
     source_and_ptx: [Blob; 2],
     purpose: &Purpose,
 ) -> Result<Interface> {
-    let read = async |probe_ptx: Option<Blob>| {
-        let step = read_step(subject, source_and_ptx.clone().into_iter().chain(probe_ptx));
-        product
-            .run(log, step, &purpose.at(Stage::Bookkeeping))
-            .await?
-            .first()?
-            .parse::<Description>()
-    };
-    let mut description = read(None).await?;
-    if !description.probe.is_empty() {
-        description = read(compile_probe(product, log, &description.probe, purpose).await?).await?;
-    }
-    description.warnings.into_iter().for_each(|warning| log.warn(warning));
+    let step = read_step(subject, source_and_ptx);
+    let description: Description =
+        product.run(log, step, &purpose.at(Stage::Bookkeeping)).await?.first()?.parse()?;
+    check_layouts(product, log, &description.doubtful_layouts, purpose).await?;
     Ok(description.interface)
 }
 
-/// `None` if it does not compile, which leaves the layouts unconfirmed.
-async fn compile_probe(
-    product: &Product<'_>,
-    log: &Log,
-    probe: &str,
-    purpose: &Purpose,
-) -> Result<Option<Blob>> {
-    let mut command = front_end_command(product, Mode::Types, purpose.archs[0])?;
-    // The optimiser turns each measure into one number.
-    command.args.retain(|arg| !["--debug_mode", "-g", "-O0"].contains(&arg.as_str()));
-    let text = probe.replace("__global__", &product.host.attribute("global"));
-    let text = product.session.workspace().scratch.store(text.as_bytes())?;
-    let step = front_end_step(product, command, purpose.source.unwrap_or_default(), &text)?;
-    let purpose = Purpose { weight: 0, lines: None, ..purpose.clone() };
-    match product.attempt(step, &purpose).await {
-        Err(Failure::Refused(_)) => Ok(None),
-        result => product.conclude(log, &purpose, result)?.first().map(Some),
-    }
-}
-
-/// Its inputs are the source, its debug PTX and then, if there is one, the probe's PTX.
-fn read_step(subject: Subject, inputs: impl IntoIterator<Item = Blob>) -> Step {
+fn read_step(subject: Subject, inputs: [Blob; 2]) -> Step {
     fn read(subject: Subject, input: &FunctionInput) -> Result<Vec<Vec<u8>>> {
-        let probe_ptx = if input.files.len() > 2 { input.text(2) } else { "".into() };
-        let read = describe::read(
-            subject,
-            &input.text(0),
-            &ptx::without_step_dir(&input.text(1)),
-            &probe_ptx,
-        );
+        let read = describe::read(subject, &input.text(0), &ptx::without_step_dir(&input.text(1)));
         Ok(vec![json::compact(&read.map_err(Error::new)?).into()])
     }
     match subject {

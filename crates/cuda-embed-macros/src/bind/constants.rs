@@ -1,5 +1,7 @@
 //! The constants and types that the build script asked for.
 
+use std::collections::HashSet;
+
 use cuda_embed_manifest::{Constant, Export, Interface, Scalar, Type};
 
 use super::idents;
@@ -8,18 +10,43 @@ use crate::cpp_names;
 
 pub fn exports(interface: &Interface, records: &mut Records) -> String {
     let mut code = String::new();
-    for Export { name: cpp, ty } in &interface.exports {
-        let name = cpp_names::word(cpp).to_owned() + &cpp_names::suffix(cpp_names::split(cpp).1);
-        let name = idents::legal(&name);
-        records.now_used_by(&name);
+    let mut written = HashSet::new();
+    for export @ Export { name: cpp, ty } in &interface.exports {
+        let is_rival = |other: &Export| other.ty != *ty && short_name(other) == short_name(export);
+        let has_rival = interface.exports.iter().any(is_rival);
+        let name = if has_rival { long_name(export) } else { short_name(export) };
+        // A record that shares its name is named after its user.
+        records.now_used_by(if has_rival { scopes(export) } else { &name });
         let rust = records.rust_type(ty, 0);
         // A typedef, or a record that had to take another name.
-        if rust != name && records.claim(&name) {
+        if rust != name && written.insert((name.clone(), ty)) {
+            let numbered = (2..).map(|number| format!("{name}_{number}"));
+            let mut names = [name.clone(), long_name(export)].into_iter().chain(numbered);
+            let name = names.find(|name| records.claim(name)).unwrap_or_default();
             let doc = format!("The C++ type `{cpp}`.");
             code += &format!("#[doc = {doc:?}] pub type {name} = {rust};\n");
         }
     }
     code
+}
+
+/// `Row_16`, for `img::Row<16>`.
+fn short_name(Export { name, .. }: &Export) -> String {
+    idents::legal(
+        &(cpp_names::word(name).to_owned() + &cpp_names::suffix(cpp_names::split(name).1)),
+    )
+}
+
+/// `ImgRow_16`.
+fn long_name(export: &Export) -> String {
+    idents::legal(
+        &(idents::camel_case(scopes(export)) + short_name(export).trim_start_matches("r#")),
+    )
+}
+
+/// `img`.
+fn scopes(export: &Export) -> &str {
+    cpp_names::split(&export.name).0.rsplit_once("::").map_or("", |(scopes, _)| scopes)
 }
 
 pub fn all(interface: &Interface, records: &mut Records) -> String {
@@ -32,7 +59,8 @@ pub fn all(interface: &Interface, records: &mut Records) -> String {
                 let (rust, len) = (records.rust_type(ty, 0), bytes.len());
                 // rustc checks that the bytes are a value of the type.
                 let value = literal(ty, bytes).unwrap_or_else(|| {
-                    format!("unsafe {{ ::core::mem::transmute::<[u8; {len}], {rust}>({bytes:?}) }}")
+                    let bytes = proc_macro2::Literal::byte_string(bytes);
+                    format!("unsafe {{ ::core::mem::transmute::<[u8; {len}], {rust}>(*{bytes}) }}")
                 });
                 (rust, value)
             }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use cuda_embed_manifest::{Body, Field, Interface, Scalar, Type, record_name};
+use cuda_embed_names::{meaning, same_meaning};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote;
 use syn::Error;
@@ -129,7 +130,8 @@ impl<'a> Records<'a> {
 
     fn keys_named(&self, cpp: &str) -> Vec<&'a str> {
         let (wanted, interface) = (cpp_names::key(cpp), self.interface);
-        let exported = interface.exports.iter().find(|it| cpp_names::key(&it.name) == wanted);
+        let exported =
+            interface.exports.iter().find(|it| same_meaning(&meaning(&it.name), &meaning(cpp)));
         if let Some(Type::Record(key)) = exported.map(|export| &export.ty) {
             return vec![key];
         }

@@ -127,6 +127,49 @@ fn any_source_may_answer_and_all_that_do_must_agree() {
 }
 
 #[test]
+fn every_source_is_asked_for_every_target() {
+    let package = Package::new(&[
+        ("a.cu", "#define TILE 16\n"),
+        ("b.cu", "#define TILE (__CUDA_ARCH__ == 900 ? 32 : 16)\n"),
+    ]);
+    package
+        .run("archs=80,90 module=m file=a.cu file=b.cu constant=TILE=TILE")
+        .fails_with(&["16i32  (a.cu for sm_80, sm_90; b.cu for sm_80)", "32i32  (b.cu for sm_90)"]);
+}
+
+#[test]
+fn a_large_array_is_read_and_one_past_the_limit_is_refused() {
+    let numbers = Vec::from_iter((0..65_535u32).map(|number| number * 7));
+    let list = format!("{numbers:?}").replace(['[', ']'], "");
+    let source = format!(
+        "constexpr unsigned TABLE[] = {{{list}}};\nconstexpr char MANY[513][512] = {{}};\n\
+         struct Wide {{ char all[5 << 20]; }};\nconstexpr Wide WIDE = {{}};\n{KERNEL}"
+    );
+    let package = Package::new(&[("a.cu", &source)]);
+    let constants = package.build(&format!("{ONE} constant=T=TABLE")).interface.constants;
+    assert!(
+        value(&constants, "T").1.into_iter().eq(numbers.iter().flat_map(|it| it.to_le_bytes()))
+    );
+    let ran = package.run(&format!("{ONE} constant=M=MANY constant=W=WIDE")).fails_with(&[]);
+    assert_eq!(ran.text.matches("up to 262,144 elements and 4 MiB").count(), 2, "{}", ran.text);
+}
+
+#[test]
+fn a_literal_that_is_not_utf8_keeps_its_bytes() {
+    let package = Package::new(&[]);
+    let source = b"#define UNIT \"\xb5m\"\nconstexpr char RAW[] = R\"x(\\\xb5)x\";\n\
+        constexpr char SIGN = '\xb5';\n";
+    package.write("a.cpp", source);
+    package
+        .run("archs=80 library=l file=a.cpp constant=U=UNIT constant=R=RAW constant=S=SIGN")
+        .ok();
+    let constants = package.manifest().libraries.remove(0).interface.unwrap().constants;
+    assert_eq!(value(&constants, "U"), of("[3]char", *b"\xb5m\0"));
+    assert_eq!(value(&constants, "R"), of("[3]char", *b"\\\xb5\0"));
+    assert_eq!(value(&constants, "S"), of("char", [0xb5]));
+}
+
+#[test]
 fn a_question_with_no_answer_is_explained() {
     let source = format!("{HEADER}int at_run_time();\n__device__ int counter;\n{KERNEL}");
     let package =

@@ -1,7 +1,11 @@
 //! The layouts in the manifest, against those of the code that is shipped.
 
-use cuda_embed_manifest::{Interface, Type};
+use std::fs;
+use std::process::Command;
+
+use cuda_embed_manifest::Interface;
 use fastrand::Rng;
+use test_support::Ran;
 
 use crate::harness::*;
 
@@ -36,29 +40,36 @@ fn described(interface: &Interface, number: usize, members: &[String]) -> Vec<Op
     members.iter().map(offset).chain([Some(record.size)]).collect()
 }
 
-#[test]
-fn a_struct_with_an_empty_last_member_has_the_size_that_the_code_steps_by() {
-    let source = format!(
-        "{EMPTY}struct A {{ long a; [[no_unique_address]] F<0> e; }};\nstruct S0 {{ A in; int x; }};\n\
-         __global__ void by_value(S0 whole, int* out) {{ *out = whole.x; }}\n{}",
-        measuring(0, &["x".to_owned()])
-    );
-    let package = Package::new(&[("a.cu", &source)]);
-    let ran = package.run(CALLS).ok();
-    let module = package.module();
-    let [x, size] = measured(&module.text("compute_80"), 0)[..] else { panic!("no measures") };
-    assert_eq!(described(&module.interface, 0, &["x".to_owned()]), [Some(x), Some(size)]);
-    let by_value = module.interface.kernels.iter().find(|it| it.name() == "by_value").unwrap();
-    assert_eq!(by_value.params[0].ty, Type::Record("S0".to_owned()));
-    // nvcc up to 13.0 disagrees with its own `sizeof`.
-    match size {
-        16 => ran.never_says(&["warning"]),
-        _ => ran.says(&["gives `S0` 24 bytes, though its `sizeof` is 16", "no_unique_address"]),
-    };
+/// Whether this nvcc's code disagrees with its `sizeof`, as it does up to 13.0.
+fn nvcc_disagrees() -> bool {
+    let source = format!("{EMPTY}struct S0 {{ long long a; [[no_unique_address]] F<0> e; }};\n");
+    let package = Package::new(&[("a.cu", &(source + &measuring(0, &[])))]);
+    let mut command = Command::new(nvcc());
+    Ran::of(command.args(["-std=c++17", "-ptx", "a.cu"]).current_dir(&package.dir)).ok();
+    measured(&fs::read_to_string(package.dir.join("a.ptx")).unwrap(), 0) != [8]
 }
 
 #[test]
-fn structs_without_the_attribute_are_not_measured() {
+fn a_struct_with_an_empty_last_member_is_refused_where_nvcc_disagrees_with_itself() {
+    let disagrees = nvcc_disagrees();
+    let uses = "__global__ void k(B* p) { p[1].x = 1; }";
+    for (body, kernel, calls) in [
+        ("long a; [[no_unique_address]] F<0> e;", uses, CALLS),
+        ("F<0> e [[no_unique_address]];", uses, CALLS),
+        ("long a; [[no_unique_address]] F<0> e;", KERNEL, &format!("{CALLS} export_type=B")),
+    ] {
+        let source =
+            format!("{EMPTY}struct A {{ {body} }};\nstruct B {{ A in; int x; }};\n{kernel}");
+        let ran = Package::new(&[("a.cu", &source)]).run(calls);
+        match disagrees {
+            true => ran.fails_with(&["a.cu of", "`A`, which ends in `e`", "Move that member"]),
+            false => ran.ok(),
+        };
+    }
+}
+
+#[test]
+fn structs_without_the_attribute_need_no_probe() {
     let source = "struct Bits { char c; int a : 3, b : 9; };\n\
                   struct Base { int a; char b; __device__ Base() {} };\n\
                   struct Derived : Base { char c; };\n\
@@ -118,25 +129,41 @@ fn random_struct(random: &mut Rng, earlier: &[Random]) -> Random {
 }
 
 #[test]
-fn random_structs_with_overlapping_members_are_described_as_the_code_has_them() {
+fn random_structs_with_overlapping_members_are_refused_or_described_as_the_code_has_them() {
     let seed = std::env::var("LAYOUTS_SEED").map_or(1, |seed| seed.parse().unwrap());
     let (mut random, mut structs) = (Rng::with_seed(seed), Vec::new());
-    let mut source = format!("{EMPTY}struct Open {{ int a; char b; __device__ Open() {{}} }};\n");
-    for number in 0..120 {
-        let new = random_struct(&mut random, &structs);
-        source += &(new.definition.clone() + &measuring(number, &new.members));
-        structs.push(new);
+    let head = format!("{EMPTY}struct Open {{ int a; char b; __device__ Open() {{}} }};\n");
+    for _ in 0..200 {
+        structs.push(random_struct(&mut random, &structs));
     }
+    let definitions = head + &String::from_iter(structs.iter().map(|it| &*it.definition));
+    let package = Package::new(&[]);
+    let build = |numbers: &[usize]| {
+        let kernels = numbers.iter().map(|number| measuring(*number, &structs[*number].members));
+        package.write("a.cu", definitions.clone() + &String::from_iter(kernels));
+        package.run(CALLS)
+    };
 
-    let package = Package::new(&[("a.cu", &source)]);
-    let ran = package.run(CALLS).ok();
-    let (module, mut unconfirmed) = (package.module(), 0);
+    let mut numbers = Vec::from_iter(0..structs.len());
+    let ran = build(&numbers);
+    if nvcc_disagrees() {
+        // A struct goes if it is blamed, or if it holds one that went.
+        let mut gone = Vec::new();
+        numbers.retain(|number| {
+            let holds =
+                |other: &usize| structs[*number].definition.contains(&format!(" S{other} "));
+            let goes =
+                ran.text.contains(&format!("`S{number}`, which ends")) || gone.iter().any(holds);
+            gone.extend(goes.then_some(*number));
+            !goes
+        });
+        assert!(!ran.success && numbers.len() > structs.len() / 3);
+        build(&numbers).ok();
+    }
+    let module = package.module();
     let ptx = module.text("compute_80");
-    for (number, Random { definition, members, .. }) in structs.iter().enumerate() {
-        if ran.text.contains(&format!("the layout of `S{number}` could not be confirmed")) {
-            unconfirmed += 1;
-            continue;
-        }
+    for number in numbers {
+        let Random { definition, members, .. } = &structs[number];
         let (code, manifest) =
             (measured(&ptx, number), described(&module.interface, number, members));
         assert_eq!(code.len(), manifest.len(), "{definition}");
@@ -144,5 +171,4 @@ fn random_structs_with_overlapping_members_are_described_as_the_code_has_them() 
         let agree = code.iter().zip(&manifest).all(|(code, it)| it.is_none_or(|it| it == *code));
         assert!(agree, "{definition}has {code:?} in the code, but {manifest:?} in the manifest");
     }
-    assert!(unconfirmed < structs.len() / 5, "{unconfirmed} layouts were not confirmed");
 }

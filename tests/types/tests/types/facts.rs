@@ -30,6 +30,14 @@ fn an_exported_type_has_its_cpp_layout() {
         (32, 16, 8)
     );
     assert_eq!(facts::Index::MAX, u16::MAX);
+    assert_eq!((size_of::<facts::Owner>(), offset_of!(facts::Owner, len)), (16, 8));
+}
+
+#[test]
+fn exported_types_of_one_name_are_named_after_their_namespaces() {
+    assert_eq!((facts::RowsCount::MAX, facts::ColumnsCount::MAX), (i16::MAX, u32::MAX));
+    assert_eq!(size_of_val(&facts::RowsCell { row: 0 }), 4);
+    assert_eq!(size_of_val(&facts::ColumnsCell { column: 0.0 }), 8);
 }
 
 #[test]
@@ -49,28 +57,6 @@ fn members_that_share_their_bytes_are_bound() {
     assert_eq!((size_of::<EmptyFirst>(), offset_of!(EmptyFirst, count)), (4, 0));
     let offsets = (offset_of!(InPadding, narrow), offset_of!(InPadding, tucked));
     assert_eq!((size_of::<InPadding>(), offsets), (8, (4, 5)));
-}
-
-#[test]
-fn rust_is_held_to_the_layout_of_the_code_where_sizeof_disagrees() {
-    let source = "template <int> struct F {};
-        struct A { long long a; [[no_unique_address]] F<0> e; };
-        struct B { A in; int x; };
-        __global__ void k(const B* p, int* out) { *out = p[1].x; }";
-    let main = "use cuda_embed_runtime::*; embed!(); fn main() {}
-        mod bound { super::bind!(\"k\"); }
-        #[derive(DeviceType)] #[repr(C)] struct A { a: i64 }
-        #[derive(DeviceType)] #[repr(C)] struct B { r#in: A, x: i32 }
-        #[cuda_kernel] unsafe fn k(p: &[B], out: &mut [i32]);";
-    let project = Project::new("types-overlaid");
-    project.file("k.cu", source).file("src/main.rs", main);
-    let ran = project.build_script(r#".archs("75").module_per_file(["k.cu"])"#).cargo("check");
-    if ran.text.contains("gives `B` 24 bytes") {
-        ran.fails_with(&["`p[_].in` is 8 bytes in Rust but 16 bytes"])
-            .never_says(&["cannot mirror"]);
-    } else {
-        ran.ok();
-    }
 }
 
 #[test]

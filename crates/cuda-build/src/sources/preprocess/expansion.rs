@@ -7,6 +7,7 @@ use super::{Preprocessed, Preprocessor};
 use crate::base::error::Cannot;
 use crate::base::package::slashed;
 use crate::base::text::{has_word, is_in_word};
+use crate::cxx::literals::with_escaped_bytes;
 use crate::exec::{Blob, Cancel, Failure, STEP_DIR, Workspace};
 
 /// Stands before each question, so that they can be found in the preprocessor's output.
@@ -49,7 +50,7 @@ impl Preprocessor {
         let (raw, compact) = &done.result;
         let keeps_lines = depends_on_layout(&compact.own_text);
         let text = if keeps_lines { &self.with_shown_names(raw) } else { &compact.text };
-        let text = String::from_utf8_lossy(text);
+        let text = with_escaped_bytes(text);
         let mut pieces = text.split(SEPARATOR);
         let source = pieces.next().unwrap_or_default();
         let mut needs_source = false;
