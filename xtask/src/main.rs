@@ -17,9 +17,11 @@ mod package;
 mod platforms;
 mod ports;
 mod released;
+mod same_code;
 mod semver;
 mod shell;
 mod sim;
+mod subjects;
 mod test;
 mod windows;
 
@@ -51,7 +53,7 @@ enum Task {
     Corpus(corpus::Corpus),
     /// Builds the quick start, lists the targets in it, and runs it on the GPU or the simulator
     Demo,
-    /// Edits published kernels at random, and compares each incremental build with a cold one
+    /// Edits published kernels at random, and compares each warm build with a cold one
     EditTest(edit_test::EditTest),
     /// Checks the examples and candle's kernels with clangd, through `compile-commands`
     Editor(editor::Editor),
@@ -71,6 +73,8 @@ enum Task {
     Ports(ports::Ports),
     /// Builds and runs the programs of the last release against today's crates
     Released,
+    /// Compares the instructions of published kernels with nvcc's, and the cost of the two builds
+    SameCode(same_code::SameCode),
     /// Runs cargo-semver-checks against the last release
     Semver,
     /// Runs other people's tests on the simulator, and times it beside its peers
@@ -106,6 +110,7 @@ fn main() -> ExitCode {
         Task::Platforms(options) => platforms::run(options),
         Task::Ports(task) => task.run(),
         Task::Released => released::run(),
+        Task::SameCode(task) => task.run(),
         Task::Semver => semver::run(),
         Task::Sim(task) => task.run(),
         Task::Test(task) => task.run(),

@@ -21,16 +21,15 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
         let entries =
             format!("&__private::{static_name}::KERNELS, &__private::{static_name}::GLOBALS");
         let (blob, value) = match &module.code {
-            Code::Fatbin { file, len } => (
-                blob(&include(&package, file)?, &len.to_string()),
+            Code::Fatbin { file, .. } => (
+                blob(&include(&package, file)?),
                 format!(
                     "embedded_module({name:?}, &__private::{static_name}::FATBIN.0, {entries})"
                 ),
             ),
             Code::Shards { file, places } => {
                 let (fatbins, places) = (include(&package, file)?, include(&package, places)?);
-                // rustc works out the length, so that this text does not change with the code.
-                let blob = blob(&fatbins, &format!("{fatbins}.len()"));
+                let blob = blob(&fatbins);
                 let fatbins = format!("&__private::{static_name}::FATBIN.0");
                 (blob, format!("sharded_module({name:?}, {fatbins}, {places}, {entries})"))
             }
@@ -76,11 +75,11 @@ fn include(package: &Package, file: &str) -> syn::Result<String> {
 }
 
 /// Held by value, so that it lands in the section where cuobjdump and profilers look. Mach-O takes
-/// no section of that name.
-fn blob(bytes: &str, len: &str) -> String {
+/// no section of that name. rustc works out the length, so that this text does not change with the code.
+fn blob(bytes: &str) -> String {
     format!(
         "#[cfg_attr(not(target_vendor = \"apple\"), unsafe(link_section = \".nv_fatbin\"))]
-        pub static FATBIN: Aligned<[u8; {len}]> = Aligned(*{bytes});"
+        pub static FATBIN: Aligned<[u8; {bytes}.len()]> = Aligned(*{bytes});"
     )
 }
 

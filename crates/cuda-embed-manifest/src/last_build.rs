@@ -72,9 +72,24 @@ pub struct Timings {
     pub wall_ms: u64,
     /// In the order in which they started.
     pub steps: Vec<StepTiming>,
+    /// How the sources that were compiled were split.
+    pub notes: Vec<SourceNote>,
 }
 
-json_object!(Timings: wall_ms, steps);
+json_object!(Timings: wall_ms, steps, [notes]);
+
+/// How many shards of a source ran, or why it was compiled whole.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SourceNote {
+    /// The module or library.
+    pub product: String,
+    /// The source.
+    pub file: String,
+    /// Such as `2 of 12 shards ran`.
+    pub text: String,
+}
+
+json_object!(SourceNote: product, file, text);
 
 /// One step, or a whole module or library that the cache served.
 #[derive(Clone, Debug, Default)]

@@ -1,4 +1,4 @@
-//! Random edits to CUDA sources, to compare incremental builds with cold ones.
+//! Random edits to CUDA sources, to compare warm builds with cold ones.
 //!
 //! They go by the look of a line, so they suit any source that starts its definitions in the first
 //! column. An edit may not compile; the caller then takes it back.
@@ -20,12 +20,18 @@ pub enum Kind {
     Pragma,
     NewKernel,
     RemovedKernel,
+    Integer,
+    Float,
+    Nan,
+    Character,
+    Text,
+    Boolean,
 }
 
 use Kind::*;
 
 /// Every kind.
-pub const KINDS: [Kind; 11] = [
+pub const KINDS: [Kind; 17] = [
     Body,
     Helper,
     Template,
@@ -37,7 +43,44 @@ pub const KINDS: [Kind; 11] = [
     Pragma,
     NewKernel,
     RemovedKernel,
+    Integer,
+    Float,
+    Nan,
+    Character,
+    Text,
+    Boolean,
 ];
+
+impl Kind {
+    /// For a kind of literal, its type and some values that differ as little as they can.
+    fn literals(self) -> Option<(&'static str, &'static [&'static str])> {
+        Some(match self {
+            Integer => (
+                "long long",
+                &["-1", "-1u", "0x7fffffffffffffff", "0x7ffffffffffffffe", "010", "10"],
+            ),
+            Float => {
+                ("double", &["0.0", "-0.0", "0.1", "0.1f", "0.10000000000000002", "0x1p-1074"])
+            }
+            Nan => (
+                "float",
+                &[
+                    "__builtin_nanf(\"1\")",
+                    "-__builtin_nanf(\"1\")",
+                    "__builtin_nanf(\"2\")",
+                    "__builtin_huge_valf()",
+                ],
+            ),
+            Character => ("int", &["'a'", "'\\377'", "u'\\377'", "'\\''", "'}'"]),
+            Text => (
+                "const void*",
+                &["\"a\"", "\"a\\0b\"", "\"a\\0c\"", "L\"a\"", "\"a \"", "\"\\xff\\\"\""],
+            ),
+            Boolean => ("bool", &["true", "false"]),
+            _ => return None,
+        })
+    }
+}
 
 /// A seeded source of edits.
 pub struct Editor(Rng);
@@ -61,6 +104,8 @@ impl Editor {
         let (contexts, rng) = (contexts(&lines), &mut self.0);
         let mut places = Vec::from_iter(0..lines.len());
         rng.shuffle(&mut places);
+        // A literal is added once, and from then on only its value changes.
+        places.sort_by_key(|at| !lines[*at].ends_with(&format!("// {kind:?}")));
         places.into_iter().find_map(|at| {
             let (len, new) = match kind {
                 RemovedKernel => (kernel_len(&lines, at)?, String::new()),
@@ -101,6 +146,17 @@ fn edit_line(kind: Kind, line: &str, context: Option<Kind>, rng: &mut Rng) -> Op
     let swap = |from: &str, to: &str| line.contains(from).then(|| line.replacen(from, to, 1));
     if line.trim_start().starts_with("//") {
         return None;
+    }
+    if let Some((ty, values)) = kind.literals() {
+        let store = |value: &str| format!("    *({ty} volatile*)8 = {value}; // {kind:?}");
+        let new =
+            rng.choice(Vec::from_iter(values.iter().map(|it| store(it)).filter(|it| it != line)))?;
+        let is_statement =
+            line.starts_with("    ") && !line.starts_with("     ") && line.ends_with(';');
+        let can_follow =
+            is_statement && !line.contains("return") && matches!(context, Some(Body | Template));
+        let is_own = line.ends_with(&format!("// {kind:?}"));
+        return if is_own { Some(new) } else { can_follow.then(|| format!("{line}\n{new}")) };
     }
     match kind {
         Body | Helper | Template | Macro | Table | Struct if context != Some(kind) => None,

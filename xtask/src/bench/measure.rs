@@ -89,3 +89,23 @@ pub fn with_memory(command: &mut Command) -> Result<(Time, f64)> {
     })?;
     Ok((time, peak_kib / 1024.0))
 }
+
+/// Also gives the peak of resident memory in MiB of the largest process that it runs.
+pub fn with_peak_of_children(command: &mut Command) -> Result<(Time, f64)> {
+    let mut peak_kib = 0;
+    let time = timed(|| {
+        #[expect(clippy::zombie_processes, reason = "`wait4` collects it")]
+        let id = command.stdout(Stdio::null()).spawn()?.id();
+        let mut status = 0;
+        // SAFETY: `rusage` is plain integers, and `wait4` only fills it and `status` in.
+        let usage = unsafe {
+            let mut usage = std::mem::zeroed::<libc::rusage>();
+            libc::wait4(id as libc::pid_t, &mut status, 0, &mut usage);
+            usage
+        };
+        peak_kib = usage.ru_maxrss;
+        ensure!(status == 0, "{command:?} failed");
+        Ok(())
+    })?;
+    Ok((time, peak_kib as f64 / 1024.0))
+}

@@ -1,9 +1,9 @@
 //! Build times on candle's kernels, beside nvcc and cudaforge with the same number of jobs.
 
 mod edit_loop;
+mod many_cores;
 pub mod measure;
 mod quick_start;
-mod same_code;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,8 +14,8 @@ use clap::{Args, ValueEnum};
 
 use self::measure::Time;
 use crate::corpus::{self, ARCHS, FLAGS, stem};
-use crate::fetch;
 use crate::shell::{cargo, run, target_dir};
+use crate::{fetch, same_code};
 
 #[derive(Args)]
 pub struct Bench {
@@ -33,12 +33,18 @@ enum Part {
     Nvcc,
     /// One target, beside cudaforge
     Cudaforge,
-    /// An incremental clean build and two edits, for one target
+    /// The largest file alone, for one target
+    Largest,
+    /// One target on 16 cores, computed from the steps that are measured here
+    ManyCores,
+    /// One kernel of a module edited, with no switch and incremental
     Edit,
+    /// The same in a library
+    EditLibrary,
+    /// A host function of a small library edited
+    EditHost,
     /// One kernel by `CUDA_EMBED_ONLY`, beside cudaforge
     Only,
-    /// An edit, for four targets
-    EditFour,
     /// Only the rows of `nvcc` for a new target
     AddedTarget,
     /// Ten times the files
@@ -76,14 +82,23 @@ impl Bench {
         if wanted(Part::Cudaforge) {
             lab.beside_cudaforge()?;
         }
+        if wanted(Part::Largest) {
+            lab.clean_largest_file()?;
+        }
+        if wanted(Part::ManyCores) {
+            lab.many_cores()?;
+        }
         if wanted(Part::Edit) {
-            lab.edit_one_target()?;
+            lab.edit_kernel(false)?;
+        }
+        if wanted(Part::EditLibrary) {
+            lab.edit_kernel(true)?;
+        }
+        if wanted(Part::EditHost) {
+            lab.edit_host_function()?;
         }
         if wanted(Part::Only) {
             lab.only_one_kernel()?;
-        }
-        if wanted(Part::EditFour) {
-            lab.edit_four_targets()?;
         }
         if self.parts.contains(&Part::AddedTarget) {
             lab.added_target()?;
@@ -154,6 +169,14 @@ impl Lab {
         measure::all(sources.iter().map(nvcc).collect(), self.jobs)
     }
 
+    /// The rows of [`Self::beside_nvcc`] for a new target, without the others.
+    fn added_target(&self) -> Result<()> {
+        let package = self.checkout("added-target")?;
+        let peer = self.nvcc_on_all(&package)?;
+        self.ours(&package, "debug", "cache-added", ARCHS)?;
+        self.add_targets(&package, "cache-added", peer)
+    }
+
     fn add_targets(&self, package: &Path, cache: &str, peer: Time) -> Result<()> {
         for (added, note) in [("87", "shares a front end"), ("103", "shares nothing")] {
             let time = self.ours(package, "debug", cache, &format!("{added} {ARCHS}"))?;
@@ -171,7 +194,13 @@ impl Lab {
             peer,
             0.90,
         );
-        let compared: usize = same_code::compare(&package, &package.join("debug"))?;
+        let mut compared = 0;
+        for name in self.sources.iter().map(|source| format!("{}.fatbin", stem(source))) {
+            let ours = package.join("debug/cuda-embed").join(&name);
+            let tally = same_code::compare(&ours, &package.join(name), &self.bin, false)?;
+            ensure!(tally.different.is_empty(), "these differ from nvcc's: {:?}", tally.different);
+            compared += tally.same + tally.other_addresses;
+        }
         row(
             "second profile, or after `cargo clean`",
             self.ours(&package, "release", "cache", ARCHS)?,
@@ -199,7 +228,7 @@ impl Lab {
         self.add_targets(&package, "cache", peer)?;
         let unchanged: Time = self.ours(&package, "debug", "cache", &format!("103 {ARCHS}"))?;
         println!("| nothing changed | {:.1} s | | | | |", unchanged.wall);
-        eprintln!("the machine code of all {compared} kernel builds equals nvcc's");
+        eprintln!("the instructions of all {compared} kernel builds are nvcc's");
         Ok(())
     }
 

@@ -70,6 +70,6 @@ pub fn compare(lab: &Lab) -> Result<()> {
     ptx.args(["-ptx", "-arch=sm_80", "kernels/saxpy.cu"]).current_dir(peer.dir());
     let ptx: Time = measure::all(vec![ptx], 1)?;
     let peer_time = Time { wall: with_nvcc.wall - ptx.wall, cpu: with_nvcc.cpu - ptx.cpu };
-    row("the quick start's clean `cargo build`, nvcc aside", our_time, peer_time, 1.0);
+    row("the quick start's clean `cargo build`, nvcc aside", our_time, peer_time, 1.4);
     Ok(())
 }

@@ -64,12 +64,6 @@ impl Build {
         self
     }
 
-    /// [`Module::incremental`] for every module.
-    pub fn incremental(mut self, on: bool) -> Self {
-        self.options.incremental = Some(on);
-        self
-    }
-
     shared_options!();
 
     pub(crate) fn requests(&self) -> Requests<'_> {

@@ -4,10 +4,12 @@ use std::collections::HashSet;
 
 use cuda_embed_manifest::Library;
 
+use super::partial::Candidates;
 use super::pipeline::Pipeline;
 use crate::base::error::{Error, Result};
 use crate::base::warnings::warn;
 use crate::exec::{Store, Wrapper, try_join, try_join_all};
+use crate::kernels::choosing::kernels_named;
 use crate::library::linkage::{NeededLibrary, needed_libraries, unlinked_archives};
 use crate::library::{CompiledLibrary, compile_library};
 use crate::module::{CompiledModule, compile_module};
@@ -86,6 +88,11 @@ impl Pipeline<'_> {
             self.take_note_of(library, compiled)?;
             self.built.targets.extend(&library.targets.shipped);
             let spec = &library.spec;
+            self.candidates.push(Candidates {
+                product: spec.name.clone(),
+                kernels: kernels_named(&compiled.contents.kernels),
+                is_partial: !spec.is_separately_compiled() && !spec.device_debug,
+            });
             let interface = Some(compiled.contents.interface.clone());
             self.libraries.push(Library { name: spec.name.clone(), interface });
             for file in needs.iter().filter_map(NeededLibrary::file) {

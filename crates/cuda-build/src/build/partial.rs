@@ -2,20 +2,25 @@
 
 use cuda_embed_manifest::{Code, Kernel, Module};
 
-use super::pipeline::Pipeline;
 use crate::base::error::{Result, bail};
+use crate::base::package::Package;
 use crate::base::warnings::warn;
-use crate::module::shards::choosing::require_match;
+use crate::kernels::choosing::require_match;
 use crate::spec::Spec;
 use crate::spec::selection::{Choice, ONLY_VARIABLE, Patterns};
 
-const SCOPE_CURE: &str = "\nTo aim a pattern at one package or module, write `name/pattern`";
+const SCOPE_CURE: &str =
+    "\nTo aim a pattern at one package, module or library, write `name/pattern`";
 
-fn kernels(module: &Module) -> impl Iterator<Item = &Kernel> {
-    module.interface.iter().flat_map(|interface| &interface.kernels)
+/// The kernels of a product that `CUDA_EMBED_ONLY` can choose from.
+pub(super) struct Candidates {
+    pub product: String,
+    pub kernels: Vec<Kernel>,
+    /// Those that it does not choose have no code.
+    pub is_partial: bool,
 }
 
-/// A prebuilt folder holds finished code, and each module as one image.
+/// A prebuilt folder holds finished code, and each source as one image. It trusts no fingerprint.
 pub(super) fn for_prebuilding(specs: &[Spec], is_draft: bool) -> Result<Vec<Spec>> {
     if specs.iter().any(|spec| spec.selection.chosen.is_some()) {
         bail!(Settings: "{ONLY_VARIABLE} is set, and a partial build cannot be prebuilt. Unset it");
@@ -24,49 +29,55 @@ pub(super) fn for_prebuilding(specs: &[Spec], is_draft: bool) -> Result<Vec<Spec
         bail!(Settings: "CUDA_EMBED_DRAFT is set, and a draft cannot be prebuilt. Unset it");
     }
     let mut specs = specs.to_vec();
-    specs.iter_mut().for_each(|spec| spec.selection.incremental = false);
+    for Spec { selection, .. } in &mut specs {
+        (selection.incremental, selection.whole_files) = (false, true);
+    }
     Ok(specs)
 }
 
-impl Pipeline<'_> {
-    /// Refuses a pattern that matched in no module, and warns of what is left out.
-    pub(super) fn report_partial_build(
-        &mut self,
-        specs: &[Spec],
-        modules: &[Module],
-    ) -> Result<()> {
-        if modules.iter().all(|module| matches!(module.code, Code::Absent { .. })) {
-            return Ok(());
-        }
-        let names = Vec::from_iter(modules.iter().map(|module| module.name.as_str()));
-        for choice in Choice::from_env(self.package, &names) {
-            let in_scope = modules.iter().filter(|module| choice.is_for(&module.name));
-            let origin = format!("`{}` in {ONLY_VARIABLE}", choice.typed);
-            let cure = if choice.typed == choice.pattern { SCOPE_CURE } else { "" };
-            require_match(
-                &choice.pattern,
-                &Vec::from_iter(in_scope.flat_map(kernels)),
-                &origin,
-                cure,
-            )?;
-        }
-        let left_out = |module: &Module| {
-            let spec = specs
-                .iter()
-                .find(|spec| spec.name == module.name)
-                .filter(|_| matches!(module.code, Code::Shards { .. }));
-            let chosen = Patterns::new(spec.and_then(|spec| spec.selection.chosen.as_deref()));
-            kernels(module).filter(|kernel| !chosen.matches(kernel)).count()
-        };
-        let (all, left_out) =
-            (modules.iter().flat_map(kernels).count(), modules.iter().map(left_out).sum::<usize>());
-        if left_out > 0 {
-            warn(format!(
-                "{ONLY_VARIABLE} is set, so {} of {all} kernels were built, and launching any other \
-                 will fail. Unset it for a real build",
-                all - left_out
-            ));
-        }
-        Ok(())
+/// Refuses a pattern that matched in no product, and warns of what is left out.
+pub(super) fn report(
+    package: &Package,
+    specs: &[Spec],
+    modules: &[Module],
+    mut products: Vec<Candidates>,
+) -> Result<()> {
+    if specs.iter().all(|spec| spec.selection.chosen.is_none()) {
+        return Ok(());
     }
+    let compiled = modules.iter().filter(|module| !matches!(module.code, Code::Absent { .. }));
+    products.extend(compiled.map(|module| Candidates {
+        product: module.name.clone(),
+        kernels: module.interface.iter().flat_map(|it| &it.kernels).cloned().collect(),
+        is_partial: matches!(module.code, Code::Shards { .. }),
+    }));
+    if products.is_empty() {
+        return Ok(());
+    }
+    for choice in Choice::from_env(package, &Vec::from_iter(specs.iter().map(|it| &*it.name))) {
+        let in_scope = products.iter().filter(|it| choice.is_for(&it.product));
+        let origin = format!("`{}` in {ONLY_VARIABLE}", choice.typed);
+        let cure = if choice.typed == choice.pattern { SCOPE_CURE } else { "" };
+        require_match(
+            &choice.pattern,
+            &Vec::from_iter(in_scope.flat_map(|it| &it.kernels)),
+            &origin,
+            cure,
+        )?;
+    }
+    let left_out = |Candidates { product, kernels, is_partial }: &Candidates| {
+        let spec = specs.iter().find(|spec| spec.name == *product && *is_partial);
+        let chosen = Patterns::new(spec.and_then(|spec| spec.selection.chosen.as_deref()));
+        kernels.iter().filter(|kernel| !chosen.matches(kernel)).count()
+    };
+    let all = products.iter().map(|it| it.kernels.len()).sum::<usize>();
+    let left_out = products.iter().map(left_out).sum::<usize>();
+    if left_out > 0 {
+        warn(format!(
+            "{ONLY_VARIABLE} is set, so {} of {all} kernels were built, and launching any other \
+             will fail. Unset it for a real build",
+            all - left_out
+        ));
+    }
+    Ok(())
 }

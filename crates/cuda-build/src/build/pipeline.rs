@@ -52,6 +52,8 @@ pub(super) struct Pipeline<'a> {
     /// These join the first compile of modules, so that the two share the machine's cores.
     pub waiting_libraries: Vec<Spec>,
     pub libraries: Vec<Library>,
+    /// The kernels of the libraries that were compiled.
+    pub candidates: Vec<partial::Candidates>,
     pub measured: Measured,
 }
 
@@ -84,6 +86,7 @@ impl Pipeline<'_> {
             built,
             waiting_libraries: libraries,
             libraries: Vec::new(),
+            candidates: Vec::new(),
             measured: Measured::new(),
         };
 
@@ -104,8 +107,8 @@ impl Pipeline<'_> {
             }
             (None, _) => pipeline.compile_all(&specs)?,
         };
-        pipeline.report_partial_build(&specs, &modules)?;
         pipeline.compile_libraries_beside_prebuilt()?;
+        partial::report(package, &all_specs, &modules, std::mem::take(&mut pipeline.candidates))?;
         let described = described_kernels(&specs, modules.iter().flat_map(|it| &it.interface));
         manifest::publish(package, modules, std::mem::take(&mut pipeline.libraries))?;
         // After the manifest, so that `cargo cuda-embed kernels` can show what is over a budget.

@@ -11,12 +11,8 @@ const NOT_NAMES: [&str; 7] =
 const STATEMENTS: [&str; 7] = ["if", "for", "while", "switch", "catch", "return", "requires"];
 
 pub(super) struct Function {
-    /// The first token after the previous declaration.
-    pub start: usize,
     /// With its braces.
     pub body: Range<usize>,
-    /// It has `__device__` or `__global__`.
-    pub is_for_device: bool,
     /// Its body can give no type and no constant to other declarations.
     pub is_plain: bool,
 }
@@ -33,7 +29,7 @@ pub(super) fn defined_in(tokens: &[Token]) -> Vec<Function> {
             let (body, is_for_device) = (at..after_group(at), is_for_device(head));
             let is_function = is_for_device || (name.is_word() && !name.is_any(&STATEMENTS));
             let is_plain = is_function && !may_be_constant(head);
-            functions.push(Function { start, body: body.clone(), is_for_device, is_plain });
+            functions.push(Function { body: body.clone(), is_plain });
             (start, at) = (body.end, body.end);
         } else {
             at = if matches!(token.text, b"(" | b"[") { after_group(at) } else { at + 1 };

@@ -3,6 +3,7 @@
 //! cicc writes this file on its way. Its format is not documented, so whatever has an unknown shape
 //! is an error here, and the caller then compiles everything.
 
+use super::program::Obstacle;
 use super::tokens::{Token, end_of_group};
 
 /// These take parentheses, and say nothing about what is being declared.
@@ -18,8 +19,6 @@ pub(crate) enum Kind {
     Variable,
     /// Each block has its own copy in any case.
     SharedMemory,
-    /// Assembly outside of any function.
-    Assembly,
 }
 
 pub(super) struct Declaration<'a> {
@@ -35,7 +34,7 @@ pub(super) struct Declaration<'a> {
 
 pub(super) fn declarations<'a>(
     mut tokens: &'a [Token<'a>],
-) -> Result<Vec<Declaration<'a>>, String> {
+) -> Result<Vec<Declaration<'a>>, Obstacle> {
     let (mut all, mut packing) = (Vec::new(), &b""[..]);
     while let [first, rest @ ..] = tokens {
         match first.text {
@@ -53,20 +52,26 @@ pub(super) fn declarations<'a>(
                 let own;
                 (own, tokens) = tokens.split_at(len);
                 // This precedes each member function.
-                if !matches!(own, [_, _, text, _, _] if text.text == b"\".align 2\"") {
-                    let (kind, names) =
-                        identify(&own[..body.unwrap_or(len)]).ok_or_else(|| unknown(own))?;
-                    all.push(Declaration { kind, names, tokens: own, body, packing });
+                if matches!(own, [_, _, text, _, _] if text.text == b"\".align 2\"") {
+                    continue;
                 }
+                if first.is_any(&["__asm__", "__asm", "asm"]) {
+                    let why = "it has assembly outside of any function";
+                    return Err(Obstacle::at(first, why.to_owned()));
+                }
+                let (kind, names) =
+                    identify(&own[..body.unwrap_or(len)]).ok_or_else(|| unknown(own))?;
+                all.push(Declaration { kind, names, tokens: own, body, packing });
             }
         }
     }
     Ok(all)
 }
 
-fn unknown(tokens: &[Token]) -> String {
+fn unknown(tokens: &[Token]) -> Obstacle {
     let start = tokens.iter().take(12).map(|token| String::from_utf8_lossy(token.text));
-    format!("nvcc lowers it to something unknown: `{}`", Vec::from_iter(start).join(" "))
+    let start = Vec::from_iter(start).join(" ");
+    Obstacle::at(&tokens[0], format!("nvcc lowers it to something unknown: `{start}`"))
 }
 
 /// The length of the first declaration, and the start of its body if it defines a function.
@@ -94,9 +99,6 @@ fn identify<'a>(head: &[Token<'a>]) -> Option<(Kind, Vec<&'a [u8]>)> {
     let has = |word: &str| {
         head.iter().take_while(|token| token.text != b"=").any(|token| token.is_any(&[word]))
     };
-    if head[0].is_any(&["__asm__", "__asm", "asm"]) {
-        return Some((Kind::Assembly, Vec::new()));
-    }
     let plain = without_annotations(head)?;
     let mut names = declared_names(&plain)?;
     let kind = match () {
@@ -160,7 +162,7 @@ mod tests {
     fn read(text: &str) -> Result<Vec<(Kind, String)>, String> {
         let tokens = tokens(text.as_bytes());
         let named = |it: &Declaration| (it.kind, String::from_utf8(it.names.join(&b' ')).unwrap());
-        Ok(declarations(&tokens)?.iter().map(named).collect())
+        Ok(declarations(&tokens).map_err(|it| it.why)?.iter().map(named).collect())
     }
 
     #[test]
@@ -189,7 +191,6 @@ mod tests {
             ),
             ("__device__ float (*v)[3] __attribute__((__aligned__(64)));", Kind::Variable, "v"),
             ("extern __shared__ float s[];", Kind::SharedMemory, "s"),
-            ("__asm__(\".global .u32 x;\");", Kind::Assembly, ""),
         ] {
             assert_eq!(read(text), Ok(vec![(kind, names.to_owned())]), "{text}");
         }

@@ -59,6 +59,12 @@ pub(super) struct Marker<'a> {
     flags: &'a [u8],
 }
 
+impl Marker<'_> {
+    pub fn is_system(&self) -> bool {
+        matches!(self.flags, [.., b'3'] | [.., b'3', b' ', b'4'])
+    }
+}
+
 /// Reads GCC's `# 12 "a.h" 1 3`, MSVC's `#line 12 "a.h"` and cicc's `#line 12`.
 pub(super) fn marker(line: &[u8]) -> Option<Marker<'_>> {
     let ([b'#', b' ', rest @ ..] | [b'#', b'l', b'i', b'n', b'e', b' ', rest @ ..]) = line else {
@@ -123,7 +129,7 @@ pub(crate) fn compact(mut raw: &[u8], identify: impl Fn(&str) -> (String, bool))
                 });
                 is_own = !files[file].is_foreign;
             }
-            is_system = matches!(marker.flags, [.., b'3'] | [.., b'3', b' ', b'4']);
+            is_system = marker.is_system();
             files[file].was_entered |= matches!(marker.flags, [b' ', b'1', ..]) || line[1] == b'l';
             // Other markers only skip blank lines.
             let nests = matches!(marker.flags, [b' ', b'1' | b'2', ..]);

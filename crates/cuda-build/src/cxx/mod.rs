@@ -1,10 +1,12 @@
 //! Pure functions of preprocessed C++, and of the C that cicc lowers it to. Nothing here runs a step.
 //!
-//! `markers` reads and rewrites line markers. `program` fingerprints the device code of a source,
-//! from `lowered` and `outline`.
+//! `markers` reads and rewrites line markers. `kernel_bodies` makes the text of a shard. `program`
+//! fingerprints the device code of a source, from `lowered` and `outline`.
 
+mod cost;
 pub(crate) mod declarations;
 mod functions;
+pub(crate) mod kernel_bodies;
 pub(crate) mod literals;
 pub(crate) mod lowered;
 pub(crate) mod markers;

@@ -1,23 +1,28 @@
 //! A declaration's text without the numbers that an edit elsewhere would change.
 
+use super::cost::Unrolling;
+use super::kernel_bodies::ID_COMMENT;
 use super::lowered::{Declaration, Kind};
-use super::program::Names;
+use super::program::{Names, Obstacle};
 use super::tokens::Token;
 
-/// What one `#pragma unroll` adds to a function's cost, in tokens.
-const UNROLL_COST: u64 = 300;
-const MOST_REPEATS: u64 = 4;
+/// These loop over an array, and call the constructor or destructor that they are given.
+const ARRAY_HELPERS: &[u8] = b"__cxa_vec_";
 
 #[derive(Default)]
 pub(super) struct NormalForm {
     pub text: Vec<u8>,
     /// The indices of the names in it, in the order of their first use.
     pub mentions: Vec<usize>,
-    pub calls: Vec<usize>,
+    pub calls: Vec<(usize, u64)>,
     pub cost: u64,
-    pub repeats: u64,
+    /// Its assembly has `%=`, a number that counts through the whole file.
+    pub has_unique_numbers: bool,
+    pub has_scoped_atomics: bool,
+    /// The place of its last `__restrict__`.
+    pub last_restrict: Option<usize>,
     /// Why it ties all kernels to one image, if it does.
-    pub obstacle: Option<String>,
+    pub obstacle: Option<Obstacle>,
 }
 
 /// nvcc calls temporaries `__T7` and unnamed types `__C3`, and counts through the whole file.
@@ -29,13 +34,11 @@ pub(super) fn is_numbered(name: &[u8]) -> bool {
 impl NormalForm {
     pub fn of(declaration: &Declaration, names: &Names) -> Self {
         let tokens = declaration.tokens;
-        let mut form = Self { cost: tokens.len() as u64, repeats: 1, ..Self::default() };
-        if declaration.kind == Kind::Assembly {
-            form.obstacle = Some("it has assembly outside of any function".to_owned());
-        }
+        let (mut form, mut unrolling) = (Self::default(), Unrolling::default());
         let (mut first_line, mut first_temporary, mut strings_name_symbols) = (None, None, false);
         for (at, token) in tokens.iter().enumerate() {
-            let text = token.text;
+            let (text, copies) = (token.text, unrolling.copies(tokens, at));
+            form.cost += copies;
             match text[0] {
                 b'_' if text.starts_with(b"__cuda_local_var_") => {
                     form.push_relative(text, 17, &mut first_line)
@@ -51,21 +54,22 @@ impl NormalForm {
                 b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' | 0x80.. => {
                     strings_name_symbols |=
                         matches!(text, b"__asm" | b"__asm__" | b"asm" | b"__alias__" | b"alias");
+                    if text[0] == b'_' {
+                        form.has_scoped_atomics |= text.starts_with(b"__nv_atomic");
+                        form.last_restrict =
+                            text.starts_with(b"__restrict").then_some(at).or(form.last_restrict);
+                    }
                     form.text.extend_from_slice(text);
                     if let Some(&(name, kind)) = names.get(text) {
-                        form.add_use(declaration, at, name, kind);
+                        form.add_use(declaration, at, (name, kind), copies);
                     }
                 }
+                // The number of a kernel's body changes with the kernels before it.
+                b'"' if text[1..].starts_with(ID_COMMENT.as_bytes()) => {}
                 first => {
                     match first {
                         b';' => strings_name_symbols = false,
                         b'"' if strings_name_symbols => form.add_names_in_string(text, names),
-                        b'#' if text.starts_with(b"#pragma unroll")
-                            && text != b"#pragma unroll 1" =>
-                        {
-                            (form.cost, form.repeats) =
-                                (form.cost + UNROLL_COST, MOST_REPEATS.min(form.repeats + 1));
-                        }
                         _ => {}
                     }
                     form.text.extend_from_slice(text);
@@ -96,7 +100,13 @@ impl NormalForm {
         })
     }
 
-    fn add_use(&mut self, declaration: &Declaration, at: usize, name: usize, kind: Kind) {
+    fn add_use(
+        &mut self,
+        declaration: &Declaration,
+        at: usize,
+        (name, kind): (usize, Kind),
+        copies: u64,
+    ) {
         let tokens = declaration.tokens;
         let is_member = at > 0 && matches!(tokens[at - 1].text, b"." | b"->");
         if is_member {
@@ -106,25 +116,41 @@ impl NormalForm {
         if !matches!(kind, Kind::Function | Kind::Kernel) || declaration.kind == Kind::Type {
             return;
         }
-        if tokens.get(at + 1).is_some_and(|next| next.text == b"(") {
-            self.calls.extend(declaration.body.is_some_and(|body| at > body).then_some(name));
+        if tokens.get(at + 1).is_some_and(|next| next.text == b"(") || is_for_an_array(tokens, at) {
+            let is_in_body = declaration.body.is_some_and(|body| at > body);
+            self.calls.extend(is_in_body.then_some((name, copies)));
         } else if self.obstacle.is_none() && !has_local(tokens, tokens[at].text) {
             // An address is valid only in the image that took it.
             let name = String::from_utf8_lossy(tokens[at].text);
-            self.obstacle = Some(format!(
+            let name = cuda_fatbin::cpp_name(&name).unwrap_or(name.into_owned());
+            let why = format!(
                 "it takes the address of the function `{name}`, or has it in a virtual table"
-            ));
+            );
+            self.obstacle = Some(Obstacle::at(&tokens[at], why));
         }
     }
 
     /// Inline assembly can name a variable or a function.
     fn add_names_in_string(&mut self, string: &[u8], names: &Names) {
         let text = crate::base::text::unescape(string);
+        self.has_unique_numbers |= text.contains("%=");
         let words = text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '$');
         for (name, _) in words.filter_map(|word| names.get(word.as_bytes())) {
             self.mention(*name);
         }
     }
+}
+
+/// Whether the innermost call around the token at `at` is of one of [`ARRAY_HELPERS`].
+fn is_for_an_array(tokens: &[Token], at: usize) -> bool {
+    let mut depth = 0;
+    let callee = (1..at).rev().take_while(|at| tokens[*at].text != b";").find(|&at| {
+        depth += i32::from(tokens[at].text == b")") - i32::from(tokens[at].text == b"(");
+        let is_around = depth < 0;
+        depth = depth.max(0);
+        is_around && tokens[at - 1].is_word()
+    });
+    callee.is_some_and(|open| tokens[open - 1].text.starts_with(ARRAY_HELPERS))
 }
 
 /// Whether a parameter, a variable or a struct here has this name, as in `float *scale`.

@@ -31,10 +31,10 @@ pub(super) type Lines = BTreeMap<(Vec<u8>, u32), Vec<u8>>;
 #[derive(Clone)]
 pub(crate) struct Outline {
     /// Belongs in the fingerprint of every kernel.
-    pub digest: Digest,
-    /// The text of the functions that are marked for the device.
-    pub device_functions: Digest,
-    /// The whole text, for a declaration whose lowered C hides a value.
+    pub own: Digest,
+    /// The headers of the toolkit and the system. No edit to the user's code changes them.
+    pub foreign: Digest,
+    /// The whole text, for a declaration whose code depends on its place in the file.
     pub whole_text: Digest,
     /// Only with line information, which records columns.
     pub lines: Option<Lines>,
@@ -65,16 +65,11 @@ impl Outline {
             number = number.wrapping_add(1);
         }
         let mut key = Key::new("outline");
-        key.add(&foreign);
         let (own, foreign) = (tokens(&own), String::from_utf8_lossy(&foreign));
-        let functions = functions::defined_in(&own);
         if has_untrusted(&own) || ATTRIBUTES_WITH_VALUES.iter().any(|name| uses(&foreign, name)) {
-            key.add(text_of(&without_plain_bodies(&own, &functions)));
+            key.add(text_of(&without_plain_bodies(&own, &functions::defined_in(&own))));
         }
-        let for_device = functions.iter().filter(|function| function.is_for_device);
-        let texts = for_device.map(|function| text_of(&own[function.start..function.body.end]));
-        let device_functions = Key::new("functions").add_all(texts).finish();
-        Self { digest: key.finish(), device_functions, whole_text, lines }
+        Self { own: key.finish(), foreign: blake3::hash(foreign.as_bytes()), whole_text, lines }
     }
 }
 
@@ -165,12 +160,12 @@ mod tests {
     fn notices(text: &str) -> bool {
         let own_files = BTreeSet::from(["a.cu".to_owned()]);
         let digest = |n| {
-            Outline::of(
+            let outline = Outline::of(
                 format!("# 1 \"a.cu\"\n{}", text.replace('@', n)).as_bytes(),
                 &own_files,
                 false,
-            )
-            .digest
+            );
+            (outline.own, outline.foreign)
         };
         digest("1") != digest("2")
     }

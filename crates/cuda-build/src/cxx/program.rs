@@ -1,4 +1,6 @@
-//! A module's device code for one architecture, as a graph of declarations with their digests.
+//! A source's device code for one architecture, as a graph of declarations with their digests.
+//!
+//! This is the first witness of which kernels an edit changed. It reads the lowered C.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::RangeInclusive;
@@ -7,27 +9,45 @@ use super::lowered;
 use super::lowered::{Declaration, Kind};
 use super::normal_form::{NormalForm, is_numbered};
 use super::outline::{Lines, Outline};
-use super::tokens::tokens;
+use super::tokens::{Token, tokens};
 use crate::base::digest::{Digest, Key};
 use crate::base::sorted::map_of;
+use crate::base::text::unescape;
 
 struct Item {
     kind: Kind,
     name: String,
     /// It gives code or data even if nothing mentions it.
     is_definition: bool,
+    /// It is a function's `static` variable that can change, which the host cannot reach.
+    is_private_state: bool,
+    /// It is a type with `__restrict__`, or has that in its body.
+    has_restrict: bool,
     digest: Digest,
     /// The names that it mentions, as indices of [`Program::by_name`].
     mentions: Vec<usize>,
-    /// The functions that it calls, once for each call.
-    calls: Vec<usize>,
+    /// The functions that it calls, each with the copies that unrolling makes of the call.
+    calls: Vec<(usize, u64)>,
     cost: u64,
-    /// How often its calls may be repeated by unrolling.
-    repeats: u64,
+}
+
+/// Why a source's kernels cannot be compiled apart.
+#[derive(Clone, Debug)]
+pub(crate) struct Obstacle {
+    pub why: String,
+    /// Where the line markers place it.
+    pub file: String,
+    pub line: u32,
+}
+
+impl Obstacle {
+    pub(super) fn at(token: &Token, why: String) -> Self {
+        Self { why, file: unescape(token.file), line: token.line }
+    }
 }
 
 pub(crate) struct Program {
-    /// In the order of the files, which is also that of the compiled code.
+    /// In the order of the file, which is also that of the compiled code.
     items: Vec<Item>,
     /// The items that declare each name.
     by_name: Vec<Vec<usize>>,
@@ -35,125 +55,145 @@ pub(crate) struct Program {
     symbols: BTreeMap<String, (Kind, usize)>,
     /// What every fingerprint covers.
     common: Digest,
-    /// Why its kernels cannot go into separate images, if so.
-    pub obstacle: Option<String>,
+    /// The tokens of its lowered C, which predict the parser's time.
+    pub size: u64,
+    /// Its kernels must be optimised in one run, and stay in one image.
+    pub obstacle: Option<Obstacle>,
+    /// It calls a built-in function whose code differs between architectures that are otherwise alike.
+    pub has_scoped_atomics: bool,
 }
 
 impl Program {
-    /// Takes the lowered C of each source. An error says why that cannot be read.
-    pub fn read(sources: &[(Vec<u8>, Outline)]) -> Result<Self, String> {
-        let tokens = Vec::from_iter(sources.iter().map(|(lowered, _)| tokens(lowered)));
-        let declarations = tokens.iter().map(|tokens| lowered::declarations(tokens));
-        let declarations = declarations.collect::<Result<Vec<_>, _>>()?;
+    /// Takes the lowered C. An error says why that cannot be read.
+    pub fn read(lowered: &[u8], outline: &Outline) -> Result<Self, Obstacle> {
+        let tokens = tokens(lowered);
+        let declarations = lowered::declarations(&tokens)?;
         let (names, by_name) = index_names(&declarations);
-        let (mut items, mut symbols, mut obstacle, mut common) =
-            (Vec::new(), BTreeMap::new(), None, Key::new("common"));
-        for ((declarations, names), (_, outline)) in declarations.iter().zip(&names).zip(sources) {
-            let mut other_lines = outline.lines.clone();
-            for declaration in declarations {
-                let form = NormalForm::of(declaration, names);
-                let mut key = Key::new("item");
-                key.add(&form.text).add(declaration.packing);
-                // The lowered C prints every NaN alike, whatever its sign and payload.
-                if declaration.tokens.iter().any(|token| token.text.starts_with(b"__builtin_nan")) {
-                    key.add(outline.whole_text.as_bytes());
-                }
-                if let Some((lines, other_lines)) = outline.lines.as_ref().zip(other_lines.as_mut())
-                {
-                    add_lines(&mut key, declaration, lines, other_lines);
-                }
-                let (kind, own) =
-                    (declaration.kind, declaration.names.first().copied().unwrap_or_default());
-                let name = String::from_utf8_lossy(own).into_owned();
-                let is_defined_kernel = kind == Kind::Kernel && declaration.body.is_some();
-                if is_defined_kernel || (kind == Kind::Variable && !is_numbered(own)) {
-                    symbols.insert(name.clone(), (kind, names[own].0));
-                }
-                obstacle = obstacle.or(form.obstacle);
-                let NormalForm { mentions, calls, cost, repeats, .. } = form;
-                items.push(Item {
-                    kind,
-                    name,
-                    is_definition: declaration.body.is_some()
-                        || !matches!(kind, Kind::Type | Kind::Function),
-                    digest: key.finish(),
-                    mentions,
-                    calls,
-                    cost,
-                    repeats,
-                });
+        let (mut items, mut symbols, mut obstacle) = (Vec::new(), BTreeMap::new(), None);
+        let (mut other_lines, mut has_scoped_atomics) = (outline.lines.clone(), false);
+        for declaration in &declarations {
+            let form = NormalForm::of(declaration, &names);
+            let mut key = Key::new("item");
+            key.add(&form.text).add(declaration.packing);
+            if form.has_unique_numbers {
+                key.add(outline.whole_text.as_bytes());
             }
-            common.add(outline.digest.as_bytes()).add_value(&other_lines);
+            if let Some((lines, other_lines)) = outline.lines.as_ref().zip(other_lines.as_mut()) {
+                add_lines(&mut key, declaration, lines, other_lines);
+            }
+            let (kind, own) =
+                (declaration.kind, declaration.names.first().copied().unwrap_or_default());
+            let name = String::from_utf8_lossy(own).into_owned();
+            let is_defined_kernel = kind == Kind::Kernel && declaration.body.is_some();
+            if is_defined_kernel || (kind == Kind::Variable && !is_numbered(own)) {
+                symbols.insert(name.clone(), (kind, names[own].0));
+            }
+            obstacle = obstacle.or(form.obstacle);
+            has_scoped_atomics |= form.has_scoped_atomics;
+            let has = |word: &str| declaration.tokens.iter().any(|token| token.is_any(&[word]));
+            items.push(Item {
+                kind,
+                is_private_state: kind == Kind::Variable
+                    && name.starts_with("_ZZ")
+                    && (!has("const") || has("*")),
+                has_restrict: form.last_restrict.is_some_and(|at| {
+                    kind == Kind::Type || declaration.body.is_some_and(|body| at > body)
+                }),
+                name,
+                is_definition: declaration.body.is_some()
+                    || !matches!(kind, Kind::Type | Kind::Function),
+                digest: key.finish(),
+                mentions: form.mentions,
+                calls: form.calls,
+                cost: form.cost,
+            });
         }
-        Ok(Self { items, by_name, symbols, common: common.finish(), obstacle })
+        let common =
+            Key::new("common").add(outline.own.as_bytes()).add_value(&other_lines).finish();
+        Ok(Self {
+            items,
+            by_name,
+            symbols,
+            common,
+            size: tokens.len() as u64,
+            obstacle,
+            has_scoped_atomics,
+        })
     }
 
     pub fn symbols(&self, kind: Kind) -> impl Iterator<Item = &String> {
         self.symbols.iter().filter(move |(_, (own, _))| *own == kind).map(|(symbol, _)| symbol)
     }
 
-    pub fn has(&self, symbol: &str) -> bool {
-        self.symbols.contains_key(symbol)
-    }
-
-    /// The items that `symbols` reach.
-    fn closure<'a>(&self, symbols: impl IntoIterator<Item = &'a String>) -> BTreeSet<usize> {
+    /// The items that `symbols` reach, in order.
+    fn closure<'a>(&self, symbols: impl IntoIterator<Item = &'a String>) -> Vec<usize> {
         self.reached_from(
             symbols.into_iter().filter_map(|symbol| Some(self.symbols.get(symbol)?.1)).collect(),
         )
     }
 
-    /// The items that declare these names, and all that those reach.
-    fn reached_from(&self, mut pending: Vec<usize>) -> BTreeSet<usize> {
+    /// The items that declare these names, and all that those reach, in order.
+    fn reached_from(&self, mut pending: Vec<usize>) -> Vec<usize> {
         let (mut is_seen, mut reached) = (vec![false; self.by_name.len()], BTreeSet::new());
         while let Some(name) = pending.pop() {
             if !std::mem::replace(&mut is_seen[name], true) {
-                reached.extend(&self.by_name[name]);
-                self.by_name[name]
-                    .iter()
-                    .for_each(|item| pending.extend(&self.items[*item].mentions));
+                for item in &self.by_name[name] {
+                    reached.insert(*item);
+                    pending.extend_from_slice(&self.items[*item].mentions);
+                }
             }
         }
-        reached
+        reached.into_iter().collect()
     }
 
-    /// Covers all that shapes the code of an image with these kernels and variables.
+    /// Covers all in the lowered C that shapes the code of these kernels and variables.
     pub fn fingerprint<'a>(&self, symbols: impl IntoIterator<Item = &'a String>) -> Digest {
-        self.digest_of(self.closure(symbols))
+        self.digest_of(&self.closure(symbols))
     }
 
-    /// Covers all that shapes the source's PTX. Host code adds only unused declarations.
+    /// Covers all in the lowered C that shapes the source's PTX. Host code adds only unused declarations.
     pub fn whole_fingerprint(&self) -> Digest {
         let definitions = || (0..self.items.len()).filter(|item| self.items[*item].is_definition);
         let mentioned = definitions().flat_map(|item| &self.items[item].mentions);
-        let mut reached = self.reached_from(mentioned.copied().collect());
+        let mut reached = BTreeSet::from_iter(self.reached_from(mentioned.copied().collect()));
         reached.extend(definitions());
-        self.digest_of(reached)
+        self.digest_of(&Vec::from_iter(reached))
     }
 
-    fn digest_of(&self, reached: BTreeSet<usize>) -> Digest {
-        let reached = Vec::from_iter(reached);
-        let mut bytes = self.common.as_bytes().to_vec();
+    fn digest_of(&self, reached: &[usize]) -> Digest {
+        let (mut bytes, mut places) =
+            (self.common.as_bytes().to_vec(), vec![0u32; self.items.len()]);
+        (0..).zip(reached).for_each(|(place, item)| places[*item] = place);
         for item in reached.iter().map(|item| &self.items[*item]) {
             bytes.extend_from_slice(item.digest.as_bytes());
             // The digest has no numbered names, so this says which items they stand for.
             for name in &item.mentions {
-                let place = reached.partition_point(|item| *item < self.by_name[*name][0]);
-                bytes.extend_from_slice(&(place as u32).to_le_bytes());
+                bytes.extend_from_slice(&places[self.by_name[*name][0]].to_le_bytes());
             }
         }
         blake3::hash(&bytes)
     }
 
-    /// The variables that must be in the image of this kernel or variable.
-    pub fn variables_of(&self, symbol: &String) -> impl Iterator<Item = &String> {
+    /// The variables that a kernel or variable reaches, each with whether it is private state.
+    pub fn variables_of(&self, symbol: &String) -> BTreeMap<String, bool> {
+        if self.symbols(Kind::Variable).next().is_none() {
+            return BTreeMap::new();
+        }
         let reached = self.closure([symbol]).into_iter().map(|item| &self.items[item]);
-        reached
-            .filter(|item| item.kind == Kind::Variable && self.has(&item.name))
-            .map(|item| &item.name)
+        let variables =
+            reached.filter(|it| it.kind == Kind::Variable && self.symbols.contains_key(&it.name));
+        map_of(variables.map(|item| (item.name.clone(), item.is_private_state)))
     }
 
-    /// A guess at the time to optimise each kernel: its size once all calls are inlined.
+    /// Whether the kernel's own body may have a `__restrict__` variable.
+    pub fn has_restricted_locals(&self, kernel: &String) -> bool {
+        let items = self.closure([kernel]).into_iter().map(|item| &self.items[item]);
+        items
+            .filter(|item| item.kind == Kind::Type || item.name == *kernel)
+            .any(|it| it.has_restrict)
+    }
+
+    /// A guess at the time to optimise each kernel: its tokens, once all is inlined and unrolled.
     pub fn costs(&self) -> BTreeMap<&String, u64> {
         let mut known = vec![None; self.by_name.len()];
         map_of(
@@ -169,9 +209,10 @@ impl Program {
             known[name] = Some(0);
             let items = self.by_name[name].iter().map(|item| &self.items[*item]);
             let costs = items.map(|item| {
-                let calls: u64 =
-                    item.calls.iter().map(|callee| self.cost(*callee, known, depth + 1)).sum();
-                item.cost + calls * item.repeats
+                let calls = item.calls.iter();
+                let calls =
+                    calls.map(|(callee, copies)| copies * self.cost(*callee, known, depth + 1));
+                calls.fold(item.cost, u64::saturating_add)
             });
             known[name] = costs.max().map(|cost| cost.min(u32::MAX.into()));
         }
@@ -179,28 +220,20 @@ impl Program {
     }
 }
 
-/// For one source, each name's index and what it names.
+/// Each name's index, and what it names.
 pub(super) type Names<'a> = HashMap<&'a [u8], (usize, Kind)>;
 
-/// The sources of a linked module share their names, but for those that nvcc numbers in each.
-fn index_names<'a>(sources: &[Vec<Declaration<'a>>]) -> (Vec<Names<'a>>, Vec<Vec<usize>>) {
-    let (mut indices, mut by_name) = (HashMap::new(), Vec::<Vec<usize>>::new());
-    let mut names = vec![Names::new(); sources.len()];
-    let all = sources
-        .iter()
-        .enumerate()
-        .flat_map(|(source, all)| all.iter().map(move |one| (source, one)));
-    for (item, (source, declaration)) in all.enumerate() {
+/// The names, and the items that declare each.
+fn index_names<'a>(declarations: &[Declaration<'a>]) -> (Names<'a>, Vec<Vec<usize>>) {
+    let (mut names, mut by_name) = (Names::new(), Vec::<Vec<usize>>::new());
+    for (item, declaration) in declarations.iter().enumerate() {
         for &name in &declaration.names {
-            let index = *indices
-                .entry((name, is_numbered(name).then_some(source)))
-                .or_insert(by_name.len());
-            by_name.resize(by_name.len().max(index + 1), Vec::new());
-            by_name[index].push(item);
-            let known = names[source].entry(name).or_insert((index, declaration.kind));
+            let (index, kind) = names.entry(name).or_insert((by_name.len(), declaration.kind));
+            by_name.resize(by_name.len().max(*index + 1), Vec::new());
+            by_name[*index].push(item);
             // A struct may have the name of a function.
-            if known.1 == Kind::Type {
-                known.1 = declaration.kind;
+            if *kind == Kind::Type {
+                *kind = declaration.kind;
             }
         }
     }
@@ -230,4 +263,4 @@ fn add_lines(key: &mut Key, declaration: &Declaration, lines: &Lines, other_line
 }
 
 #[cfg(test)]
-pub(crate) mod tests;
+mod tests;

@@ -24,60 +24,86 @@ impl Token<'_> {
 }
 
 pub(super) fn tokens(text: &[u8]) -> Vec<Token<'_>> {
-    let mut tokens = Vec::with_capacity(text.len() / 4);
-    let (mut at, len, mut file, mut line) = (0, text.len(), &b""[..], 1u32);
-    while at < len {
-        let start = at;
-        at += 1;
-        match text[start] {
-            b'\n' => {
-                line = line.wrapping_add(1);
-                continue;
-            }
-            ..=b' ' => continue,
-            b'#' => {
-                while at < len && text[at] != b'\n' && text[at] != b'\r' {
-                    at += 1;
-                }
-                if let Some(marker) = marker(&text[start..at]) {
-                    line = marker.line.wrapping_sub(1);
-                    file = if marker.name.is_empty() { file } else { marker.name };
-                    continue;
-                }
-            }
-            b'"' | b'\'' => at = end_of_literal(text, start),
-            b'0'..=b'9' => {
-                while at < len
-                    && matches!(text[at], b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'.' | b'\'')
-                {
-                    at += 1;
-                }
-            }
-            b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' | 0x80.. => {
-                while at < len
-                    && matches!(text[at], b'a'..=b'z' | b'_' | b'0'..=b'9' | b'A'..=b'Z' | b'$' | 0x80..)
-                {
-                    at += 1;
-                }
-                if at < len
-                    && text[at] == b'"'
-                    && matches!(&text[start..at], b"R" | b"LR" | b"uR" | b"UR" | b"u8R")
-                {
-                    at = end_of_raw_string(text, at);
-                }
-            }
-            // `- -x` is not `--x`.
-            b'+' | b'-' | b'&' | b'|' | b'<' | b'>' | b'=' | b'!' | b'^' | b'/' | b'%' => {
-                while at < len && matches!(text[at], b'+' | b'-' | b'&' | b'|' | b'<' | b'>' | b'=')
-                {
-                    at += 1;
-                }
-            }
-            _ => {}
-        }
-        tokens.push(Token { text: &text[start..at], file, line });
+    let mut tokens = Vec::with_capacity(text.len() / 8);
+    for token in Tokens::new(text) {
+        tokens.push(token);
     }
     tokens
+}
+
+pub(super) struct Tokens<'a> {
+    text: &'a [u8],
+    at: usize,
+    file: &'a [u8],
+    line: u32,
+}
+
+impl<'a> Tokens<'a> {
+    pub fn new(text: &'a [u8]) -> Self {
+        Self { text, at: 0, file: b"", line: 1 }
+    }
+}
+
+impl<'a> Iterator for Tokens<'a> {
+    type Item = Token<'a>;
+
+    fn next(&mut self) -> Option<Token<'a>> {
+        let (text, mut at, len) = (self.text, self.at, self.text.len());
+        while at < len {
+            let start = at;
+            at += 1;
+            match text[start] {
+                b'\n' => {
+                    self.line = self.line.wrapping_add(1);
+                    continue;
+                }
+                ..=b' ' => continue,
+                b'#' => {
+                    while at < len && text[at] != b'\n' && text[at] != b'\r' {
+                        at += 1;
+                    }
+                    if let Some(marker) = marker(&text[start..at]) {
+                        self.line = marker.line.wrapping_sub(1);
+                        self.file = if marker.name.is_empty() { self.file } else { marker.name };
+                        continue;
+                    }
+                }
+                b'"' | b'\'' => at = end_of_literal(text, start),
+                b'0'..=b'9' => {
+                    while at < len
+                        && matches!(text[at], b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'.' | b'\'')
+                    {
+                        at += 1;
+                    }
+                }
+                b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' | 0x80.. => {
+                    while at < len
+                        && matches!(text[at], b'a'..=b'z' | b'_' | b'0'..=b'9' | b'A'..=b'Z' | b'$' | 0x80..)
+                    {
+                        at += 1;
+                    }
+                    if at < len
+                        && text[at] == b'"'
+                        && matches!(&text[start..at], b"R" | b"LR" | b"uR" | b"UR" | b"u8R")
+                    {
+                        at = end_of_raw_string(text, at);
+                    }
+                }
+                // `- -x` is not `--x`.
+                b'+' | b'-' | b'&' | b'|' | b'<' | b'>' | b'=' | b'!' | b'^' | b'/' | b'%' => {
+                    while at < len
+                        && matches!(text[at], b'+' | b'-' | b'&' | b'|' | b'<' | b'>' | b'=')
+                    {
+                        at += 1;
+                    }
+                }
+                _ => {}
+            }
+            self.at = at;
+            return Some(Token { text: &text[start..at], file: self.file, line: self.line });
+        }
+        None
+    }
 }
 
 fn end_of_literal(text: &[u8], start: usize) -> usize {

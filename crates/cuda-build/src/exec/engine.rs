@@ -27,6 +27,10 @@ pub(crate) trait Purpose: Clone {
     fn priority(&self) -> u64;
     /// A generous guess at its peak, in bytes.
     fn memory(&self) -> u64;
+    /// Whether it can keep several cores busy.
+    fn uses_threads(&self) -> bool {
+        false
+    }
     /// What to call it in a line of progress.
     fn subject(&self) -> &str;
     /// Whether it should still run after a tool refused `failed`, to make the message better.
@@ -39,12 +43,16 @@ pub(crate) struct Finished<P> {
     pub failure: Option<Failure>,
 }
 
-type Work = Box<dyn FnOnce(&Workspace, &Cancel) + Send>;
+/// It is told how many threads it may use.
+type Work = Box<dyn FnOnce(&Workspace, &Cancel, usize) + Send>;
+
+const MOST_THREADS: usize = 8;
 
 struct Running<P> {
     purpose: P,
     cancel: Arc<Cancel>,
     start: Instant,
+    threads: usize,
 }
 
 enum Event {
@@ -115,8 +123,11 @@ impl<P: Purpose> Engine<P> {
     /// Runs a step or takes it from the cache. The caller passes the result to [`Self::conclude`].
     pub async fn attempt(&self, step: Step, purpose: &P) -> Result<Output, Failure> {
         let key = step.key();
-        let submit =
-            || self.submit(purpose, move |workspace, cancel| workspace.perform(&step, cancel));
+        let submit = || {
+            self.submit(purpose, move |workspace, cancel, threads| {
+                workspace.perform(&step, threads, cancel)
+            })
+        };
         let promise = self.steps.borrow_mut().entry(key).or_insert_with(submit).clone();
         promise.result().await
     }
@@ -127,7 +138,7 @@ impl<P: Purpose> Engine<P> {
         purpose: &P,
         work: impl FnOnce(&Workspace, &Cancel) -> Result<T, Failure> + Send + 'static,
     ) -> Result<T, Failure> {
-        self.submit(purpose, work).result().await
+        self.submit(purpose, |workspace, cancel, _| work(workspace, cancel)).result().await
     }
 
     /// Enters a result in the history. The error only unwinds the caller: the history explains it.
@@ -170,17 +181,17 @@ impl<P: Purpose> Engine<P> {
     fn submit<T: Clone + Send + 'static>(
         &self,
         purpose: &P,
-        work: impl FnOnce(&Workspace, &Cancel) -> Result<T, Failure> + Send + 'static,
+        work: impl FnOnce(&Workspace, &Cancel, usize) -> Result<T, Failure> + Send + 'static,
     ) -> Arc<Promise<T>> {
         let promise = Arc::new(Promise(Mutex::new((None, Vec::new()))));
         let (result, meter) = (promise.clone(), self.timeline.add(purpose.clone()));
-        let work = move |workspace: &Workspace, cancel: &Cancel| {
+        let work = move |workspace: &Workspace, cancel: &Cancel, threads: usize| {
             result.fulfil(match cancel.is_cancelled() {
                 true => Err(Failure::Cancelled),
-                false => {
-                    catch_unwind(AssertUnwindSafe(|| meter.measure(|| work(workspace, cancel))))
-                        .unwrap_or_else(|_| Err(Error::bug("a step panicked").into()))
-                }
+                false => catch_unwind(AssertUnwindSafe(|| {
+                    meter.measure(|| work(workspace, cancel, threads))
+                }))
+                .unwrap_or_else(|_| Err(Error::bug("a step panicked").into())),
             })
         };
         let place = (Reverse(purpose.priority()), self.submitted.replace(self.submitted.get() + 1));
@@ -207,17 +218,18 @@ impl<P: Purpose> Engine<P> {
                 }
                 while let Some((id, purpose, work)) = self.next_task(&mut gate, &running) {
                     let (cancel, ended) = (Arc::new(Cancel::default()), sender.clone());
+                    let threads = self.threads_for(&purpose, &mut gate, &running);
                     running.insert(
                         id,
-                        Running { purpose, cancel: cancel.clone(), start: Instant::now() },
+                        Running { purpose, cancel: cancel.clone(), start: Instant::now(), threads },
                     );
                     let workspace = &*self.workspace;
                     scope.spawn(move || {
-                        work(workspace, &cancel);
+                        work(workspace, &cancel, threads);
                         let _ = ended.send(Event::Ended(id));
                     });
                 }
-                gate.return_spare_tokens(running.len());
+                gate.return_spare_tokens(running.len().max(threads_in_use(&running)));
                 match events.recv_timeout(Duration::from_secs(1)) {
                     Ok(Event::Token(token)) => gate.receive(token),
                     Ok(Event::Ended(id)) => {
@@ -248,7 +260,28 @@ impl<P: Purpose> Engine<P> {
         self.queue.replace(wanted);
         let cancelled = Cancel::default();
         cancelled.cancel();
-        unwanted.into_values().map(|(_, work)| work(&self.workspace, &cancelled)).count() > 0
+        unwanted.into_values().map(|(_, work)| work(&self.workspace, &cancelled, 1)).count() > 0
+    }
+
+    /// Tasks that can use threads share the build's cores evenly, unless others would fill them.
+    /// They count on the cores of running tasks too, which are short beside them.
+    fn threads_for(
+        &self,
+        purpose: &P,
+        gate: &mut Gate,
+        running: &BTreeMap<usize, Running<P>>,
+    ) -> usize {
+        let (queue, jobs) = (self.queue.borrow(), self.limits.jobs);
+        if !purpose.uses_threads() || queue.len() >= jobs {
+            return 1;
+        }
+        let others =
+            running.values().map(|task| &task.purpose).chain(queue.values().map(|it| &it.0));
+        let share = jobs / (1 + others.filter(|other| other.uses_threads()).count());
+        let in_use = threads_in_use(running);
+        gate.hold_up_to(in_use + share.min(MOST_THREADS))
+            .saturating_sub(in_use)
+            .clamp(1, share.clamp(1, MOST_THREADS))
     }
 
     fn next_task(
@@ -264,6 +297,10 @@ impl<P: Purpose> Engine<P> {
             (id, purpose, work)
         })
     }
+}
+
+fn threads_in_use<P: Purpose>(running: &BTreeMap<usize, Running<P>>) -> usize {
+    running.values().filter(|task| task.purpose.uses_threads()).map(|task| task.threads).sum()
 }
 
 #[cfg(test)]

@@ -72,6 +72,18 @@ impl<'a> Gate<'a> {
         false
     }
 
+    /// Takes the tokens that are free now, for up to `cores` in all. Returns how many cores it holds.
+    pub fn hold_up_to(&mut self, cores: usize) -> usize {
+        let cores = cores.min(self.limits.jobs);
+        let Some(client) = self.limits.jobserver else { return cores };
+        while self.tokens.len() + 1 < cores
+            && let Ok(Some(token)) = client.try_acquire()
+        {
+            self.tokens.push(token);
+        }
+        self.tokens.len() + 1
+    }
+
     pub fn receive(&mut self, token: Acquired) {
         self.tokens.push(token);
         self.has_asked = false;

@@ -37,23 +37,24 @@ impl Workspace {
         self.store.put(alias, &Entry::new(step.key().to_string(), Vec::new()));
     }
 
-    pub fn has_alias(&self, alias: &Digest) -> bool {
-        self.store.get(alias).is_some()
-    }
-
     /// The result of the step that `alias` was last given to, if the cache still has it.
     pub fn cached_by_alias(&self, alias: &Digest) -> Result<Option<Output>> {
         let key = self.store.get(alias).and_then(|pointer| pointer.note.parse().ok());
         key.and_then(|key| self.store.get(&key)).map(|entry| self.unpack(entry)).transpose()
     }
 
-    pub(super) fn perform(&self, step: &Step, cancel: &Cancel) -> Result<Output, Failure> {
+    pub(super) fn perform(
+        &self,
+        step: &Step,
+        threads: usize,
+        cancel: &Cancel,
+    ) -> Result<Output, Failure> {
         if let Some(output) = self.cached(step)? {
             super::meter::note_cache_hit();
             return Ok(output);
         }
         let entry = match &step.action {
-            Action::Tool { .. } => self.run_tool(step, cancel)?,
+            Action::Tool { .. } => self.run_tool(step, threads, cancel)?,
             Action::Function { args, function, .. } => {
                 let blobs = step.inputs.iter().filter_map(|input| match input {
                     Input::Blob { blob, .. } => Some(blob.read()),
@@ -76,8 +77,11 @@ impl Workspace {
         Ok(Output { files: files.collect::<Result<_>>()?, log: entry.note })
     }
 
-    fn run_tool(&self, step: &Step, cancel: &Cancel) -> Result<Entry, Failure> {
-        let command = step.command().ok_or_else(|| Error::bug("a function was run as a tool"))?;
+    fn run_tool(&self, step: &Step, threads: usize, cancel: &Cancel) -> Result<Entry, Failure> {
+        // A launcher keys its own cache by the arguments.
+        let threads = if self.wrapper.is_some() { 1 } else { threads };
+        let command =
+            step.command_with(threads).ok_or_else(|| Error::bug("a function was run as a tool"))?;
         let Some(wrapper) = self.wrapper.as_ref().filter(|_| step.may_be_wrapped.0) else {
             return self.run_in_new_dir(step, command, step.inherits_environment, cancel);
         };

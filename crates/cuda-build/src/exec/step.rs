@@ -10,6 +10,9 @@ use crate::base::error::{Error, Result};
 /// Stands in a tool's arguments for the folder that it runs in, whose name differs on every run.
 pub(crate) const STEP_DIR_PLACEHOLDER: &str = "{cuda-embed step folder}";
 
+/// Stands in a tool's arguments for the number of threads that it may use, from 1 to 8.
+pub(crate) const THREADS_PLACEHOLDER: &str = "{cuda-embed threads}";
+
 /// The cache key is the derived hash, so a new field is in the key unless its type opts out.
 #[derive(Clone, Hash)]
 pub(crate) struct Step {
@@ -178,6 +181,13 @@ impl Step {
     /// Lets the user's launcher, such as sccache, run the tool.
     pub fn wrappable(self) -> Self {
         Self { may_be_wrapped: Unkeyed(true), ..self }
+    }
+
+    /// The command for one run, with [`THREADS_PLACEHOLDER`] filled in.
+    pub fn command_with(&self, threads: usize) -> Option<Command> {
+        let mut command = self.command()?;
+        command.replace(THREADS_PLACEHOLDER, &threads.to_string());
+        Some(command)
     }
 
     pub fn key(&self) -> Digest {

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use cuda_fatbin::Arch;
 
 use super::sharing::front_end_groups;
-use super::{ptx, simulated};
+use super::{ptx, simulated, threads};
 use crate::base::error::Result;
 use crate::base::sorted::map_of;
-use crate::exec::{Blob, Failure, Output, Step, try_join_all};
+use crate::exec::{Blob, Failure, Output, try_join_all};
 use crate::product::steps::{assemble_step, front_end_command, front_end_step};
 use crate::product::{Log, Mode, Product, Purpose, Stage};
 use crate::sources::preprocess::{Unit, Units};
@@ -24,7 +24,8 @@ pub(crate) struct FrontEndOutput {
 
 /// One source, compiled for one architecture.
 pub(crate) struct Assembled {
-    pub front_end: FrontEndOutput,
+    pub ptx: Blob,
+    pub stub: Option<Blob>,
     pub cubin: Blob,
     pub purpose: Purpose,
 }
@@ -47,13 +48,13 @@ pub(crate) async fn compile_source<T>(
             front_end(unit, &front_end_purpose(product, unit, source, group.clone())).await?;
         let compile = async |arch: Arch| {
             let purpose = product.purpose(Some(source), vec![arch], Stage::Assemble, unit.weight);
-            let mut front_end = shared.clone();
+            let FrontEndOutput { code: mut ptx, stub } = shared.clone();
             if arch != group[0] {
-                front_end.code = retarget(product, log, &shared.code, arch, &purpose).await?;
+                ptx = retarget(product, log, &shared.code, arch, &purpose).await?;
             }
-            let assembled = attempt_assembly(product, log, mode, &front_end.code, &purpose).await;
+            let assembled = attempt_assembly(product, log, mode, &ptx, &purpose).await;
             let cubin = product.conclude(log, &purpose, assembled)?.first()?;
-            Ok((arch, finish(arch, Assembled { front_end, cubin, purpose }).await?))
+            Ok((arch, finish(arch, Assembled { ptx, stub, cubin, purpose }).await?))
         };
         try_join_all(group.iter().map(|arch| compile(*arch))).await
     };
@@ -139,8 +140,16 @@ pub(crate) async fn attempt_assembly(
     ptx: &Blob,
     purpose: &Purpose,
 ) -> Result<Output, Failure> {
-    let step: Step = assemble_step(product, mode, purpose.archs[0], ptx)?;
-    let output = product.attempt(step, purpose).await?;
+    let is_threaded =
+        purpose.uses_threads && threads::can_be_used(product, mode, purpose.archs[0])?;
+    let flags = if is_threaded { &threads::FLAGS[..] } else { &[] };
+    let mut output = product
+        .attempt(assemble_step(product, mode, purpose.archs[0], ptx, flags)?, purpose)
+        .await?;
+    if is_threaded {
+        let step = threads::forget_count_step(&output.first()?);
+        output.files = product.run(log, step, &purpose.at(Stage::Bookkeeping)).await?.files;
+    }
     // ptxas goes on without an undefined variable, and the kernel would fault.
     if output.log.contains("Unresolved extern variable") {
         return Err(Failure::Refused(output.log));

@@ -14,15 +14,17 @@ pub(super) fn find_launches_step(ptx: &Blob) -> Step {
 
 /// Sets the `.target`. It is not cached, since a copy from the cache would take as long.
 pub(super) fn retarget_step(ptx: &Blob, arch: Arch) -> Step {
-    let retarget = |input: &FunctionInput| -> Result<Vec<Vec<u8>>> {
-        let text = input.text(0);
-        let Some((head, rest)) = text.split_once("\n.target sm_") else {
-            bail!("nvcc's PTX has no `.target` line");
-        };
-        let rest = rest.trim_start_matches(|c: char| c.is_ascii_alphanumeric());
-        Ok(vec![format!("{head}\n.target sm_{}{rest}", input.args[0]).into()])
-    };
+    let retarget =
+        |input: &FunctionInput| Ok(vec![with_target(&input.text(0), &input.args[0])?.into()]);
     Step::function("retarget", retarget, [ptx.clone()], vec![arch.to_string()]).uncached()
+}
+
+pub(super) fn with_target(ptx: &str, arch: &str) -> Result<String> {
+    let Some((head, rest)) = ptx.split_once("\n.target sm_") else {
+        bail!("nvcc's PTX has no `.target` line");
+    };
+    let rest = rest.trim_start_matches(|c: char| c.is_ascii_alphanumeric());
+    Ok(format!("{head}\n.target sm_{arch}{rest}"))
 }
 
 pub(crate) fn without_step_dir_step(ptx: &Blob) -> Step {

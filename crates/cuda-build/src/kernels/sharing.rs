@@ -33,9 +33,7 @@ pub(crate) async fn front_end_groups(
     let mut groups: Vec<(_, Vec<Arch>)> = Vec::new();
     'archs: for &arch in archs {
         let unit = &units[&(source, arch)];
-        let mut command = front_end_command(product, product.recipes.source_mode(), arch)?;
-        command.remove_value("-arch");
-        let input = (unit.shipped().digest, command.args);
+        let input = (unit.shipped().digest, front_end_options(product, arch)?);
         for (_, group) in
             groups.iter_mut().filter(|(known, _)| *known == input && !unit.reflects_on_target)
         {
@@ -47,6 +45,39 @@ pub(crate) async fn front_end_groups(
         groups.push((input, vec![arch]));
     }
     Ok(groups.into_iter().map(|(_, group)| group).collect())
+}
+
+/// cicc's arguments, but for the architecture.
+pub(super) fn front_end_options(product: &Product, arch: Arch) -> Result<Vec<String>> {
+    let mut command = front_end_command(product, product.recipes.source_mode(), arch)?;
+    command.remove_value("-arch");
+    Ok(command.args)
+}
+
+/// Splits the built architectures into classes for which cicc makes the same PTX of a kernel that
+/// has the same fingerprint. Unless the source `has_scoped_atomics`, sm_90 may join the older ones.
+pub(super) async fn optimiser_classes(
+    product: &Product<'_>,
+    log: &Log,
+    units: &Units,
+    source: usize,
+    has_scoped_atomics: bool,
+) -> Result<Vec<Vec<Arch>>> {
+    let (mut classes, version) = (Vec::<Vec<Arch>>::new(), &product.session.toolkit.version);
+    'archs: for arch in product.targets.built_archs() {
+        let like =
+            if has_scoped_atomics { arch } else { front_ends::optimised_like(version, arch) };
+        for class in classes.iter_mut().filter(|_| !units[&(source, arch)].reflects_on_target) {
+            if front_end_options(product, class[0])? == front_end_options(product, arch)?
+                && are_alike(product, log, [class[0], like]).await?
+            {
+                class.push(arch);
+                continue 'archs;
+            }
+        }
+        classes.push(vec![arch]);
+    }
+    Ok(classes)
 }
 
 async fn are_alike(product: &Product<'_>, log: &Log, archs: [Arch; 2]) -> Result<bool> {

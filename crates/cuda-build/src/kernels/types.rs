@@ -4,6 +4,7 @@ use cuda_embed_manifest::{Interface, json};
 
 use super::layouts::check_layouts;
 use super::ptx;
+use super::shards::types_and_plan_step;
 use crate::base::error::{Error, Result};
 use crate::base::sorted::set_of;
 use crate::describe::{self, Description, Part, Subject};
@@ -48,9 +49,17 @@ pub(crate) async fn describe_units(
 async fn describe_unit(product: &Product<'_>, log: &Log, unit: &Unit) -> Result<Option<Interface>> {
     let purpose = product.purpose(Some(unit.source), vec![unit.arch], Stage::Types, unit.weight);
     let purpose = Purpose { lines: Some(unit.lines.clone()), ..purpose };
-    let command = front_end_command(product, Mode::Types, unit.arch)?;
-    let step = front_end_step(product, command, unit.source, &unit.described)?;
-    let debug_ptx = match product.attempt(step, &purpose).await {
+    let mut attempt = Err(Failure::Refused(String::new()));
+    if let Some(step) = types_and_plan_step(product, unit)? {
+        attempt = product.attempt(step, &purpose).await;
+    }
+    if let Err(Failure::Refused(_)) = attempt {
+        let command = front_end_command(product, Mode::Types, unit.arch)?;
+        attempt = product
+            .attempt(front_end_step(product, command, unit.source, &unit.described)?, &purpose)
+            .await;
+    }
+    let debug_ptx = match attempt {
         Err(Failure::Refused(said)) if !product.targets.must_compile(unit.arch) => {
             warn_undescribable(product, log, &purpose, &said);
             return Ok(None);

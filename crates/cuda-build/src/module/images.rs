@@ -6,10 +6,10 @@ use cuda_embed_manifest::Marks;
 use cuda_fatbin::{Arch, Target};
 
 use crate::base::error::{Result, bail};
-use crate::exec::Blob;
+use crate::exec::{Blob, try_join_all};
 use crate::kernels::compile::{Assembled, compile_source, launches_kernels, run_front_end};
 use crate::kernels::ship::{Image, Shipment, ship};
-use crate::product::{Log, Product, Purpose};
+use crate::product::{Log, Mode, Product, Purpose};
 use crate::sources::preprocess::{Unit, Units};
 
 /// The finished parts of a module.
@@ -52,14 +52,8 @@ pub(super) async fn unlinked_images(
     let front_end = async |unit: &Unit, purpose: &Purpose| {
         run_front_end(product, log, mode, unit, purpose).await
     };
-    let finish = async |arch: Arch, Assembled { front_end, cubin, purpose }: Assembled| {
-        let launches_kernels = launches_kernels(product, log, &front_end.code, &purpose).await?;
-        let mut images = Images { launches_kernels, ..Images::default() };
-        let image = Image { mode, target: Target::sm(arch), contents: cubin };
-        add_image(product, log, &mut images, image, None, &purpose).await?;
-        let image = Image { mode, target: Target::compute(arch), contents: front_end.code };
-        add_image(product, log, &mut images, image, None, &purpose).await?;
-        Ok(images)
+    let finish = async |_: Arch, assembled: Assembled| {
+        finished_images(product, log, assembled, (None, product.marks())).await
     };
     let archs = product.targets.built_archs();
     Ok(Images::joined(
@@ -67,27 +61,45 @@ pub(super) async fn unlinked_images(
     ))
 }
 
+/// The number of the part that an image belongs to, if the module has several, and its marks.
+pub(super) type Label = (Option<usize>, Marks);
+
+/// The cubin and the PTX of code that needs no link.
+pub(super) async fn finished_images(
+    product: &Product<'_>,
+    log: &Log,
+    Assembled { ptx, cubin, purpose, .. }: Assembled,
+    label: Label,
+) -> Result<Images> {
+    let (mode, arch) = (product.recipes.source_mode(), purpose.archs[0]);
+    // Only relocatable code can launch kernels.
+    let launches_kernels =
+        mode == Mode::Relocatable && launches_kernels(product, log, &ptx, &purpose).await?;
+    let pack = async |(target, contents)| {
+        let mut images = Images { launches_kernels, ..Images::default() };
+        add_image(product, log, &mut images, Image { mode, target, contents }, label, &purpose)
+            .await?;
+        Ok(images)
+    };
+    let images = [(Target::sm(arch), cubin), (Target::compute(arch), ptx)];
+    Ok(Images::joined(try_join_all(images.map(pack)).await?))
+}
+
 /// Packs `image`, if the module ships its target. Each image is packed alone, so that it is
-/// compressed only once. `shard` is the number of the shard that it belongs to.
+/// compressed only once.
 pub(super) async fn add_image(
     product: &Product<'_>,
     log: &Log,
     images: &mut Images,
     image: Image,
-    shard: Option<usize>,
+    (part, marks): Label,
     purpose: &Purpose,
 ) -> Result<()> {
-    let (target, stem, selection) =
-        (image.target, product.spec.file_stem(), &product.spec.selection);
+    let (target, stem) = (image.target, product.spec.file_stem());
     if !product.targets.shipped.contains(&target) {
         return Ok(());
     }
-    let name = &shard.map_or(stem.clone(), |index| format!("{stem}.{index}"));
-    let marks = Marks {
-        shard: shard.is_some() && selection.incremental,
-        partial: shard.is_some() && selection.chosen.is_some(),
-        ..product.marks()
-    };
+    let name = &part.map_or(stem.clone(), |index| format!("{stem}.{index}"));
     let shipment = Shipment { mode: image.mode, images: &[image], name, marks };
     images.packed.insert(target, ship(product, log, shipment, purpose).await?.1);
     Ok(())

@@ -64,8 +64,8 @@ async fn linked_cubins(
     let front_end = async |unit: &Unit, purpose: &Purpose| {
         run_front_end(product, log, Mode::Relocatable, unit, purpose).await
     };
-    let finish = async |_: Arch, Assembled { front_end, cubin, purpose }: Assembled| {
-        Ok((cubin, launches_kernels(product, log, &front_end.code, &purpose).await?))
+    let finish = async |_: Arch, Assembled { ptx, cubin, purpose, .. }: Assembled| {
+        Ok((cubin, launches_kernels(product, log, &ptx, &purpose).await?))
     };
     let sources = 0..product.spec.sources.len();
     let sources = sources
@@ -80,7 +80,7 @@ async fn linked_cubins(
         let linked = product.run(log, step, &purpose).await?.first()?;
         let linked = with_ptx_if_simulated(product, log, linked, &cubins, &purpose).await?;
         let image = Image { mode: Mode::Whole, target: Target::sm(arch), contents: linked };
-        add_image(product, log, &mut images, image, None, &purpose).await?;
+        add_image(product, log, &mut images, image, (None, product.marks()), &purpose).await?;
         Ok(images)
     };
     Ok(Images::joined(try_join_all(archs.iter().map(|arch| link(*arch))).await?))
@@ -136,10 +136,10 @@ async fn merged_images(
         result => product.conclude(log, &purpose, result)?.first()?,
     };
     let image = Image { mode: Mode::Whole, target: Target::compute(arch), contents: ptx };
-    add_image(product, log, &mut images, image, None, &purpose).await?;
+    add_image(product, log, &mut images, image, (None, product.marks()), &purpose).await?;
     if product.spec.lto {
         let image = Image { mode: Mode::Whole, target: Target::sm(arch), contents: cubin };
-        add_image(product, log, &mut images, image, None, &purpose).await?;
+        add_image(product, log, &mut images, image, (None, product.marks()), &purpose).await?;
     }
     Ok(images)
 }

@@ -3,7 +3,7 @@
 mod images;
 mod interface;
 mod linked;
-pub(crate) mod shards;
+mod shards;
 
 use std::collections::BTreeSet;
 
@@ -13,14 +13,14 @@ use cuda_fatbin::{Image, Target};
 use self::images::{Images, unlinked_images};
 use self::interface::describe_module;
 use self::linked::linked_images;
-use self::shards::choosing::restrict;
-use self::shards::layout::lay_out;
-use self::shards::sharded_images;
+use self::shards::{places, planned_images};
 use crate::base::error::{Error, Result, bail, list};
 use crate::base::sorted::set_of;
 use crate::exec::{join, try_join};
+use crate::kernels::choosing::restrict;
 use crate::kernels::constants::{agreed_answers, ask_questions};
 use crate::kernels::listings::keep_listings;
+use crate::kernels::placement::Placement;
 use crate::product::{Log, Product};
 use crate::sources::freshness::record::Recordable;
 use crate::sources::preprocess::{Units, preprocess_all};
@@ -52,24 +52,28 @@ impl Recordable for CompiledModule {
 pub(crate) async fn compile_module(module: &Product<'_>, log: &Log) -> Result<CompiledModule> {
     let units = preprocess_all(module, log, &module.targets.all_archs()).await?;
     let images = async {
-        Ok::<_, Error>(match sharded_images(module, log, &units).await? {
-            Some((images, layout)) => (images, Some(layout)),
-            None if module.spec.linked => (linked_images(module, log, &units).await?, None),
-            None => (unlinked_images(module, log, &units).await?, None),
-        })
+        let whole = match planned_images(module, log, &units).await? {
+            Some(parts) => return Ok((parts, true)),
+            None if module.spec.linked => linked_images(module, log, &units).await?,
+            None => unlinked_images(module, log, &units).await?,
+        };
+        Ok::<_, Error>((vec![(BTreeSet::new(), whole)], false))
     };
     let descriptions = try_join(describe_module(module, log, &units), ask_questions(module, log));
     let (images, (descriptions, listings)) =
         join(images, join(descriptions, keep_listings(module, log, &units))).await;
-    let ((images, layout), (mut interface, replies), ()) = (images?, descriptions?, listings?);
+    let ((parts, is_planned), (mut interface, replies), ()) = (images?, descriptions?, listings?);
     (interface.constants, interface.exports) =
         agreed_answers(module, &replies, &mut interface.records)?;
-    restrict(module, &mut interface)?;
-    report_what_is_left_out(module, log, &units, &images)?;
-    Ok(match layout {
-        Some(layout) => lay_out(module, layout, interface),
-        None => CompiledModule { fatbin: images.fatbin()?, places: None, interface },
-    })
+    restrict(&module.spec, &mut interface.kernels)?;
+    let mut fatbins = Vec::new();
+    for (symbols, images) in parts {
+        report_what_is_left_out(module, log, &units, &images)?;
+        fatbins.push((symbols, images.fatbin()?));
+    }
+    let placement = Placement::of(fatbins)?;
+    let places = places(module, &placement, &interface).filter(|_| is_planned);
+    Ok(CompiledModule { fatbin: placement.fatbins, places, interface })
 }
 
 fn report_what_is_left_out(

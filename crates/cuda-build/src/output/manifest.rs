@@ -45,9 +45,10 @@ pub(crate) fn check_names(specs: &[Spec]) -> Result<()> {
     Ok(())
 }
 
-/// Writes a fatbin under a name that changes with its bytes, and so changes the manifest.
+/// Writes a fatbin under a name that stays, so that the macros write the same Rust after an edit.
+/// rustc notices its new bytes.
 pub(crate) fn fatbin(package: &Package, spec: &Spec, bytes: &[u8]) -> Result<Code> {
-    let file = format!("{}-{}.fatbin", spec.file_stem(), &blake3::hash(bytes).to_hex()[..16]);
+    let file = format!("{}.fatbin", spec.file_stem());
     let path: PathBuf = package.work_dir().join(&file);
     fs::write(&path, bytes).cannot("write", &path)?;
     Ok(Code::Fatbin { file, len: bytes.len() as u64 })
@@ -95,12 +96,18 @@ pub(crate) fn publish(
     Ok(())
 }
 
-/// The macros write this into their output, so an incremental module's line numbers are not in it:
-/// an edit to a body would move them, and they show only in error messages.
+/// The macros write this into their output, so it leaves out what an edit to a body changes: the
+/// size of the code, and line numbers, which show only in error messages.
 fn id_of(mut manifest: Manifest) -> String {
-    let sharded = manifest.modules.iter_mut().filter(|it| matches!(it.code, Code::Shards { .. }));
-    let interfaces = sharded.flat_map(|module| &mut module.interface);
-    interfaces.flat_map(Interface::locations_mut).for_each(|location| location.line = 0);
+    for Module { code, interface, .. } in &mut manifest.modules {
+        if let Code::Fatbin { len, .. } = code {
+            *len = 0;
+        }
+        interface
+            .iter_mut()
+            .flat_map(Interface::locations_mut)
+            .for_each(|location| location.line = 0);
+    }
     Key::new("manifest").add(json::compact(&manifest)).hex()
 }
 

@@ -1,11 +1,12 @@
 //! The record of a build's steps, for `cargo cuda-embed timings`.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::rc::Rc;
 use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
-use cuda_embed_manifest::{StepTiming, TIMINGS_FILE, Timings, json};
+use cuda_embed_manifest::{SourceNote, StepTiming, TIMINGS_FILE, Timings, json};
 use cuda_fatbin::Arch;
 
 use super::causes::Causes;
@@ -20,6 +21,7 @@ use crate::spec::Spec;
 static START: LazyLock<Instant> = LazyLock::new(Instant::now);
 /// The steps of all its calls.
 static STEPS: Mutex<Vec<StepTiming>> = Mutex::new(Vec::new());
+static NOTES: Mutex<BTreeSet<SourceNote>> = Mutex::new(BTreeSet::new());
 
 /// Starts the clock, and replaces the last build's record.
 pub(crate) fn begin(package: &Package) {
@@ -38,6 +40,11 @@ pub(crate) fn add_steps<'a>(
             steps.push(whole(&product.spec, &format!("whole {}", product.spec.noun())));
             continue;
         }
+        lock(&NOTES).extend(log.notes.take().into_iter().map(|(source, text)| SourceNote {
+            product: product.spec.name.clone(),
+            file: product.spec.sources[source].label.clone(),
+            text,
+        }));
         let causes = Causes::of(product, log);
         let own = timeline.iter().filter(|(purpose, _)| Rc::ptr_eq(&purpose.spec, &product.spec));
         steps.extend(own.map(|(purpose, measured)| step(purpose, measured, &causes)));
@@ -78,7 +85,11 @@ fn write(package: &Package, more: Vec<StepTiming>) {
     let mut steps = lock(&STEPS);
     steps.extend(more);
     sort_by(&mut steps, |a, b| a.start_ms.cmp(&b.start_ms));
-    let timings = Timings { wall_ms: millis(START.elapsed()), steps: steps.clone() };
+    let timings = Timings {
+        wall_ms: millis(START.elapsed()),
+        steps: steps.clone(),
+        notes: lock(&NOTES).iter().cloned().collect(),
+    };
     // A build is no worse for want of this file, and `timings` says so if it is missing.
     let _ = fs::write(package.work_dir().join(TIMINGS_FILE), json::compact(&timings));
 }

@@ -18,6 +18,8 @@ pub(crate) struct Log {
     entries: RefCell<Entries>,
     /// Why the cache did not serve the product whole, or `None` if it did.
     pub miss: Rc<RefCell<Option<Miss>>>,
+    /// How each source was compiled, for `timings`. No record keeps these.
+    pub notes: Rc<RefCell<Vec<(usize, String)>>>,
 }
 
 #[derive(Default)]
@@ -38,7 +40,7 @@ pub(crate) struct Summary {
 impl Log {
     /// An empty log for one source of this log's product.
     pub fn for_source(&self) -> Self {
-        Self { entries: RefCell::default(), miss: self.miss.clone() }
+        Self { entries: RefCell::default(), miss: self.miss.clone(), notes: self.notes.clone() }
     }
 
     /// Adds what the compile of one source read and said.
@@ -77,6 +79,10 @@ impl Log {
     /// Adds a warning of our own, which follows those of the tools.
     pub fn warn(&self, message: String) {
         self.entries.borrow_mut().messages.push((Stage::Bookkeeping, None, None, vec![message]));
+    }
+
+    pub fn note(&self, source: usize, note: String) {
+        self.notes.borrow_mut().push((source, note));
     }
 
     /// Keeps the product out of the cache, since it read something that no record can check.

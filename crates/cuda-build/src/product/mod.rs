@@ -42,6 +42,9 @@ use crate::exec::{Cancel, Command, Failure, Output, Step, TrackedFile, Workspace
 use crate::spec::{SourceKind, Spec};
 use crate::toolkit::{HostCompiler, NvccCommand, Tool};
 
+pub(crate) const WHY_LINKED: &str = "its device code is linked or relocatable";
+pub(crate) const WHY_WHOLE_FILES: &str = "`whole_files` is set";
+
 pub(crate) struct Product<'a> {
     pub session: &'a Session,
     pub spec: Rc<Spec>,
@@ -93,8 +96,7 @@ impl<'a> Product<'a> {
         let mut plans = Vec::from_iter(
             targets.all_archs().into_iter().map(|arch| (recipes.source_mode(), arch)),
         );
-        let runs_nvlink = spec.linked || spec.selection.uses_lto();
-        plans.extend(runs_nvlink.then_some((Mode::Link, targets.any())));
+        plans.extend(spec.linked.then_some((Mode::Link, targets.any())));
         // What a wrapper script adds to nvcc's arguments shows only in these commands.
         for (mode, arch) in plans {
             for (tool, command) in recipes.plan(mode, arch)?.commands() {
@@ -130,7 +132,15 @@ impl<'a> Product<'a> {
         stage: Stage,
         weight: u64,
     ) -> Purpose {
-        Purpose { spec: self.spec.clone(), source, archs, stage, weight, lines: None }
+        Purpose {
+            spec: self.spec.clone(),
+            source,
+            archs,
+            stage,
+            weight,
+            lines: None,
+            uses_threads: false,
+        }
     }
 
     pub fn track(&self, path: &Path) -> TrackedFile {
@@ -151,7 +161,7 @@ impl<'a> Product<'a> {
 
     /// Runs a step whose failure the caller may allow. Any other result goes to [`Self::conclude`].
     pub async fn attempt(&self, step: Step, purpose: &Purpose) -> Result<Output, Failure> {
-        if let Some(command) = self.session.keep.as_ref().and_then(|_| step.command()) {
+        if let Some(command) = self.session.keep.as_ref().and_then(|_| step.command_with(1)) {
             keep::keep_command(self, &command)?;
         }
         self.session.engine.attempt(step, purpose).await
@@ -194,6 +204,24 @@ impl<'a> Product<'a> {
     pub fn marks(&self) -> Marks {
         let draft = self.session.draft && self.session.toolkit.has_option("--Ofast-compile");
         Marks { draft, relocatable: self.spec.relocatable, ..Marks::default() }
+    }
+
+    /// Why its sources get no planning pass, and so no shards and no fingerprints, if a setting says so.
+    pub fn reason_not_to_plan(&self) -> Result<Option<&'static str>> {
+        let (spec, mode) = (&*self.spec, self.recipes.source_mode());
+        let front_end = self.recipes.command(mode, self.targets.any(), Tool::Cicc)?;
+        Ok(match () {
+            _ if spec.selection.whole_files && !spec.selection.is_restricted() => {
+                Some(WHY_WHOLE_FILES)
+            }
+            // A linked library's plan still spares it the optimiser after an edit to its host code.
+            _ if spec.lto || (spec.is_separately_compiled() && spec.library.is_none()) => {
+                Some(WHY_LINKED)
+            }
+            _ if front_end.has("-g") => Some("it has `device_debug`"),
+            _ if front_end.has("--c++03") || front_end.has("--c++11") => Some("shards need C++14"),
+            _ => None,
+        })
     }
 
     pub fn has_device_code(&self, source: usize) -> bool {

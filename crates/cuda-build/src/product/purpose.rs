@@ -18,12 +18,16 @@ const HEADERS_WEIGHT: u64 = 12_000;
 pub(crate) enum Stage {
     Preprocess,
     FrontEnd,
+    /// The front end, on some of a source's kernels.
+    Shard,
     Assemble,
     /// A library's host code: its preprocessing, cudafe++ and the host compiler.
     Host,
     Link,
     Pack,
     Types,
+    /// A planning pass that is not also a types pass.
+    Plan,
     Listing,
     /// Quick work in this process.
     Bookkeeping,
@@ -35,11 +39,13 @@ impl Stage {
         match self {
             Self::Preprocess => "preprocess",
             Self::FrontEnd => "front end",
+            Self::Shard => "shard",
             Self::Assemble => "ptxas",
             Self::Host => "host code",
             Self::Link => "link",
             Self::Pack => "pack",
             Self::Types => "types",
+            Self::Plan => "plan",
             Self::Listing => "listing",
             Self::Bookkeeping => "bookkeeping",
         }
@@ -58,11 +64,13 @@ pub(crate) struct Purpose {
     pub weight: u64,
     /// Leads back to the sources, if the tool was given compact text.
     pub lines: Option<Arc<LineMap>>,
+    /// The tool can keep several cores busy.
+    pub uses_threads: bool,
 }
 
 impl Purpose {
     pub fn at(&self, stage: Stage) -> Self {
-        Self { stage, ..self.clone() }
+        Self { stage, uses_threads: false, ..self.clone() }
     }
 
     pub fn is_for_same_source(&self, other: &Self) -> bool {
@@ -76,9 +84,11 @@ impl exec::Purpose for Purpose {
             // These are quick, and the long steps that wait for them must be known early.
             Stage::Preprocess | Stage::Bookkeeping | Stage::Pack => u64::MAX,
             // The front end takes about eight parts, and ptxas after it three.
-            Stage::FrontEnd | Stage::Listing => 11 * (self.weight + HEADERS_WEIGHT),
+            Stage::FrontEnd | Stage::Shard | Stage::Listing => 11 * (self.weight + HEADERS_WEIGHT),
             Stage::Assemble | Stage::Link => 3 * self.weight,
-            Stage::Types | Stage::Host => self.weight + 8 * HEADERS_WEIGHT,
+            // The shards wait for these.
+            Stage::Types | Stage::Plan => 12 * (self.weight + HEADERS_WEIGHT),
+            Stage::Host => self.weight + 8 * HEADERS_WEIGHT,
         }
     }
 
@@ -90,13 +100,18 @@ impl exec::Purpose for Purpose {
         }
     }
 
+    fn uses_threads(&self) -> bool {
+        self.uses_threads
+    }
+
     fn subject(&self) -> &str {
         self.source.map_or(&self.spec.name, |source| &self.spec.sources[source].label)
     }
 
     /// The failed source's other targets go on up to the same stage, to show which of them fail.
     fn helps_to_explain(&self, failed: &Self) -> bool {
-        let is_on_the_way = self.stage <= failed.stage || self.stage == Stage::Bookkeeping;
+        let is_on_the_way =
+            self.stage <= failed.stage || matches!(self.stage, Stage::Bookkeeping | Stage::Plan);
         failed.source.is_some() && self.is_for_same_source(failed) && is_on_the_way
     }
 }

@@ -53,8 +53,8 @@ pub(crate) fn front_end_step_with_id(
 ) -> Result<Step> {
     use_own_module_id(&mut command);
     let (input, output) = (command.preprocessed_input()?, output_of(&command)?);
-    // sccache does not know these options.
-    let is_wrappable = !command.has("-lto") && !command.has("--device-syntax-only");
+    // sccache does not know this option.
+    let is_wrappable = !command.has("-lto");
     let libdevice = command.libdevice();
     let step = product.tool_step(command).input(input, text).output(output);
     let step = step.text_input(MODULE_ID_FILE, module_id);
@@ -74,8 +74,15 @@ fn front_end_output(product: &Product, mode: Mode, arch: Arch) -> Result<String>
     output_of(&product.recipes.command(mode, arch, Tool::Cicc)?)
 }
 
-pub(crate) fn assemble_step(product: &Product, mode: Mode, arch: Arch, ptx: &Blob) -> Result<Step> {
-    let command = product.recipes.command(mode, arch, Tool::Ptxas)?;
+pub(crate) fn assemble_step(
+    product: &Product,
+    mode: Mode,
+    arch: Arch,
+    ptx: &Blob,
+    flags: &[&str],
+) -> Result<Step> {
+    let mut command = product.recipes.command(mode, arch, Tool::Ptxas)?;
+    command.args.splice(0..0, flags.iter().map(|flag| flag.to_string()));
     let (input, output) = (front_end_output(product, mode, arch)?, output_of(&command)?);
     Ok(product.tool_step(command).input(input, ptx).output(output).wrappable())
 }

@@ -55,6 +55,14 @@ impl<'a> Request<'a> {
         }
     }
 
+    pub fn only(self) -> Option<&'a Vec<String>> {
+        match self {
+            Self::Module(Module { only, .. }) | Self::Library(Library { only, .. }) => {
+                only.as_ref()
+            }
+        }
+    }
+
     pub fn options(self) -> &'a Options {
         match self {
             Self::Module(Module { options, .. }) | Self::Library(Library { options, .. }) => {

@@ -1,4 +1,4 @@
-//! Which kernels of a module are compiled, and whether one by one.
+//! Which kernels of a product are compiled, and whether one by one.
 
 use cuda_embed_manifest::Kernel;
 use cuda_embed_names::KernelPattern;
@@ -12,33 +12,32 @@ pub(crate) const ONLY_VARIABLE: &str = "CUDA_EMBED_ONLY";
 
 #[derive(Clone, Debug, Default, Hash)]
 pub(crate) struct Selection {
-    /// `Module::only`. Other kernels do not exist for Rust.
+    /// `.only`. Other kernels of a module do not exist for Rust.
     pub only: Option<Vec<String>>,
-    /// The variable's patterns for this module. Other kernels are checked, but have no code.
+    /// The variable's patterns for this product. Other kernels are checked, but have no code.
     pub chosen: Option<Vec<String>>,
     pub incremental: bool,
+    /// Each source is optimised in one run, and no fingerprint is trusted.
+    pub whole_files: bool,
 }
 
 impl Selection {
     pub fn is_restricted(&self) -> bool {
         self.only.is_some() || self.chosen.is_some()
     }
-
-    pub fn uses_lto(&self) -> bool {
-        self.incremental || self.is_restricted()
-    }
 }
 
-/// Gives the modules what `CUDA_EMBED_ONLY` and `CUDA_EMBED_INCREMENTAL` ask for.
+/// Gives the products what `CUDA_EMBED_ONLY`, `CUDA_EMBED_INCREMENTAL` and `CUDA_EMBED_WHOLE_FILES` ask for.
 pub(super) fn apply_variables(specs: &mut [Spec], package: &Package) -> Result<()> {
     let incremental = env::switch("CUDA_EMBED_INCREMENTAL")?;
-    let modules = specs.iter().filter(|spec| spec.library.is_none());
-    let choices = Choice::from_env(package, &Vec::from_iter(modules.map(|spec| &*spec.name)));
-    for Spec { name, selection, .. } in specs.iter_mut().filter(|spec| spec.library.is_none()) {
+    let whole_files = env::switch("CUDA_EMBED_WHOLE_FILES")?;
+    let choices = Choice::from_env(package, &Vec::from_iter(specs.iter().map(|spec| &*spec.name)));
+    for Spec { name, selection, .. } in specs {
         let own = choices.iter().filter(|choice| choice.is_for(name));
         let own = own.map(|choice| choice.pattern.clone());
         selection.chosen = (!choices.is_empty()).then(|| own.collect());
-        selection.incremental |= incremental;
+        selection.whole_files |= whole_files;
+        selection.incremental = (selection.incremental || incremental) && !selection.whole_files;
     }
     Ok(())
 }
@@ -53,11 +52,6 @@ impl Patterns {
 
     pub fn matches(&self, kernel: &Kernel) -> bool {
         self.any(|pattern| kernel.matches(pattern))
-    }
-
-    /// A quick guess from the preprocessed source.
-    pub fn may_match_in(&self, text: &str) -> bool {
-        self.any(|pattern| pattern.may_match(text))
     }
 
     fn any(&self, test: impl Fn(&KernelPattern) -> bool) -> bool {

@@ -15,6 +15,14 @@ fn groups(nvcc_version: &str) -> Option<&'static [&'static [u32]]> {
     })
 }
 
+/// These releases optimise a kernel for sm_90 as they do for sm_89, as `cargo xtask same-code` shows.
+/// Only atomics with the scope of a cluster differ.
+pub(crate) fn optimised_like(nvcc_version: &str, arch: Arch) -> Arch {
+    let is_measured = ["12.9.", "13.0.", "13.5."].iter().any(|it| nvcc_version.starts_with(it));
+    let is_plain_90 = arch.number() == 90 && arch.variant() == Variant::Plain;
+    "89".parse().ok().filter(|_| is_measured && is_plain_90).unwrap_or(arch)
+}
+
 /// Architectures of one generation have the same instructions. Blackwell spans three major numbers.
 fn generation(arch: Arch) -> u32 {
     match arch.number() / 10 {

@@ -27,6 +27,8 @@ macro_rules! option {
             "lto" => to.lto(on),
             "line_info" => to.line_info(on),
             "device_debug" => to.device_debug(on),
+            "incremental" => to.incremental(on),
+            "whole_files" => to.whole_files(on),
             "budget" => to.budget(budget(value)),
             "host_compiler" => to.host_compiler(value),
             "compression" => to.compression(match value {
@@ -46,6 +48,7 @@ fn library_call(library: Library, call: &str, value: &str) -> Library {
         "glob" => library.glob(value),
         "host_flag" => library.host_flag(value),
         "link" => library.link(value),
+        "only" => library.only([value]),
         "shared_cudart" => library.cudart(Cudart::Shared),
         _ => option!(library, call, value),
     }
@@ -97,8 +100,6 @@ fn main() {
             ("file", Some(open)) => module = Some(open.file(value)),
             ("glob", Some(open)) => module = Some(open.glob(value)),
             ("inline", Some(open)) => module = Some(open.inline(value)),
-            ("incremental", Some(open)) => module = Some(open.incremental(true)),
-            ("incremental", None) => build = build.incremental(true),
             ("only", Some(open)) => module = Some(open.only([value])),
             ("instantiate", Some(open)) => module = Some(open.instantiate(value)),
             ("relocatable", Some(open)) => module = Some(open.relocatable(true)),

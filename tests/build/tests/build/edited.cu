@@ -1,11 +1,11 @@
-// The subject of the incremental tests: something of each kind that an edit can touch.
+// The subject of the tests of shards: something of each kind that an edit can touch.
 
 extern "C" __device__ int printf(const char*, ...);
 
 // It compiles to nothing, but looks costly, so that each of its callers gets a shard of its own.
-#define EMPTY _Pragma("unroll") for (int i = 0; i < 0; i++);
-#define EIGHT(x) x x x x x x x x
-__device__ inline void bulk() { EIGHT(EIGHT(EMPTY)) }
+#define REPEAT _Pragma("unroll") for (int i = 0; i < 64; i++)
+__device__ inline void idle() { REPEAT {} }
+__device__ inline void bulk() { REPEAT { REPEAT { idle(); } } }
 
 struct Pair {
     int first;
@@ -66,6 +66,16 @@ extern "C" __global__ void print(const float* in, int n) {
 extern "C" __global__ void read_counter(unsigned* out) {
     bulk();
     *out = counter + 1;
+}
+
+extern "C" __global__ void literals() {
+    bulk();
+    *(long long volatile*)8 = -1; // Integer
+    *(double volatile*)8 = 0.0; // Float
+    *(float volatile*)8 = __builtin_nanf("1"); // Nan
+    *(int volatile*)8 = 'a'; // Character
+    *(const void* volatile*)8 = "a\0b"; // Text
+    *(bool volatile*)8 = true; // Boolean
 }
 
 static __global__ void hidden(int* out) {

@@ -56,7 +56,7 @@ impl Sharded {
 
 #[track_caller]
 fn build(package: &Package, calls: &str) -> Sharded {
-    package.run(calls).ok().never_says(&["compiled whole", "without LTO"]);
+    package.run(calls).ok().never_says(&["compiled whole"]);
     Sharded::of(package, "m")
 }
 
@@ -87,10 +87,8 @@ fn an_edit_assembles_only_the_shards_that_it_reaches() {
     let built = build(&package, INCREMENTAL);
     let together = |a, b| built.place(a) == built.place(b);
     assert!(together("count", "read_counter") && together("count", "counter"));
-    // nvlink cannot be asked for the one without the other.
-    assert!(together("add", "add_pairs"));
     assert!(!together("add", "print") && !together("add", "count"));
-    // The host can write these, so LTO must neither fold nor drop them.
+    // The host can write these, so they must be neither folded nor dropped.
     assert!(built.beside("count", "sm_80").contains("table"));
     assert!(built.beside("unused", "sm_80").contains("unused"));
     // A static kernel has the symbol that it has in the default build.
@@ -143,29 +141,29 @@ fn a_function_pointer_keeps_the_module_in_one_image() {
                    extern \"C\" __global__ void give(int (**out)()) { *out = one; }";
     let package = Package::new(&[("a.cu", &format!("{SOURCE}{pointer}"))]);
     let ran = package.run_with(&[("CUDA_EMBED_INCREMENTAL", "1")], ONE);
-    ran.ok().says(&["module `m` is compiled whole", "the address of the function"]);
+    ran.ok().says(&["a.cu is compiled whole", "the address of the function `one`", "(a.cu:"]);
     let built = Sharded::of(&package, "m");
     assert_eq!(built.images(), 1);
     assert!(built.beside("give", "sm_80").contains("_Z6hiddenPi"));
 }
 
 #[test]
-fn what_lto_cannot_build_is_built_as_by_default() {
+fn linked_code_is_built_as_by_default() {
     let launcher = "__global__ void child() {}\n__global__ void parent() { child<<<1, 1>>>(); }";
     let package = Package::new(&[("a.cu", launcher)]);
     let calls = format!("{ONE} rdc");
     let default = package.build(&calls).fatbin;
     let ran = package.run_with(&[("CUDA_EMBED_INCREMENTAL", "1")], &calls);
-    ran.ok().says(&["module `m` is compiled whole and without LTO"]);
+    ran.ok().says(&["module `m` is compiled whole, since its device code is linked"]);
     assert!(package.module().fatbin == default);
     package.write("a.cu", "\n__global__ void k() { y++; }");
     package.run(INCREMENTAL).fails_with(&["a.cu:2: error", "\"y\" is undefined"]);
 }
 
 #[test]
-fn linked_files_line_numbers_and_several_targets_stay_exact() {
-    let calls = "archs=80,86,90 incremental line_info module=m file=a.cu file=b.cu";
-    let caller = "\n__device__ int callee(int);\n\
+fn line_numbers_and_several_targets_stay_exact() {
+    let calls = "archs=80,86,90 incremental line_info module=m file=a.cu";
+    let caller = "\n#include \"b.cu\"\n\
                   extern \"C\" __global__ void caller(int* x) { bulk(); *x = callee(*x); }\n\
                   #if __CUDA_ARCH__ >= 900\n\
                   extern \"C\" __global__ void recent() { bulk(); }\n#endif";

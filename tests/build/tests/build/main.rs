@@ -38,6 +38,7 @@ mod programs;
 mod reproducible;
 mod sccache;
 mod setup_commands;
+mod shards;
 mod stale;
 mod targets;
 mod timings;

@@ -20,11 +20,10 @@ fn the_method_ships_just_the_kernels_that_match() {
     let calls = "archs=80+PTX module=m file=a.cu only=add only=fill<*> only=hid*";
     let module = package.build(calls);
     assert_eq!(module.kernels(), ["add", "fill<1>", "hidden"]);
-    // nvlink keeps `add_pairs` too, since it matches parts of names.
     assert_eq!(module.symbols(), [["_Z4fillILi1EEvPi", "_Z6hiddenPi", "add"]; 2]);
     assert!(module.text("compute_80").contains(" table[16]"));
     let ran = package.run(&format!("{calls} only=cuont"));
-    ran.fails_with(&["`cuont` in `.only` of module `m` matches no kernel", "are `count`, "]);
+    ran.fails_with(&["`cuont` in `.only` of module `m` matches no kernel", "is `count`"]);
 }
 
 #[test]
@@ -36,21 +35,20 @@ fn the_variable_leaves_kernels_out_of_the_code_but_not_of_the_interface() {
     let whole = interfaces();
     let only = |list: &str| package.run_with(&[("CUDA_EMBED_ONLY", list)], TWO);
 
-    only("\u{feff} add;\r\nread_*,").ok().says(&["CUDA_EMBED_ONLY is set", "2 of 8 kernels"]);
+    only("\u{feff} add;\r\nread_*,").ok().says(&["CUDA_EMBED_ONLY is set", "2 of 9 kernels"]);
     assert_eq!(interfaces(), whole);
     let (m, other) = (Sharded::of(&package, "m"), Sharded::of(&package, "other"));
     assert!(m.place("count").is_none() && other.place("k").is_none());
     let kept = Vec::from_iter(m.beside("add", "sm_80"));
     assert_eq!(kept, ["add", "counter", "primes", "read_counter", "table", "unused"]);
 
-    only("add,prnit")
-        .fails_with(&["`prnit` in CUDA_EMBED_ONLY matches no kernel", "are `print`, "]);
-    only("other/add").fails_with(&["`other/add` in CUDA_EMBED_ONLY", "are `k`"]);
+    only("add,prnit").fails_with(&["`prnit` in CUDA_EMBED_ONLY matches no kernel", "is `print`"]);
+    only("other/add").fails_with(&["`other/add` in CUDA_EMBED_ONLY", "matches no kernel"]);
     // The variable reaches every crate of a build.
     only("another-package/add").ok().never_says(&["CUDA_EMBED_ONLY is set"]);
     package.write(".cargo-ok", "");
     only("unknown").ok().never_says(&["CUDA_EMBED_ONLY is set"]);
-    only("package/k").ok().says(&["1 of 8 kernels"]);
+    only("package/k").ok().says(&["1 of 9 kernels"]);
 }
 
 #[test]
@@ -65,7 +63,7 @@ fn prebuild_refuses_a_partial_build_or_a_draft_and_stores_an_incremental_one_who
     prebuild(("CUDA_EMBED_DRAFT", "1")).fails_with(&["CUDA_EMBED_DRAFT", "draft", "Unset it"]);
     assert!(!package.dir.join("prebuilt").exists());
     prebuild(("CUDA_EMBED_DRAFT", "0")).ok();
-    assert_eq!(package.module().symbols()[0].len(), 7);
+    assert_eq!(package.module().symbols()[0].len(), 8);
 }
 
 const MAIN: &str = r#"
@@ -111,7 +109,7 @@ fn a_program_loads_only_the_image_that_it_needs_and_the_tools_say_what_it_is() {
 
     project.cargo("build").ok();
     let (ran, loads) = run(&[]);
-    ran.says(&["7 kernels, counter 7"]);
+    ran.says(&["8 kernels, counter 7"]);
     assert_eq!(loads, 1);
     let (ran, loads) = run(&["all"]);
     ran.says(&["None"]);
@@ -125,7 +123,7 @@ fn a_program_loads_only_the_image_that_it_needs_and_the_tools_say_what_it_is() {
 
     let env = [("CUDA_EMBED_ONLY", "read_*"), ("CUDA_EMBED_DRAFT", "1")];
     let built = Ran::of(project.command("build").envs(env)).ok();
-    run(&["all"]).0.says(&["7 kernels", "LeftOut", "`print`", "CUDA_EMBED_ONLY"]);
+    run(&["all"]).0.says(&["8 kernels", "LeftOut", "`print`", "CUDA_EMBED_ONLY"]);
     let checked = tool("check --gpu 80").fails_with(&["FAIL", "This is a partial build"]);
     assert_eq!(checked.text.contains("This is a draft"), !built.text.contains("has no effect"));
 }

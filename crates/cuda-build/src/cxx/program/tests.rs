@@ -1,11 +1,11 @@
 use super::*;
 
-pub(crate) fn program(lowered: &str) -> Program {
+fn program(lowered: &str) -> Program {
     let outline = Outline::of(b"", &BTreeSet::new(), false);
-    Program::read(&[(lowered.into(), outline)]).unwrap()
+    Program::read(lowered.as_bytes(), &outline).unwrap()
 }
 
-pub(crate) fn kernel(name: &str, body: &str) -> String {
+fn kernel(name: &str, body: &str) -> String {
     format!("__global__ __var_used__ void {name}(\nfloat *out){{\n{{\n{body}\n}}}}\n")
 }
 
@@ -66,11 +66,18 @@ fn numbers_that_only_count_through_the_file_change_nothing() {
 #[test]
 fn only_a_true_address_of_a_function_is_an_obstacle() {
     let obstacle = |body: &str| program(&(sample() + &kernel("c", body))).obstacle;
-    for body in ["p = helper;", "p = (&helper);", "return helper;", "f(a);"] {
-        assert!(obstacle(body).is_some_and(|why| why.contains("the address of")), "{body}");
+    for body in
+        ["p = helper;", "p = (&helper);", "return helper;", "f(a);", "__cxa_vec_ctor(f(a));"]
+    {
+        assert!(obstacle(body).is_some_and(|it| it.why.contains("the address of")), "{body}");
     }
-    for body in ["helper(1);", "float *a; a = 0;", "s.helper = 1;"] {
-        assert_eq!(obstacle(body), None, "{body}");
+    for body in [
+        "helper(1);",
+        "float *a; a = 0;",
+        "s.helper = 1;",
+        "(__cxa_vec_ctor(((void *)(v)), 4UL, ((void (*)(void *))helper), 0));",
+    ] {
+        assert!(obstacle(body).is_none(), "{body}");
     }
 }
 
@@ -84,7 +91,7 @@ fn with_line_information_a_column_counts() {
             &BTreeSet::from(["a.cu".into()]),
             true,
         );
-        let program = Program::read(&[(lowered.into(), outline)]).unwrap();
+        let program = Program::read(lowered.as_bytes(), &outline).unwrap();
         ["a", "b"].map(|name| program.fingerprint([&name.to_owned()]))
     };
     let before = fingerprints("A\nB\nC\n");

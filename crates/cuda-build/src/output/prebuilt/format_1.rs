@@ -263,7 +263,7 @@ impl Folder<'_> {
             budgets,
             data_model,
             // A prebuilt module is whole, whatever the environment selects.
-            selection: Selection { only, chosen: _, incremental: _ },
+            selection: Selection { only, chosen: _, incremental: _, whole_files: _ },
             // The format has these four as `flags.stored` spells them.
             linked: _,
             lto: _,

@@ -14,7 +14,7 @@ use cuda_fatbin::Arch;
 pub(crate) use self::expansion::Expansion;
 pub(crate) use self::preprocessor::{HostText, Preprocessed, Preprocessor};
 pub(crate) use self::unit::Unit;
-use self::unit::UnitRequest;
+use self::unit::{Planning, UnitRequest};
 use crate::base::error::{Result, bail};
 use crate::base::sorted::map_of;
 use crate::exec::{Cancel, Command, Failure, Workspace, try_join_all};
@@ -64,7 +64,7 @@ async fn preprocess(
     source: usize,
     arch: Arch,
 ) -> Result<Option<Arc<Unit>>> {
-    let mode = product.recipes.source_mode();
+    let (spec, mode) = (&product.spec, product.recipes.source_mode());
     let front_end = product.recipes.command(mode, arch, Tool::Cicc)?;
     let request = UnitRequest {
         source,
@@ -75,6 +75,16 @@ async fn preprocess(
         has_debug_info: front_end.has("-g"),
         has_line_info: front_end.has("-generate-line-info"),
         is_listed: product.session.keep.is_some(),
+        planning: match product.reason_not_to_plan()? {
+            Some(_) => Planning::Never,
+            None if spec.library.is_some()
+                || spec.selection.incremental
+                || spec.selection.is_restricted() =>
+            {
+                Planning::Always
+            }
+            None => Planning::UnlessTiny,
+        },
         foreign_long_size: Some(product.spec.data_model.long_size)
             .filter(|size| *size != DataModel::of_build_machine().long_size),
     };

@@ -9,6 +9,8 @@ use cuda_fatbin::Arch;
 use super::{Preprocessed, Preprocessor};
 use crate::base::error::{Error, bail};
 use crate::base::sorted::set_of;
+use crate::base::text::unescape;
+use crate::cxx::kernel_bodies::{self, Body};
 use crate::cxx::markers::{Compact, LineMap};
 use crate::cxx::tokens::has_plain_long;
 use crate::describe;
@@ -30,6 +32,10 @@ pub(crate) struct Unit {
     pub exact: Option<Blob>,
     /// With absolute paths too, for a listing that quotes the sources.
     pub quotable: Option<Blob>,
+    /// The shipped text for the planning pass, unless the source is compiled whole without one.
+    pub with_ids: Option<Blob>,
+    /// The bodies of the kernels in the shipped text, if it is planned.
+    pub bodies: Vec<Body>,
     /// The names in its line markers that are not the toolkit's or the system's.
     pub own_files: BTreeSet<String>,
     /// The size of the user's part, which predicts the time to compile it.
@@ -49,6 +55,18 @@ impl Unit {
     }
 }
 
+/// When a source gets a planning pass.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Planning {
+    Never,
+    /// Its front end waits for the plan, which is not worth it for a few short kernels.
+    UnlessTiny,
+    Always,
+}
+
+/// A source with less of the user's code than this, and without templates or unrolling, is light.
+const TINY: usize = 4000;
+
 pub(super) struct UnitRequest {
     pub source: usize,
     pub arch: Arch,
@@ -60,6 +78,7 @@ pub(super) struct UnitRequest {
     pub has_debug_info: bool,
     pub has_line_info: bool,
     pub is_listed: bool,
+    pub planning: Planning,
     /// Set if `long` has another size on Cargo's target than nvcc can give it here.
     pub foreign_long_size: Option<u8>,
 }
@@ -101,6 +120,21 @@ impl UnitRequest {
             )?,
         };
         let own_files = text.files.iter().filter(|file| !file.is_foreign);
+        let own_files = set_of(own_files.map(|file| file.shown.clone()));
+        let (mut with_ids, mut bodies) = (None, Vec::new());
+        if self.planning != Planning::Never {
+            let exact = exact.as_ref().map(Blob::read).transpose()?;
+            let shipped = exact.as_ref().unwrap_or(&text.text);
+            bodies = kernel_bodies::bodies(shipped, |file| !own_files.contains(&unescape(file)));
+            let has_instances =
+                own.contains("template") || bodies.iter().any(|body| body.is_foreign);
+            let may_be_heavy = has_instances
+                || (bodies.len() > 1 && (own.len() >= TINY || own.contains("unroll")));
+            if may_be_heavy || self.planning == Planning::Always {
+                let device = preprocessor.host.attribute("device");
+                with_ids = Some(store(&kernel_bodies::with_ids(shipped, &bodies, &device))?);
+            }
+        }
         let unit = Unit {
             source: self.source,
             arch: self.arch,
@@ -108,7 +142,9 @@ impl UnitRequest {
             described,
             exact,
             quotable: self.is_listed.then(quotable).transpose()?,
-            own_files: set_of(own_files.map(|file| file.shown.clone())),
+            with_ids,
+            bodies,
+            own_files,
             weight: own.len() as u64,
             has_chevrons: has_launch(&text.source_text),
             reflects_on_target: own.contains("__nvvm_reflect"),

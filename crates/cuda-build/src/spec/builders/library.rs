@@ -31,6 +31,7 @@ pub struct Library {
     pub(crate) links: Vec<String>,
     pub(crate) cudart: Option<Cudart>,
     pub(crate) versioned: bool,
+    pub(crate) only: Option<Vec<String>>,
     pub(crate) options: Options,
 }
 
@@ -44,6 +45,7 @@ impl Library {
             links: Vec::new(),
             cudart: None,
             versioned: false,
+            only: None,
             options: Options::default(),
         }
     }
@@ -60,6 +62,14 @@ impl Library {
     /// preferred, and `"static=name"` asks for the other.
     pub fn link(mut self, library: impl AsRef<str>) -> Self {
         self.links.push(library.as_ref().to_owned());
+        self
+    }
+
+    /// Compiles only the kernels that match these patterns, such as `"mul_mat_q4*"`. Launching
+    /// another fails an assertion that says so. A pattern that matches nothing is an error.
+    pub fn only(mut self, patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let patterns = patterns.into_iter().map(|pattern| pattern.as_ref().to_owned());
+        self.only.get_or_insert_default().extend(patterns);
         self
     }
 

@@ -52,18 +52,11 @@ impl Module {
         self
     }
 
-    /// Compiles only the kernels that match these patterns, such as `"mul_mat_q4*"`, through LTO.
+    /// Compiles only the kernels that match these patterns, such as `"mul_mat_q4*"`.
     /// The others do not exist for Rust. A pattern that matches nothing is an error.
     pub fn only(mut self, patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let patterns = patterns.into_iter().map(|pattern| pattern.as_ref().to_owned());
         self.only.get_or_insert_default().extend(patterns);
-        self
-    }
-
-    /// After an edit, compiles only the kernels that it reaches. The code is that of nvcc's LTO
-    /// build, which differs a little from the default. `CUDA_EMBED_INCREMENTAL=1` does the same.
-    pub fn incremental(mut self, on: bool) -> Self {
-        self.options.incremental = Some(on);
         self
     }
 

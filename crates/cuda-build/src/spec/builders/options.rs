@@ -43,6 +43,7 @@ pub(crate) struct Options {
     pub line_info: Option<bool>,
     pub device_debug: Option<bool>,
     pub incremental: Option<bool>,
+    pub whole_files: Option<bool>,
     pub compression: Option<Compression>,
     pub host_compiler: Option<PathBuf>,
     pub budgets: Vec<Budget>,
@@ -74,6 +75,7 @@ impl Options {
             line_info: module.line_info.or(build.line_info),
             device_debug: module.device_debug.or(build.device_debug),
             incremental: module.incremental.or(build.incremental),
+            whole_files: module.whole_files.or(build.whole_files),
             compression: module.compression.or(build.compression),
             host_compiler: module.host_compiler.or(build.host_compiler),
             budgets: module.budgets,
@@ -225,6 +227,20 @@ macro_rules! shared_options {
         /// nvcc's `-G`: unoptimised code for cuda-gdb. Cargo's profile never turns this on.
         pub fn device_debug(mut self, on: bool) -> Self {
             self.options.device_debug = Some(on);
+            self
+        }
+
+        /// Keeps a source's shards apart through ptxas too, each in a fatbin of its own, for the
+        /// shortest wait after an edit. `CUDA_EMBED_INCREMENTAL=1` does the same.
+        pub fn incremental(mut self, on: bool) -> Self {
+            self.options.incremental = Some(on);
+            self
+        }
+
+        /// Compiles each source in one piece, which gives nvcc's own bytes and overrides
+        /// `incremental`. `CUDA_EMBED_WHOLE_FILES=1` does the same.
+        pub fn whole_files(mut self, on: bool) -> Self {
+            self.options.whole_files = Some(on);
             self
         }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use cuda_embed_manifest::StepTiming;
 
-use super::{Report, STEP_HEADINGS, outcome, seconds, step_cells, subject, targets};
+use super::{NOTE_HEADINGS, Report, STEP_HEADINGS, outcome, seconds, step_cells, subject, targets};
 use crate::output::escape;
 
 const HEAD: &str = r#"<!DOCTYPE html>
@@ -39,6 +39,9 @@ pub fn page(reports: &[Report]) -> String {
         page += &timeline(report);
         for breakdown in report.breakdowns() {
             page += &table(breakdown.headings, breakdown.rows);
+        }
+        if !report.notes.is_empty() {
+            page += &table(NOTE_HEADINGS, report.note_rows());
         }
         let steps = table(STEP_HEADINGS, report.steps.iter().map(step_cells).collect());
         page += &format!("<details><summary>Every step</summary>\n{steps}</details>\n");

@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use cuda_embed_manifest::{StepTiming, TIMINGS_FILE};
+use cuda_embed_manifest::{SourceNote, StepTiming, TIMINGS_FILE};
 use serde_json::{Value, json};
 
 use crate::Result;
@@ -44,6 +44,7 @@ struct Report {
     package: String,
     wall_ms: u64,
     steps: Vec<StepTiming>,
+    notes: Vec<SourceNote>,
 }
 
 /// A table of totals. Its first heading says what they are grouped by.
@@ -57,8 +58,9 @@ impl Timings {
         let (workspace, builds) = self.selection.last_builds(self.path.as_deref())?;
         let mut reports = Vec::new();
         for build in builds {
-            let cuda_embed_manifest::Timings { wall_ms, steps } = build.read(TIMINGS_FILE)?;
-            reports.push(Report { package: build.package, wall_ms, steps });
+            let cuda_embed_manifest::Timings { wall_ms, steps, notes } =
+                build.read(TIMINGS_FILE)?;
+            reports.push(Report { package: build.package, wall_ms, steps, notes });
         }
         if let Some(file) = self.html {
             let file = file.unwrap_or(workspace.target_directory.join("cuda-embed-timings.html"));
@@ -96,6 +98,8 @@ fn outcome(step: &StepTiming) -> String {
 
 const STEP_HEADINGS: [&str; 8] =
     [">Start", ">Time", ">CPU", ">Memory", "Step", "Target", "File", "Why"];
+
+const NOTE_HEADINGS: [&str; 2] = ["File", "Shards"];
 
 fn step_cells(step: &StepTiming) -> [String; 8] {
     [
@@ -157,12 +161,20 @@ impl Report {
         Breakdown { headings, rows: groups.into_iter().map(row).collect() }
     }
 
+    /// Light files come last, since there is nothing to do about them.
+    fn note_rows(&self) -> Vec<[String; 2]> {
+        let mut notes = Vec::from_iter(&self.notes);
+        notes.sort_by_key(|note| note.text.ends_with("it is light"));
+        notes.into_iter().map(|note| [note.file.clone(), note.text.clone()]).collect()
+    }
+
     fn write(&self, out: &mut dyn Write, all: bool) -> io::Result<()> {
         writeln!(out, "{BOLD}{}{BOLD:#}: {}", escape(&self.package), self.summary())?;
         let most = if all { usize::MAX } else { MAX_ROWS };
         for Breakdown { headings, rows } in self.breakdowns() {
             write_table(out, headings, rows, most)?;
         }
+        write_table(out, NOTE_HEADINGS, self.note_rows(), most)?;
         let steps = self.steps.iter().filter(|_| all).map(step_cells);
         write_table(out, STEP_HEADINGS, steps.collect(), most)
     }
@@ -184,7 +196,9 @@ impl Report {
             })
         };
         let steps = Vec::from_iter(self.steps.iter().map(step));
-        json!({ "package": self.package, "wall_ms": self.wall_ms, "steps": steps })
+        let note = |note: &SourceNote| json!({ "product": note.product, "file": note.file, "text": note.text });
+        let notes = Vec::from_iter(self.notes.iter().map(note));
+        json!({ "package": self.package, "wall_ms": self.wall_ms, "steps": steps, "notes": notes })
     }
 }
 
