@@ -27,13 +27,15 @@ pub fn split_params(name: &str) -> (&str, Option<&str>) {
 /// `<A<int, 2>, ','>` is `A<int, 2>` and `','`. `None` if it is not in angle brackets.
 pub fn split_arguments(arguments: &str) -> Option<Vec<&str>> {
     let list = arguments.trim().strip_prefix('<')?.strip_suffix('>')?;
-    let (mut parts, mut start, mut at, mut depth) = (Vec::new(), 0, 0, 0);
+    let (mut parts, mut start, mut at, mut angles, mut brackets) = (Vec::new(), 0, 0, 0, 0);
     while let Some(&byte) = list.as_bytes().get(at) {
         match byte {
-            b'<' | b'(' | b'{' => depth += 1,
-            b'>' | b')' | b'}' => depth -= 1,
+            b'(' | b'{' => brackets += 1,
+            b')' | b'}' => brackets -= 1,
+            b'<' if brackets == 0 => angles += 1,
+            b'>' if brackets == 0 => angles -= 1,
             b'\'' => at += char_literal(&list[at..]).map_or(0, |literal| literal.len() - 1),
-            b',' if depth == 0 => {
+            b',' if (angles, brackets) == (0, 0) => {
                 parts.push(list[start..at].trim());
                 start = at + 1;
             }
@@ -67,7 +69,8 @@ mod tests {
 
     #[test]
     fn only_a_comma_between_arguments_splits_them() {
-        let parts = split_arguments(r"<A<int, 2>, ',', '\'', '>', void(int, int)>").unwrap();
-        assert_eq!(parts, ["A<int, 2>", "','", r"'\''", "'>'", "void(int, int)"]);
+        let parts =
+            split_arguments(r"<A<int, 2>, ',', '\'', '>', (1 > 2), void(int, int)>").unwrap();
+        assert_eq!(parts, ["A<int, 2>", "','", r"'\''", "'>'", "(1 > 2)", "void(int, int)"]);
     }
 }

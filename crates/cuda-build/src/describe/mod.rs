@@ -30,5 +30,6 @@ pub(crate) use answers::{Reply, agree};
 pub(crate) use device::{Description, Subject, read};
 pub(crate) use host::{host_debug_flags, read_host};
 pub(crate) use instances::instantiation;
+pub(crate) use layouts::OVERLAY_ATTRIBUTE;
 pub(crate) use merge::{Part, merge, merge_host};
 pub(crate) use questions::{HELPERS, ask, question_file};

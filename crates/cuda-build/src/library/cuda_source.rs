@@ -14,6 +14,7 @@ use crate::exec::{Blob, Once, try_join};
 use crate::kernels::listings::keep_listings;
 use crate::kernels::placement::Placement;
 use crate::kernels::shards::plan_source;
+use crate::kernels::types::describe_units;
 use crate::product::steps::{MODULE_ID_FILE, use_own_module_id};
 use crate::product::{Log, Mode, Product, Stage};
 use crate::sources::preprocess::{HostText, Units, preprocess_sources};
@@ -106,6 +107,10 @@ async fn device_code(
     let units =
         preprocess_sources(product, log, source..source + 1, &product.targets.built_archs())
             .await?;
+    if units.values().any(|unit| unit.has_overlays) {
+        // Rust never sees these types, but reading them refuses a layout that the host would not share.
+        describe_units(product, log, &units).await?;
+    }
     let compile = compile_and_pack(product, log, &units, source, glue);
     let ((code, kernels), ()) = try_join(compile, keep_listings(product, log, &units)).await?;
     Ok((code, kernels, units.values().map(|unit| unit.weight).max().unwrap_or(0)))

@@ -27,6 +27,7 @@ pub fn cubin(bytes: &[u8]) {
     assert_eq!((alone.target(), alone.toolkit()), (cubin.target(), cubin.toolkit()));
     headers(Image::parse(bytes).expect("a cubin is an image").entries(), bytes);
     checked(cubin.variables(), bytes);
+    checked(cubin.parts(), bytes);
     kernels(&checked(cubin.kernels(), bytes).unwrap_or_default(), cubin.bytes());
 }
 

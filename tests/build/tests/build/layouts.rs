@@ -55,6 +55,7 @@ fn a_struct_with_an_empty_last_member_is_refused_where_nvcc_disagrees_with_itsel
     let uses = "__global__ void k(B* p) { p[1].x = 1; }";
     for (body, kernel, calls) in [
         ("long a; [[no_unique_address]] F<0> e;", uses, CALLS),
+        ("long a; [[no_unique_address]] F<0> e;", uses, "archs=80 std=c++17 library=l file=a.cu"),
         ("F<0> e [[no_unique_address]];", uses, CALLS),
         ("long a; [[no_unique_address]] F<0> e;", KERNEL, &format!("{CALLS} export_type=B")),
     ] {

@@ -44,6 +44,8 @@ pub(crate) struct Unit {
     pub has_chevrons: bool,
     /// It calls `__nvvm_reflect`, so equal text may give different code for another architecture.
     pub reflects_on_target: bool,
+    /// The user's code has a `[[no_unique_address]]` member.
+    pub has_overlays: bool,
     /// The `Module::instantiate` requests that were added to it.
     pub instances: Vec<String>,
 }
@@ -148,6 +150,7 @@ impl UnitRequest {
             weight: own.len() as u64,
             has_chevrons: has_launch(&text.source_text),
             reflects_on_target: own.contains("__nvvm_reflect"),
+            has_overlays: own.contains(describe::OVERLAY_ATTRIBUTE),
             lines: Arc::new(text.lines),
             instances,
         };
