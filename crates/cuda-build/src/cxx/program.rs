@@ -29,6 +29,8 @@ struct Item {
     /// The functions that it calls, each with the copies that unrolling makes of the call.
     calls: Vec<(usize, u64)>,
     cost: u64,
+    /// The first and the last line of a function that it defines.
+    lines: Option<[u32; 2]>,
 }
 
 /// Why a source's kernels cannot be compiled apart.
@@ -106,6 +108,9 @@ impl Program {
                 mentions: form.mentions,
                 calls: form.calls,
                 cost: form.cost,
+                lines: declaration.body.map(|_| {
+                    [0, declaration.tokens.len() - 1].map(|at| declaration.tokens[at].line)
+                }),
             });
         }
         let common =
@@ -183,6 +188,11 @@ impl Program {
         let variables =
             reached.filter(|it| it.kind == Kind::Variable && self.symbols.contains_key(&it.name));
         map_of(variables.map(|item| (item.name.clone(), item.is_private_state)))
+    }
+
+    /// The first and the last line of each function that these kernels reach.
+    pub fn lines_of(&self, kernels: &BTreeSet<String>) -> impl Iterator<Item = [u32; 2]> {
+        self.closure(kernels).into_iter().filter_map(|item| self.items[item].lines)
     }
 
     /// Whether the kernel's own body may have a `__restrict__` variable.

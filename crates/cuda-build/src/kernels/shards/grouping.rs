@@ -68,8 +68,8 @@ pub(super) fn shard_limit(plan: &Plan, is_incremental: bool) -> u64 {
     let host = if plan.stub.is_some() { HOST_CODE * parser } else { 0.0 };
     let spare = ALLOWANCE * (parser + host + WITH_PTXAS * work) - PLANNING * parser;
     let limit = match spare / overhead {
-        // An incremental build spends CPU time on the first build, to shorten all later ones.
-        _ if is_incremental => overhead,
+        // After an edit, a shard of this size ends about when the planning pass does.
+        _ if is_incremental => parser,
         more_shards if more_shards < 1.0 => return u64::MAX,
         more_shards => work / (1.0 + more_shards) / FILL,
     } as u64;

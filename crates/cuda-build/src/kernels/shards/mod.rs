@@ -7,6 +7,7 @@
 
 mod assemble;
 mod grouping;
+mod head_start;
 mod left_out;
 mod optimise;
 mod pieces;
@@ -24,7 +25,7 @@ pub(crate) use self::plan::{Plans, types_and_plan_step};
 use self::schedule::Schedule;
 use super::sharing::optimiser_classes;
 use crate::base::error::{Error, Result, list};
-use crate::exec::{Workspace, try_join_all};
+use crate::exec::{Workspace, try_join, try_join_all};
 use crate::product::{Log, Product, Stage, WHY_LINKED, WHY_WHOLE_FILES};
 use crate::sources::preprocess::Units;
 
@@ -55,7 +56,12 @@ pub(crate) async fn plan_source(
     }
     let plans = match product.reason_not_to_plan()? {
         Some(why) => Err(Error::fallback(why.to_owned())),
-        None => plan_units(product, log, units, source).await,
+        None => {
+            let head_start = head_start::start_likely_shards(product, units, source);
+            try_join(plan_units(product, log, units, source), head_start)
+                .await
+                .map(|(plans, ())| plans)
+        }
     };
     unless_fallback(product, log, source, plans)
 }
@@ -93,7 +99,8 @@ pub(crate) async fn compile_planned(
             .shards
             .iter()
             .map(|it| optimise(product, log, &units[&(source, it.archs[0])], it));
-        let optimised = try_join_all(runs).await?;
+        let remembered = head_start::remember(product, units, source, &schedule);
+        let (optimised, ()) = try_join(try_join_all(runs), remembered).await?;
         let ran = optimised.iter().filter(|it| !it.was_cached).count();
         let compiled =
             Compiled { units, source, schedule: &schedule, optimised, request: &request };

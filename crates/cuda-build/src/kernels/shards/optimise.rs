@@ -9,7 +9,7 @@ use super::schedule::Shard;
 use crate::base::digest::{Digest, Key};
 use crate::base::error::{Error, Result};
 use crate::cxx::kernel_bodies::{Keep, with_only};
-use crate::exec::{Blob, Command, Failure, FunctionInput, Output, Step, Workspace};
+use crate::exec::{Blob, Failure, FunctionInput, Output, Step, Workspace};
 use crate::kernels::compile::front_end_purpose;
 use crate::product::steps::{front_end_command, front_end_step};
 use crate::product::{Log, Product, Purpose, Stage};
@@ -45,8 +45,7 @@ pub(super) async fn optimise(
         Lookup::Found(files) => return Ok(Optimised { files, was_cached: true }),
         Lookup::Missing(text, alias) => (text, alias),
     };
-    let mut step =
-        front_end_step(product, command(product, unit, shard.is_whole)?, unit.source, &text)?;
+    let mut step = shard_step(product, unit, &text, shard.is_whole)?;
     let mut output = match product.attempt(step.clone(), &purpose).await {
         Err(Failure::Refused(said)) => return Err(refusal("one of its shards", &said)),
         result => product.session.engine.conclude(&purpose, result)?,
@@ -77,12 +76,17 @@ pub(super) fn purpose_of(product: &Product, unit: &Unit, shard: &Shard) -> Purpo
     if shard.is_whole { purpose } else { purpose.at(Stage::Shard) }
 }
 
-fn command(product: &Product, unit: &Unit, is_whole: bool) -> Result<Command> {
+pub(super) fn shard_step(
+    product: &Product,
+    unit: &Unit,
+    text: &Blob,
+    is_whole: bool,
+) -> Result<Step> {
     let mut command = front_end_command(product, product.recipes.source_mode(), unit.arch)?;
     if !is_whole {
         command.args.insert(0, WARNINGS_OF_A_SHARD.to_owned());
     }
-    Ok(command)
+    front_end_step(product, command, unit.source, text)
 }
 
 async fn look_up(
@@ -91,12 +95,7 @@ async fn look_up(
     shard: &Shard,
     purpose: &Purpose,
 ) -> Result<Lookup> {
-    let step = front_end_step(
-        product,
-        command(product, unit, shard.is_whole)?,
-        unit.source,
-        unit.shipped(),
-    )?;
+    let step = shard_step(product, unit, unit.shipped(), shard.is_whole)?;
     // The numbers of a whole source's files change with its host code.
     let is_trusted =
         !product.spec.selection.whole_files && !(shard.is_whole && unit.exact.is_some());
@@ -128,7 +127,7 @@ async fn look_up(
     product.run_on_worker(purpose, look_up).await
 }
 
-fn kept_bodies(Shard { plan, group, .. }: &Shard, count: usize) -> Vec<Keep> {
+pub(super) fn kept_bodies(Shard { plan, group, .. }: &Shard, count: usize) -> Vec<Keep> {
     let mut bodies = BTreeMap::<usize, (BTreeSet<u64>, bool)>::new();
     let kept = group.kernels.iter().map(|symbol| &plan.kernels[symbol]);
     let outermost =
