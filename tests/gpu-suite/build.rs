@@ -23,6 +23,7 @@ fn main() {
         .module(Module::new("shards").file("kernels/shards.cu").incremental(true))
         .module(Module::new("selected").file("kernels/shards.cu").only(["cubes"]))
         .library(Library::new("launching").file("kernels/library.cu"))
+        .library(Library::new("sharded").file("kernels/library-shards.cu").incremental(true))
         .library(calling.rdc(true))
         .compile();
     // The bundle's `<<<>>>` benchmark is built with the same compiler and targets.

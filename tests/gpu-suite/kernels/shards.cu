@@ -1,9 +1,6 @@
 // Built incrementally, and again with `only`.
 
-// It compiles to nothing, but looks costly, so that each of its callers gets an image of its own.
-#define EMPTY _Pragma("unroll") for (int i = 0; i < 0; i++);
-#define EIGHT(x) x x x x x x x x
-__device__ inline void bulk() { EIGHT(EIGHT(EMPTY)) }
+#include "bulk.cuh"
 
 __constant__ unsigned stride = 1;
 __device__ unsigned tally;

@@ -12,6 +12,7 @@ use crate::case::{Case, Outcome, Stop, case, expect, skip_unless, stream};
 pub const CASES: &[Case] = &[
     case!(a_library_launches_a_template_with_a_struct),
     case!(a_library_sets_its_constant),
+    case!(a_sharded_library_launches_kernels_of_different_fatbins),
     case!(a_device_linked_library_calls_across_files),
     case!(the_driver_links_a_librarys_ptx, environment: Some(("CUDA_FORCE_PTX_JIT", "1"))),
     case!(a_library_returns_a_launch_error_and_goes_on, provokes_errors: true),
@@ -32,6 +33,7 @@ unsafe extern "C" {
     fn start_runtime() -> c_int;
     fn draw_line(y: *mut f64, n: u32, line: Line, stream: CUstream) -> c_int;
     fn add_constant(y: *mut i32, n: u32, value: i32, stream: CUstream) -> c_int;
+    fn across_shards(values: *mut u32, n: u32, by: u32, stream: CUstream) -> c_int;
     fn mix_values(values: *mut u32, n: u32, stream: CUstream) -> c_int;
 }
 
@@ -72,6 +74,14 @@ fn a_library_sets_its_constant() -> Outcome {
     // SAFETY: the kernel touches `n` values.
     call(&stream, &mut y, |y, n, stream| unsafe { add_constant(y, n, 40, stream) })?;
     expect(&stream.clone_dtoh(&y)?, [41, 42, 43])
+}
+
+fn a_sharded_library_launches_kernels_of_different_fatbins() -> Outcome {
+    let stream = stream_with_runtime()?;
+    let mut values = stream.clone_htod(&[1u32, 2, 3])?;
+    // SAFETY: the kernels touch `n` values.
+    call(&stream, &mut values, |values, n, stream| unsafe { across_shards(values, n, 7, stream) })?;
+    expect(&stream.clone_dtoh(&values)?, [50, 65, 80])
 }
 
 fn a_device_linked_library_calls_across_files() -> Outcome {
