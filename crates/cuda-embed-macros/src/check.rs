@@ -3,7 +3,7 @@
 use cuda_embed_syntax::bare;
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{PointerMutability, Type};
+use syn::{GenericArgument, PathArguments, PointerMutability, Type};
 
 use crate::root::Root;
 
@@ -11,7 +11,7 @@ pub struct Comparison<'a> {
     pub root: Root,
     /// What the message calls the value.
     pub name: &'a str,
-    /// A variant of `Passed`.
+    /// A variant of `Passed`, or of `Hosted` with its fields.
     pub passed: &'a str,
     /// An expression of type `TypeRef`.
     pub rust: TokenStream,
@@ -24,11 +24,31 @@ pub struct Comparison<'a> {
 impl Comparison<'_> {
     /// An expression whose evaluation fails, with the error on `blamed`, if the types differ.
     pub fn expression(self, blamed: &impl ToTokens) -> syn::Result<TokenStream> {
-        let Self { root, name, passed, rust, cpp, ending } = self;
-        let (passed, cpp) = (Ident::new(passed, Span::call_site()), crate::tokens(&cpp)?);
+        let (root, passed) = (self.root, crate::tokens(self.passed)?);
+        self.refusal("mismatch", quote!(#root::__private::Passed::#passed), blamed)
+    }
+
+    /// The same for a type of a library. `given` is an expression of type `&[Given]`.
+    pub fn host_expression(
+        self,
+        given: TokenStream,
+        blamed: &impl ToTokens,
+    ) -> syn::Result<TokenStream> {
+        let (root, role) = (self.root, crate::tokens(self.passed)?);
+        self.refusal("host_mismatch", quote!(#root::__private::Hosted::#role, #given), blamed)
+    }
+
+    fn refusal(
+        self,
+        function: &str,
+        how: TokenStream,
+        blamed: &impl ToTokens,
+    ) -> syn::Result<TokenStream> {
+        let Self { root, name, rust, cpp, ending, .. } = self;
+        let (function, cpp) = (Ident::new(function, Span::call_site()), crate::tokens(&cpp)?);
         let private = quote!(#root::__private);
         let arguments = quote! {
-            #private::mismatch(#name, #private::Passed::#passed, #rust, #private::TypeRef::new(&#cpp)),
+            #private::#function(#name, #how, #rust, #private::TypeRef::new(&#cpp)),
             #ending
         };
         // A call's span runs from its path to its parentheses. That is the only stable way to make
@@ -62,6 +82,10 @@ pub fn host_type_of(root: Root, ty: &Type) -> TokenStream {
             let ty = without_lifetimes(ty.to_token_stream());
             quote!(#private::Type::of::<#ty>("", #private::Shape::Array { of: #of, len: #len }))
         }
+        Type::Path(path) if unaligned(root, &path.path).is_some() => {
+            let inner = unaligned(root, &path.path).map(|inner| host_type_of(root, inner));
+            quote!(#private::Type::of::<#path>("", #private::Shape::Unaligned(#inner)))
+        }
         Type::Never(_) => return quote!(#private::describe!((), "!")),
         other => {
             let name = other.to_token_stream().to_string().replace(' ', "");
@@ -70,6 +94,14 @@ pub fn host_type_of(root: Root, ty: &Type) -> TokenStream {
         }
     };
     quote!(#private::TypeRef::new(&const { #layer }))
+}
+
+/// The `T` of an `Unaligned<T>` as `bind!` writes it.
+fn unaligned(root: Root, path: &syn::Path) -> Option<&Type> {
+    let (first, last) = (path.segments.first()?, path.segments.last()?);
+    let PathArguments::AngleBracketed(list) = &last.arguments else { return None };
+    let Some(GenericArgument::Type(inner)) = list.args.first() else { return None };
+    (last.ident == "Unaligned" && first.ident == root.ident(Span::call_site())).then_some(inner)
 }
 
 /// A constant cannot see a function's lifetimes, and they change no layout.

@@ -8,11 +8,13 @@
 //! unoptimised macro can build tokens. The others use `quote`, to keep the user's spans.
 
 mod bind;
+mod calls;
 mod check;
 mod cpp_names;
 mod derive;
 mod embed;
 mod externs;
+mod given;
 mod global;
 mod kernel;
 mod layout;

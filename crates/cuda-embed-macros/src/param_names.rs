@@ -20,20 +20,24 @@ pub fn misplaced(ours: &[String], theirs: &[Param], index: usize) -> Option<usiz
     let is_suspect = |&other: &usize| {
         folded(&ours[other]) == expected || look_alike(&theirs[index].ty, &theirs[other].ty)
     };
-    namesake.filter(is_suspect).or_else(|| traded(ours, theirs, index))
+    let partner = || traded(ours, theirs).into_iter().find(|(own, _)| *own == index);
+    namesake.filter(is_suspect).or_else(|| Some(partner()?.1))
 }
 
 /// As [`misplaced`], but prefixes do not count, and C++'s name for this position must be elsewhere in
-/// Rust too.
-pub fn traded(ours: &[String], theirs: &[Param], index: usize) -> Option<usize> {
-    let (name, expected) = (stem(&ours[index]), stem(&theirs[index].name));
-    if name.is_empty() || expected.is_empty() || name == expected {
-        return None;
-    }
-    let is_out_of_place = |&i: &usize| stem(&ours[i]) != stem(&theirs[i].name);
-    let strays: Vec<_> = (0..ours.len()).filter(is_out_of_place).collect();
-    strays.iter().find(|&&i| stem(&ours[i]) == expected)?;
-    strays.into_iter().find(|&i| stem(&theirs[i].name) == name)
+/// Rust too. It gives each such position in Rust, with the one in C++.
+pub fn traded(ours: &[String], theirs: &[Param]) -> Vec<(usize, usize)> {
+    let pairs =
+        ours.iter().zip(theirs).enumerate().filter(|(_, (ours, theirs))| **ours != theirs.name);
+    let stems = pairs.map(|(index, (ours, theirs))| (index, stem(ours), stem(&theirs.name)));
+    let strays = Vec::from_iter(stems.filter(|(_, ours, theirs)| ours != theirs));
+    let partner = |(index, name, expected): &(usize, String, String)| {
+        strays.iter().find(|(_, ours, _)| ours == expected && !expected.is_empty())?;
+        let (other, ..) =
+            strays.iter().find(|(_, _, theirs)| theirs == name && !name.is_empty())?;
+        Some((*index, *other))
+    };
+    strays.iter().filter_map(partner).collect()
 }
 
 /// The error for Rust's parameter `index`, whose name C++ has at position `other` of `cited`.

@@ -81,7 +81,7 @@ impl Table {
         let layouts = Layouts::new(interface);
         let mut code = String::new();
         for (index, ty) in self.types.iter().enumerate() {
-            let (name, shape) = self.shape(ty, interface);
+            let (name, shape) = (name(ty), self.shape(ty, interface));
             let (size, align) = (layouts.size(ty), layouts.known_align(ty).unwrap_or(0));
             let by_name = by_name(ty, interface);
             code += &format!(
@@ -92,35 +92,32 @@ impl Table {
         code
     }
 
-    fn shape<'a>(&self, ty: &'a Type, interface: &Interface) -> (&'a str, String) {
+    fn shape(&self, ty: &Type, interface: &Interface) -> String {
         match ty {
-            Type::Void => ("void", "Void".to_owned()),
-            Type::Scalar(scalar) => (scalar.name(), scalar_shape(*scalar).to_owned()),
+            Type::Void => "Void".to_owned(),
+            Type::Scalar(scalar) => scalar_shape(*scalar).to_owned(),
             Type::Pointer { to, writable } => {
-                ("", format!("Pointer {{ to: {}, writable: {writable} }}", self.reference(to)))
+                format!("Pointer {{ to: {}, writable: {writable} }}", self.reference(to))
             }
             Type::Array { of, len } => {
-                ("", format!("Array {{ of: {}, len: {len} }}", self.reference(of)))
+                format!("Array {{ of: {}, len: {len} }}", self.reference(of))
             }
-            Type::TensorMap => ("CUtensorMap", "TensorMap".to_owned()),
-            Type::Bytes(_) => ("a value", "Opaque".to_owned()),
-            Type::Record(key) => {
-                let shape = match interface.records.get(key).map(|record| &record.body) {
-                    Some(Body::Struct(fields)) => format!("Struct(&[{}])", self.fields(fields)),
-                    Some(Body::Union(fields)) => format!("Union(&[{}])", self.fields(fields)),
-                    Some(Body::Enum(variants)) => {
-                        let variant = |(name, value): &(String, i64)| {
-                            format!("Variant {{ name: {name:?}, value: {value} }},")
-                        };
-                        format!(
-                            "Enum(Sign::Either, &[{}])",
-                            variants.iter().map(variant).collect::<String>()
-                        )
-                    }
-                    Some(Body::Opaque) | None => "Opaque".to_owned(),
-                };
-                (record_name(key), shape)
-            }
+            Type::TensorMap => "TensorMap".to_owned(),
+            Type::Bytes(_) => "Opaque".to_owned(),
+            Type::Record(key) => match interface.records.get(key).map(|record| &record.body) {
+                Some(Body::Struct(fields)) => format!("Struct(&[{}])", self.fields(fields)),
+                Some(Body::Union(fields)) => format!("Union(&[{}])", self.fields(fields)),
+                Some(Body::Enum(variants)) => {
+                    let variant = |(name, value): &(String, i64)| {
+                        format!("Variant {{ name: {name:?}, value: {value} }},")
+                    };
+                    format!(
+                        "Enum(Sign::Either, &[{}])",
+                        variants.iter().map(variant).collect::<String>()
+                    )
+                }
+                Some(Body::Opaque) | None => "Opaque".to_owned(),
+            },
         }
     }
 
@@ -129,6 +126,18 @@ impl Table {
             format!("Field {{ name: {name:?}, offset: {offset}, ty: {} }},", self.reference(ty))
         };
         fields.iter().map(field).collect()
+    }
+}
+
+/// What messages call `ty`. Pointers and arrays have no name.
+pub fn name(ty: &Type) -> &str {
+    match ty {
+        Type::Void => "void",
+        Type::Scalar(scalar) => scalar.name(),
+        Type::Pointer { .. } | Type::Array { .. } => "",
+        Type::TensorMap => "CUtensorMap",
+        Type::Bytes(_) => "a value",
+        Type::Record(key) => record_name(key),
     }
 }
 

@@ -79,9 +79,9 @@ pub struct Footprint {
     /// or `double` of a value that has padding or mixes the two. `x` is a vector or another float.
     /// `?` is a gap that may be an unnamed bit-field.
     pub bytes: String,
-    /// In bytes. It is 0 where the compiler is known to misplace the value on the stack.
+    /// In bytes. It is 0 where it is not known, or where the compiler misplaces the value on the stack.
     pub align: u32,
-    /// The alignment that its members give it, without its own `alignas`.
+    /// The alignment that its members give it, without its own `alignas`. It is 0 where it is not known.
     pub member_align: u32,
     /// What else counts.
     pub form: Form,

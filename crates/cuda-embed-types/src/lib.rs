@@ -19,7 +19,9 @@
 
 // `model` describes a type of either language, and `compare` holds the rules as `const fn`s. The
 // macros run them in the compiler, and the runtime's `Kernel::launch` runs them on its arguments.
+// `call` has the calling conventions.
 mod addr;
+mod call;
 mod compare;
 #[cfg(feature = "num-complex")]
 mod complex;
@@ -27,6 +29,7 @@ mod model;
 mod probe;
 mod scalars;
 mod traits;
+mod unaligned;
 pub mod vector;
 
 pub use addr::DeviceAddr;
@@ -36,12 +39,16 @@ pub use cuda_embed_macros::{
     standalone_cuda_extern as cuda_extern,
 };
 pub use traits::{AnyBits, DeviceType, ExternType};
+pub use unaligned::Unaligned;
 
 /// What the macros' output and the runtime use. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::__describe as describe;
-    pub use crate::compare::{Differences, Message, Passed, equal, mismatch, refuse};
+    pub use crate::call::{Call, Convention, Footprint, Form, Given, Slot, carrier};
+    pub use crate::compare::{
+        Differences, Hosted, Message, Passed, equal, expect, host_mismatch, mismatch, refuse,
+    };
     pub use crate::model::{Field, Shape, Sign, Type, TypeRef, Variant, sized, transparent};
     pub use crate::probe::{Probe, Undescribed, first_known};
     pub use crate::scalars::TensorMap;

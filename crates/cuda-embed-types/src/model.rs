@@ -22,6 +22,15 @@ impl Type {
         Self { name, size: size_of::<T>(), align: align_of::<T>(), shape, by_name: &[] }
     }
 
+    /// Describes a type that has none of our traits. No float has a bit pattern to spare, so a
+    /// word that has one is an integer. `is_niche_used` says that `T` is an `Option` of such a type.
+    pub const fn foreign<T>(name: &'static str, is_niche_used: bool) -> Self {
+        let (size, has_niche) = (size_of::<T>(), size_of::<Option<T>>() == size_of::<T>());
+        let is_word = size <= size_of::<usize>() && size == align_of::<T>();
+        let is_integer = size <= 2 || (is_word && (has_niche || is_niche_used));
+        Self::of::<T>(name, Shape::Foreign { is_integer })
+    }
+
     /// Describes a host pointer.
     pub const fn pointer(to: TypeRef, writable: bool) -> Self {
         Self::of::<*const ()>("", Shape::Pointer { to, writable })
@@ -55,7 +64,12 @@ pub enum Shape {
     /// Only the size is known.
     Opaque,
     /// A Rust type in an `extern` block that has none of our traits.
-    Foreign,
+    Foreign {
+        /// Whether it is known to be one integer or pointer, as an enum or a function pointer is.
+        is_integer: bool,
+    },
+    /// A Rust value at any offset.
+    Unaligned(TypeRef),
 }
 
 #[derive(Clone, Copy, Debug)]

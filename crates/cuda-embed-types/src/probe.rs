@@ -8,10 +8,10 @@
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 
-use crate::model::{Shape, Type, TypeRef};
+use crate::model::{Type, TypeRef};
 use crate::{DeviceType, ExternType};
 
-/// The `TypeRef` of any type. A type with no description is [`Shape::Foreign`], and called `$name`.
+/// The `TypeRef` of any type. A type with no description is `Shape::Foreign`, and called `$name`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __describe {
@@ -28,7 +28,12 @@ macro_rules! __describe {
                 <__private::Probe<$type>>::TO_FOREIGN,
             ],
             __private::TypeRef::new(
-                &const { __private::Type::of::<$type>($name, __private::Shape::Foreign) },
+                &const {
+                    __private::Type::foreign::<$type>(
+                        $name,
+                        <__private::Probe<$type>>::IS_NICHE_USED,
+                    )
+                },
             ),
         )
     }};
@@ -50,6 +55,7 @@ pub trait Undescribed {
     const TO_DEVICE: Option<TypeRef> = None;
     const TO_EXTERN: Option<TypeRef> = None;
     const TO_FOREIGN: Option<TypeRef> = None;
+    const IS_NICHE_USED: bool = false;
 }
 
 impl<T> Undescribed for Probe<T> {}
@@ -60,6 +66,10 @@ impl<T: DeviceType> Probe<T> {
 
 impl<T: ExternType> Probe<T> {
     pub const EXTERN: Option<TypeRef> = Some(T::DESCRIPTION);
+}
+
+impl<T> Probe<Option<T>> {
+    pub const IS_NICHE_USED: bool = size_of::<Option<T>>() == size_of::<T>();
 }
 
 impl<P: Pointer<To: DeviceType>> Probe<P> {
@@ -75,7 +85,7 @@ impl<P: Pointer<To: ExternType>> Probe<P> {
 impl<P: Pointer> Probe<P> {
     pub const TO_FOREIGN: Option<TypeRef> = Some(TypeRef::new(
         &const {
-            let to = &const { Type::of::<P::To>("another type", Shape::Foreign) };
+            let to = &const { Type::foreign::<P::To>("another type", false) };
             Type::pointer(TypeRef::new(to), P::WRITABLE)
         },
     ));

@@ -70,12 +70,12 @@ unsafe extern "C" {
     static environ: *const *const c_char;
 }
 
-#[cuda_extern(abi, library = "ops")]
+#[cuda_extern(abi, library = "ops", types = [Outcome = foreign::Outcome])]
 unsafe extern "C" {
     #[link_name = "scale"]
     fn old_scale(y: *const c_int, a: f32, n: i32, stream: i64) -> u32;
     #[link_name = "attempt"]
-    fn old_attempt(data: foreign::DevicePointer, quick: u8, size: usize) -> foreign::Outcome;
+    fn old_attempt(#[unchecked] data: foreign::DevicePointer, quick: u8, size: usize) -> foreign::Outcome;
     fn in_both(x: i32);
 }
 

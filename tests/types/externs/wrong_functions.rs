@@ -42,7 +42,7 @@ unsafe extern "C" {
 }
 
 #[cuda_extern(strict)]
-//            ^^^^^^ the options are `abi` and `library = "..."`
+//            ^^^^^^ the options are `abi`, `library = "..."` and `types = [Cpp = Rust]`
 unsafe extern "C" {}
 
 #[cuda_extern]

@@ -44,16 +44,16 @@ unsafe extern "C" {
         y: u32,
 //         ^^^ `y` is 4 bytes in Rust but 8 bytes
         a: i32,
-//         ^^^ `a` is i32 in Rust but f32, which is passed in other registers
+//         ^^^ `a` is i32 in a general register in Rust but f32 in a floating-point register
         n: i32,
         stream: f64,
-//              ^^^ which is passed in other registers
+//              ^^^ in a floating-point register in Rust but a pointer to void in a general register
     ) -> c_int;
     #[link_name = "swap"]
     fn old_swap(p: u64)
-//                 ^^^ `p` is u64 in Rust but Pair, which is passed in other registers
-        -> f64;
-//         ^^^ which is passed in other registers
+//                 ^^^ `p` is u64 in a general register in Rust but Pair in a floating-point register
+        -> i64;
+//         ^^^ `old_swap()` is i64 in a general register
     fn fails() -> u8;
 //                ^^ `fails()` is u8 in Rust but void
 }

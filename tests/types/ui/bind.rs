@@ -9,5 +9,5 @@ bind!("ui", except = ["scale", "saxpi"]);
 bind!("other");
 //    ^^^^^^^ add `features = ["f16"]`
 
-  bind!("ui", only = ["tight"]);
-//^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ `bind!` cannot mirror this type: give your own with `types`
+// A struct that is both packed and aligned has a twin.
+bind!("ui", only = ["tight"]);

@@ -130,7 +130,10 @@ const QUANT: Port = Port {
     ],
     // hqq.cu tests `__CUDA_ARCH__` around host functions, so every build has their stubs.
     mismatches: &["`scale[_]` is f16 in Rust but u16", "`wq_packed[_]` is i32 in Rust but u8"],
-    acceptances: &[("src/hqq/ffi.rs", "cuda_extern", "cuda_extern(abi)")],
+    acceptances: &[
+        ("src/hqq/ffi.rs", "cuda_extern", "cuda_extern(abi)"),
+        ("src/hqq/ffi.rs", "wq_packed: ", "#[unchecked] $0"),
+    ],
     functions: 278,
     ..DEFAULTS
 };
@@ -182,7 +185,9 @@ const RISC0: Port = Port {
     script: include_str!("scripts/risc0-sys.rs"),
     rust_files: &["src/cuda.rs"],
     rust_needs: "risc0-sppark = \"=5.0.0\"",
-    attribute: "cuda_extern(abi)",
+    attribute: r#"cuda_extern(abi, types = [by_value = SpparkError, "fr_t*" = DevicePointer<u8>])"#,
+    mismatches: &["is u32 of 4 bytes in Rust but FpExt of 16 bytes"],
+    acceptances: &[("src/cuda.rs", r"\w+: \*(const|mut) u32", "#[unchecked] $0")],
     functions: 11,
     ..DEFAULTS
 };

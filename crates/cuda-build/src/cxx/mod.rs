@@ -3,9 +3,11 @@
 //! `markers` reads and rewrites line markers. `kernel_bodies` makes the text of a shard. `program`
 //! fingerprints the device code of a source, from `lowered` and `outline`.
 
+pub(crate) mod call_notes;
 mod cost;
 pub(crate) mod declarations;
 mod functions;
+pub(crate) mod host_functions;
 pub(crate) mod kernel_bodies;
 pub(crate) mod literals;
 pub(crate) mod lowered;

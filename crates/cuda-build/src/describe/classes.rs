@@ -18,14 +18,19 @@ pub(super) enum Transfer {
 }
 
 pub(super) fn transfer(unit: &Unit, ty: Option<Offset>) -> Result<Transfer> {
+    of_type(unit, ty, Transfer::Address)
+}
+
+/// `uncopyable` is the answer for a class whose copy and move constructors are all deleted.
+fn of_type(unit: &Unit, ty: Option<Offset>, uncopyable: Transfer) -> Result<Transfer> {
     match unit.underlying(ty)? {
-        Some(array) if array.tag == gimli::DW_TAG_array_type => transfer(unit, array.ty),
-        Some(class) if class.is_class() => of_class(unit, &class),
+        Some(array) if array.tag == gimli::DW_TAG_array_type => of_type(unit, array.ty, uncopyable),
+        Some(class) if class.is_class() => of_class(unit, &class, uncopyable),
         _ => Ok(Transfer::Bytes),
     }
 }
 
-fn of_class(unit: &Unit, class: &Entry) -> Result<Transfer> {
+fn of_class(unit: &Unit, class: &Entry, uncopyable: Transfer) -> Result<Transfer> {
     match class.convention {
         Some(gimli::DW_CC_pass_by_reference) => return Ok(Transfer::Address),
         Some(_) => return Ok(Transfer::Bytes),
@@ -60,10 +65,11 @@ fn of_class(unit: &Unit, class: &Entry) -> Result<Transfer> {
                 }
             }
             _ if child.is_declaration || child.tag == gimli::DW_TAG_subprogram => continue,
-            _ => transfer(unit, child.ty)?,
+            // The ABI passes a class with an uncopyable member by address, but gcc 12 does not.
+            _ => of_type(unit, child.ty, Transfer::Unknown)?,
         });
     }
-    Ok(if forbids_copies && !can_copy { Transfer::Address } else { found })
+    Ok(if forbids_copies && !can_copy { found.max(uncopyable) } else { found })
 }
 
 /// The kind of reference to `class` that `method` takes first, and whether it takes more.

@@ -2,14 +2,16 @@
 //!
 //! These are only the facts. cuda-embed-types has the rules that turn them into registers.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use cuda_embed_manifest::{Footprint, Form};
 use gimli::Result;
 
 use super::dwarf::{Entry, Offset, Unit};
+use super::names;
 use super::types::{is_member, member_pointer_size};
+use crate::cxx::call_notes::{PACKED, UNNAMED_BITS};
 
 /// The size of the widest vector, and of four `long double`s. A larger value is always in memory.
 const WIDEST: u64 = 64;
@@ -22,6 +24,8 @@ pub(super) struct Layout {
     /// The alignment that a Rust struct of the same numbers and pointers would have.
     pub plain_align: u64,
     member_align: u64,
+    /// Whether `align` and `member_align` are over 8, unless a `packed` that DWARF hides lowers them.
+    is_align_in_doubt: bool,
     /// The letters of [`Footprint::bytes`], up to [`WIDEST`].
     bytes: Vec<u8>,
     /// The offset and alignment of each number in it, up to [`WIDEST`].
@@ -38,12 +42,13 @@ pub(super) struct Layout {
 pub(super) struct Layouts<'u, 'a> {
     unit: &'u Unit<'a>,
     is_clang: bool,
+    notes: &'u BTreeSet<String>,
     known: HashMap<Option<Offset>, Rc<Layout>>,
 }
 
 impl<'u, 'a> Layouts<'u, 'a> {
-    pub fn new(unit: &'u Unit<'a>, is_clang: bool) -> Self {
-        Self { unit, is_clang, known: HashMap::new() }
+    pub fn new(unit: &'u Unit<'a>, is_clang: bool, notes: &'u BTreeSet<String>) -> Self {
+        Self { unit, is_clang, notes, known: HashMap::new() }
     }
 
     pub fn footprint(&mut self, ty: Option<Offset>) -> Result<Footprint> {
@@ -74,8 +79,8 @@ impl<'u, 'a> Layouts<'u, 'a> {
         let is_small = layout.size <= Footprint::LARGEST;
         Ok(Footprint {
             bytes: layout.bytes.iter().filter(|_| is_small).map(letter).collect(),
-            align: layout.align as u32,
-            member_align: layout.member_align as u32,
+            align: if layout.is_align_in_doubt { 0 } else { layout.align as u32 },
+            member_align: if layout.is_align_in_doubt { 0 } else { layout.member_align as u32 },
             form,
         })
     }
@@ -150,14 +155,17 @@ impl<'u, 'a> Layouts<'u, 'a> {
         }
         // The compilers differ on whether a struct that ends in `float tail[0]` holds only floats.
         array.has_overlaps |= len == 0;
-        let Layout { align, plain_align, .. } = *element;
-        Ok(Layout { align, plain_align, member_align: align, ..array })
+        let Layout { align, plain_align, is_align_in_doubt, .. } = *element;
+        Ok(Layout { align, plain_align, member_align: align, is_align_in_doubt, ..array })
     }
 
     fn class(&mut self, entry: &Entry) -> Result<Layout> {
         let mut members = Vec::new();
         for member in self.unit.children(entry, is_member)? {
-            if !member.is_declaration && !member.is_virtual {
+            if !member.is_declaration
+                && !member.is_virtual
+                && !member.name.is_some_and(names::is_padding)
+            {
                 let layout = self.of(member.ty)?;
                 members.push((member, layout));
             }
@@ -179,6 +187,16 @@ impl<'u, 'a> Layouts<'u, 'a> {
             Some(own) if !self.is_clang => own,
             own => cap.max(own.unwrap_or(1)),
         };
+
+        let name = entry.name.and_then(|name| name.split('<').next()).unwrap_or_default();
+        let is_noted = |note: &str| self.notes.contains(&format!("{note} {name}"));
+        // gcc records the alignment of each member that owes it to an attribute.
+        let is_doubtful = |pair @ (member, layout): &(Entry, Rc<Layout>)| {
+            align_of(pair) > 8
+                && (self.is_clang || member.align.is_none())
+                && (is_noted(PACKED) || layout.is_align_in_doubt)
+        };
+        let is_align_in_doubt = cap.min(align) > 8 && members.iter().any(is_doubtful);
 
         let (mut class, mut end) = (Layout::blank(entry.size), 0u64);
         let is_union = entry.tag == gimli::DW_TAG_union_type;
@@ -208,9 +226,14 @@ impl<'u, 'a> Layouts<'u, 'a> {
         if entry.size > end.max(1).next_multiple_of(align) {
             class.paint(end, &Layout::number(entry.size - end, 1, b'?').bytes);
         }
+        if is_noted(UNNAMED_BITS) {
+            // In a union it may lie under any member.
+            class.paint(0, &Layout::number(if is_union { entry.size } else { 0 }, 1, b'?').bytes);
+            class.bytes.iter_mut().filter(|byte| **byte == b'.').for_each(|byte| *byte = b'?');
+        }
         class.has_gaps |= class.bytes.contains(&b'.');
         class.structs.push((0, align));
-        Ok(Layout { align, member_align: cap.min(align), ..class })
+        Ok(Layout { align, member_align: cap.min(align), is_align_in_doubt, ..class })
     }
 }
 

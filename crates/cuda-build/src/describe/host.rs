@@ -1,8 +1,8 @@
 //! The functions that an object file of host code exports.
 //!
-//! The symbol table says which functions exist. DWARF, which MSVC does not write, adds their types.
+//! The symbol table says which functions exist. DWARF adds their types.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use cuda_embed_manifest::{Convention, Function, HostInterface, Location, Record};
 use object::elf::STT_GNU_IFUNC;
@@ -29,6 +29,18 @@ const STUB_PREFIX: &str = "__device_stub_";
 
 /// The variable in the body that nvcc gives a `__device__` function on the host, where it only exits.
 const DEVICE_ONLY_MARK: &str = "___";
+
+/// The section that holds a source's [`call_notes`](crate::cxx::call_notes). The linker drops it.
+const NOTES_SECTION: &str = ".cuda_embed_notes";
+
+/// What to append to a preprocessed source, so that its object tells [`read_host`] what DWARF does not.
+pub(crate) fn notes_assembly(notes: &BTreeSet<String>) -> String {
+    let strings = String::from_iter(notes.iter().map(|note| format!(".asciz \"{note}\"; ")));
+    format!(
+        "\n__asm__({:?});\n",
+        format!(".pushsection {NOTES_SECTION}, \"e\"; {strings}.popsection")
+    )
+}
 
 /// Describes a relocatable ELF or COFF object.
 pub(crate) fn read_host(object: &[u8]) -> Result<HostInterface, String> {
@@ -127,6 +139,7 @@ fn definitions<'a>(unit: &Unit<'a>) -> gimli::Result<HashMap<&'a str, Entry<'a>>
         // gcc declares a function in its namespace, and defines it at the top level.
         if let Some(declared) = entry.specification.map(|offset| unit.at(offset)).transpose()? {
             entry.symbol = entry.symbol.or(declared.symbol).or(declared.name);
+            entry.name = entry.name.or(declared.name);
             entry.ty = entry.ty.or(declared.ty);
             entry.file = entry.file.or(declared.file);
             entry.line = if entry.line == 0 { declared.line } else { entry.line };
@@ -159,8 +172,11 @@ fn add_types(
     file: &object::File,
     unit: &Unit,
 ) -> gimli::Result<BTreeMap<String, Record>> {
+    let notes = file.section_by_name(NOTES_SECTION).and_then(|section| section.data().ok());
+    let notes: BTreeSet<_> =
+        String::from_utf8_lossy(notes.unwrap_or_default()).split('\0').map(str::to_owned).collect();
     let (definitions, mut signatures) =
-        (definitions(unit)?, Signatures::new(unit, convention(file))?);
+        (definitions(unit)?, Signatures::new(unit, convention(file), &notes)?);
     let mut defined = Vec::new();
     for (&symbol, function) in functions.iter() {
         let own = definitions.get(symbol).filter(|entry| entry.is_external);
@@ -188,6 +204,11 @@ fn add_types(
         }
     }
     signatures.into_records()
+}
+
+/// The calling convention of an object's functions, unless they ask for another.
+pub(crate) fn convention_of(object: &[u8]) -> Convention {
+    object::File::parse(object).map_or(Convention::Unknown, |file| convention(&file))
 }
 
 fn convention(file: &object::File) -> Convention {

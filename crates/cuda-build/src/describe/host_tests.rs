@@ -30,7 +30,12 @@ extern "C" int uses(int a) { return hidden(declared(a)); }
 "#;
 
 /// `None` if there is no such compiler.
-fn compiled(compiler: &str, flags: &[&str], name: &str, source: &str) -> Option<HostInterface> {
+pub(super) fn compiled(
+    compiler: &str,
+    flags: &[&str],
+    name: &str,
+    source: &str,
+) -> Option<HostInterface> {
     let dir = tempfile::tempdir().unwrap();
     fs::create_dir(dir.path().join("src")).unwrap();
     fs::write(dir.path().join("src").join(name), source).unwrap();
@@ -46,7 +51,7 @@ fn compiled(compiler: &str, flags: &[&str], name: &str, source: &str) -> Option<
     Some(read_host(&fs::read(dir.path().join("out.o")).unwrap()).unwrap())
 }
 
-fn nvcc() -> String {
+pub(super) fn nvcc() -> String {
     std::env::var("CUDA_EMBED_NVCC").unwrap_or("nvcc".into())
 }
 

@@ -1,6 +1,6 @@
 //! The signature of a host function, from the DWARF of gcc or clang.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use cuda_embed_manifest::{Body, Convention, Footprint, Form, Param, Record, Signature, Type};
 use gimli::{DwCc, Result};
@@ -9,6 +9,7 @@ use super::classes::{Transfer, transfer};
 use super::dwarf::{Entry, Offset, Unit};
 use super::footprints::Layouts;
 use super::types::Types;
+use crate::cxx::call_notes::MS_ABI;
 
 /// clang's number for `ms_abi`, from LLVM's `Dwarf.def`.
 const CLANG_WIN64: DwCc = DwCc(0xc1);
@@ -27,6 +28,7 @@ pub(super) struct Signatures<'u, 'a> {
     /// For mangled functions, whose classes would fill the manifest and take others' names.
     shallow_types: Types<'u, 'a>,
     layouts: Layouts<'u, 'a>,
+    notes: &'u BTreeSet<String>,
     values: HashMap<(Option<Offset>, bool), Value>,
 }
 
@@ -39,7 +41,11 @@ struct Value {
 }
 
 impl<'u, 'a> Signatures<'u, 'a> {
-    pub fn new(unit: &'u Unit<'a>, convention: Convention) -> Result<Self> {
+    pub fn new(
+        unit: &'u Unit<'a>,
+        convention: Convention,
+        notes: &'u BTreeSet<String>,
+    ) -> Result<Self> {
         let producer = unit.producer()?;
         let clang_version = producer.split_once("clang version ").map(|(_, version)| {
             version.split('.').next().and_then(|major| major.parse().ok()).unwrap_or(0)
@@ -50,7 +56,8 @@ impl<'u, 'a> Signatures<'u, 'a> {
             clang_version,
             types: Types::new(unit),
             shallow_types: Types::shallow(unit),
-            layouts: Layouts::new(unit, clang_version.is_some()),
+            layouts: Layouts::new(unit, clang_version.is_some(), notes),
+            notes,
             values: HashMap::new(),
         })
     }
@@ -61,7 +68,13 @@ impl<'u, 'a> Signatures<'u, 'a> {
         children: &[Entry],
         is_extern_c: bool,
     ) -> Result<Signature> {
+        // gcc records no calling convention.
+        let is_noted = || {
+            self.clang_version.is_none()
+                && self.notes.contains(&format!("{MS_ABI} {}", function.name.unwrap_or_default()))
+        };
         let convention = match function.convention {
+            None if self.convention == Convention::SystemV && is_noted() => Convention::MsAbi,
             None | Some(gimli::DW_CC_normal) => self.convention,
             Some(CLANG_WIN64) if self.convention == Convention::SystemV => Convention::MsAbi,
             Some(_) => Convention::Unknown,

@@ -215,22 +215,41 @@ impl<'u, 'a> Types<'u, 'a> {
             }
         }
         sort_by(&mut fields, |a, b| a.offset.cmp(&b.offset));
-        if entry.tag != gimli::DW_TAG_union_type {
-            self.open_overlapped(&mut fields);
-        }
-        Ok(Some(fields))
+        let is_mirrored =
+            entry.tag == gimli::DW_TAG_union_type || self.open_overlapped(&mut fields);
+        Ok(is_mirrored.then_some(fields))
     }
 
     /// Under `[[no_unique_address]]` a member may have the next in its padding. Rust then needs its
-    /// members written out, like those of a base class, so it loses its name.
-    fn open_overlapped(&self, fields: &mut [Field]) {
+    /// members written out, like those of a base class, so it loses its name. The result is false if
+    /// even that leaves two members on one byte.
+    fn open_overlapped(&self, fields: &mut [Field]) -> bool {
         let mut next = u64::MAX;
         for field in fields.iter_mut().rev().filter(|field| !self.holds_nothing(&field.ty)) {
             if next - field.offset < field.ty.size(&self.records) {
                 field.name.clear();
             }
+            if self.end_of(field) > next {
+                return false;
+            }
             next = field.offset;
         }
+        true
+    }
+
+    /// Where a member ends once those with no name are written out.
+    fn end_of(&self, field: &Field) -> u64 {
+        let size = match &field.ty {
+            Type::Record(key)
+                if field.name.is_empty() && matches!(self.records[key].body, Body::Struct(_)) =>
+            {
+                let members =
+                    self.records[key].body.fields().iter().filter(|it| !self.holds_nothing(&it.ty));
+                members.map(|member| self.end_of(member)).max().unwrap_or(0)
+            }
+            other => other.size(&self.records),
+        };
+        field.offset.saturating_add(size)
     }
 
     fn holds_nothing(&self, ty: &Type) -> bool {

@@ -13,6 +13,7 @@ pub(crate) mod linkage;
 mod object;
 mod registration;
 pub(crate) mod symbols;
+mod types;
 mod types_only;
 
 use std::collections::BTreeSet;
@@ -23,13 +24,14 @@ use self::cuda_source::{SourceObject, cuda_object};
 use self::device_link::device_link_object;
 use self::device_object::DeviceCode;
 use self::object::plain_object;
+use self::types::describe_object;
 use self::types_only::object_without_kernels;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::describe;
-use crate::exec::{Blob, FunctionInput, Step, try_join, try_join_all};
+use crate::exec::{try_join, try_join_all};
 use crate::kernels::choosing::{kernels_named, restrict};
 use crate::kernels::constants::{agreed_answers, ask_questions};
-use crate::product::{Log, Mode, Product, Stage};
+use crate::product::{Log, Mode, Product};
 use crate::sources::freshness::record::{Recordable, source_recorded_or};
 use crate::spec::SourceKind;
 
@@ -141,20 +143,4 @@ async fn compile_object(product: &Product<'_>, log: &Log, source: usize) -> Resu
     };
     let interface = describe_object(product, log, source, &object).await?;
     Ok(CompiledSource { object: object.read()?, device_code, kernels, interface, weight })
-}
-
-async fn describe_object(
-    product: &Product<'_>,
-    log: &Log,
-    source: usize,
-    object: &Blob,
-) -> Result<HostInterface> {
-    let step = Step::function("describe host", read_functions, [object.clone()], Vec::new());
-    let purpose = product.purpose(Some(source), Vec::new(), Stage::Bookkeeping, 0);
-    product.run(log, step, &purpose).await?.first()?.parse()
-}
-
-fn read_functions(input: &FunctionInput) -> Result<Vec<Vec<u8>>> {
-    let interface = describe::read_host(&input.files[0]).map_err(Error::new)?;
-    Ok(vec![json::compact(&interface).into()])
 }

@@ -105,10 +105,14 @@ pub(super) async fn compile_host(
         command.args.iter().any(|arg| starts.iter().any(|it| arg.starts_with(it)))
     };
     let (is_profiled, searches_folders) = (has(&PROFILE_FLAGS), has(&SEARCHING_FLAGS));
-    let (output, unit) = match is_profiled {
+    let (output, mut unit) = match is_profiled {
         true => (profiled_object(product, source)?, with_absolute_names(product, &text.text)?),
         false => (OBJECT.to_owned(), text.text.clone()),
     };
+    if !text.call_notes.is_empty() && !product.host.is_msvc {
+        let noted = [unit.read()?, describe::notes_assembly(&text.call_notes).into()].concat();
+        unit = product.session.workspace().scratch.store(&noted)?;
+    }
     let input = if mode == Mode::C { "unit.i" } else { "unit.ii" };
     if product.host.is_msvc {
         command.args.extend([format!("-Fo{OBJECT}"), input.to_owned()]);

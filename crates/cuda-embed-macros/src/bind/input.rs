@@ -3,9 +3,10 @@
 use cuda_embed_names::KernelPattern;
 use cuda_embed_syntax::bracketed_list;
 use proc_macro2::{Ident, Span};
-use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
-use syn::{Error, LitStr, Token, Type};
+use syn::{Error, LitStr, Token};
+
+use crate::given::GivenType;
 
 const FORM: &str = "write `bind!(\"math\")`, followed by any of `only = [\"gemm_*\"]`, \
     `except = [\"kernel\"]`, `read_only = [\"lhs\"]` and `types = [Params = crate::Params]`";
@@ -25,13 +26,6 @@ pub struct Glob {
     pub text: String,
     pub span: Span,
     pub pattern: KernelPattern,
-}
-
-/// `Params = crate::Params`
-pub struct GivenType {
-    pub cpp: String,
-    pub cpp_span: Span,
-    pub rust: Type,
 }
 
 impl Input {
@@ -79,16 +73,5 @@ impl Glob {
 
     pub fn matches(&self, name: &str) -> bool {
         self.pattern.matches_name(name)
-    }
-}
-
-impl Parse for GivenType {
-    fn parse(input: ParseStream) -> syn::Result<Self> {
-        let (cpp, cpp_span) = match input.parse::<Option<LitStr>>()? {
-            Some(text) => (text.value(), text.span()),
-            None => input.parse().map(|name: Ident| (name.unraw().to_string(), name.span()))?,
-        };
-        input.parse::<Token![=]>()?;
-        Ok(Self { cpp, cpp_span, rust: input.parse()? })
     }
 }

@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 
-use cuda_embed_manifest::{Function, ID_VARIABLE, Signature, Type};
+use cuda_embed_manifest::{Function, ID_VARIABLE};
 use proc_macro2::TokenStream;
 use syn::Error;
 
+use super::constants;
+use super::extern_fn::Externs;
 use super::input::{Glob, Input};
 use super::records::{Records, Side};
-use super::{constants, idents};
 use crate::package::Library;
 use crate::root::Root;
 
@@ -39,56 +40,12 @@ pub fn bind(root: Root, library: &Library, input: &Input) -> syn::Result<TokenSt
     let mut code = records.use_given(input)?;
     let shared = constants::exports(&library.types, &mut records)
         + &constants::all(&library.types, &mut records);
-    let mut block = String::new();
-    for function in functions {
-        let Some(signature) = &function.signature else {
-            return Err(input.error(format!(
-                "`bind!` needs the types of `{}`, and the host compiler recorded none: MSVC writes no DWARF\n\
-                 declare the functions in a block under `#[cuda_extern]`",
-                function.name
-            )));
-        };
-        block += &declaration(function, signature, input, &mut records);
-    }
+    let mut externs = Externs::new(root, &library.types, input, &mut records);
+    functions.into_iter().for_each(|function| externs.add(function));
+    let functions = externs.code();
     let definitions = records.definitions();
     records.expect_features(input, &format!("library `{}` has functions", library.name))?;
-    // With "C-unwind", a C++ exception that leaves a function is not undefined behaviour.
-    code.extend(super::copy::kept_tokens(
-        input,
-        &format!(
-            "const _: &str = ::core::env!({ID_VARIABLE:?});
-        {shared}
-        {definitions}
-        #[allow(improper_ctypes)]
-        unsafe extern \"C-unwind\" {{ {block} }}"
-        ),
-    )?);
+    let id = format!("const _: &str = ::core::env!({ID_VARIABLE:?});");
+    code.extend(super::copy::kept_tokens(input, &[id, shared, definitions, functions].join("\n"))?);
     Ok(code)
-}
-
-fn declaration(
-    function: &Function,
-    signature: &Signature,
-    input: &Input,
-    records: &mut Records,
-) -> String {
-    let (symbol, mut taken) = (&function.symbol, HashSet::new());
-    records.now_used_by(symbol);
-    let mut params = Vec::new();
-    for (position, param) in signature.params.iter().enumerate() {
-        let name = idents::unique(&idents::parameter(&param.name, position), &mut taken);
-        let mut ty = param.ty.clone();
-        if let Type::Pointer { writable, .. } = &mut ty {
-            *writable &= !super::launcher::is_read_only(input, param);
-        }
-        params.push(format!("{name}: {}", records.rust_type(&ty, 0)));
-    }
-    params.extend(signature.is_variadic.then(|| "...".to_owned()));
-    let result = match &signature.result.ty {
-        Type::Void => String::new(),
-        ty => format!("-> {}", records.rust_type(ty, 0)),
-    };
-    let doc = format!("`{}` in C++.", function.declaration());
-    let (name, params) = (idents::legal(symbol), params.join(", "));
-    format!("#[doc = {doc:?}] #[link_name = {symbol:?}] pub fn {name}({params}) {result};\n")
 }

@@ -4,6 +4,7 @@
 
 mod constants;
 mod copy;
+mod extern_fn;
 pub mod idents;
 mod input;
 mod launcher;

@@ -2,16 +2,17 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use cuda_embed_manifest::{Body, Field, Interface, Scalar, Type, record_name};
-use cuda_embed_names::{meaning, same_meaning};
+use cuda_embed_manifest::{Body, Interface, Scalar, Type, record_name};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote;
 use syn::Error;
 
-use super::input::{GivenType, Input};
+use super::input::Input;
+use super::plan::Member;
 use super::{idents, short_names};
-use crate::check::{Comparison, host_type_of, type_of};
+use crate::check::{Comparison, type_of};
 use crate::cpp_names;
+use crate::given::GivenType;
 use crate::layout::Layouts;
 use crate::package::Module;
 use crate::root::Root;
@@ -90,11 +91,12 @@ impl<'a> Records<'a> {
 
     /// Takes the types of the `types` list as the twins, and gives the items that check them.
     pub fn use_given(&mut self, input: &Input) -> syn::Result<TokenStream> {
-        let (mut code, mut errors) = (TokenStream::new(), Vec::new());
-        for (number, GivenType { cpp, cpp_span, rust }) in input.types.iter().enumerate() {
+        let (mut code, mut errors, mut entries) = (TokenStream::new(), Vec::new(), Vec::new());
+        for (number, given) in input.types.iter().enumerate() {
+            let (GivenType { cpp, cpp_span, rust }, root) = (given, self.root);
             let alias = Ident::new(&format!("Given{number}_{}", self.id), Span::call_site());
             code.extend(quote!(#[allow(non_camel_case_types, dead_code)] type #alias = #rust;));
-            let keys = self.keys_named(cpp);
+            let keys = given.keys(self.interface);
             if keys.is_empty() {
                 let why = format!(
                     "nothing in `{}` uses a struct, union or enum `{cpp}`",
@@ -105,38 +107,32 @@ impl<'a> Records<'a> {
             for key in keys {
                 self.names.insert(key.to_owned(), alias.to_string());
                 self.given.insert(key);
-                let (table, path) = self.description(key);
-                let described = match self.side {
-                    Side::Device(_) => type_of(rust),
-                    Side::Host(root) => host_type_of(root, rust),
+                let ty = Type::Record(key.to_owned());
+                let Side::Device(module) = self.side else {
+                    code.extend(given.check(root, &ty, self.interface, true)?);
+                    entries.push(given.entry(root, &ty, self.interface));
+                    continue;
                 };
                 // C++ may write it, so an enum must have every value.
-                let (root, ending) = (self.root, format!("the C++ type `{cpp}`"));
                 let check = Comparison {
                     root,
                     name: cpp,
                     passed: "Returned",
-                    rust: described,
-                    cpp: path,
-                    ending,
+                    rust: type_of(rust),
+                    cpp: module.type_path(&ty),
+                    ending: format!("the C++ type `{cpp}`"),
                 };
-                let (table, check) = (crate::tokens(&table)?, check.expression(rust)?);
-                code.extend(quote!(const _: () = { #table #check };));
+                let check = check.expression(rust)?;
+                code.extend(quote!(const _: () = #check;));
             }
+        }
+        if !entries.is_empty() {
+            let (root, list) =
+                (self.root, Ident::new(&format!("GIVEN{}", self.id), Span::call_site()));
+            code.extend(quote!(#[allow(dead_code)] const #list: &[#root::__private::Given] = &[#(#entries),*];));
         }
         crate::combined(errors)?;
         Ok(code)
-    }
-
-    fn keys_named(&self, cpp: &str) -> Vec<&'a str> {
-        let (wanted, interface) = (cpp_names::key(cpp), self.interface);
-        let exported =
-            interface.exports.iter().find(|it| same_meaning(&meaning(&it.name), &meaning(cpp)));
-        if let Some(Type::Record(key)) = exported.map(|export| &export.ty) {
-            return vec![key];
-        }
-        let keys = interface.records.keys().map(String::as_str);
-        keys.filter(|key| cpp_names::key(record_name(key)) == wanted).collect()
     }
 
     /// Items that describe the C++ record, if `embed!` has not written them, and its `static`'s path.
@@ -271,12 +267,17 @@ impl<'a> Records<'a> {
                 Side::Host(_) => format!("<{name} as {derive}>::DESCRIPTION"),
             };
             let (table, path) = self.description(&key);
+            let given = match self.side {
+                Side::Host(_) if !self.given.is_empty() => format!("GIVEN{}", self.id),
+                _ => "&[]".to_owned(),
+            };
             code += &format!(
                 "const _: () = {{
                     use {root}::__private as private;
                     {table}
                     let cpp = private::TypeRef::new(&{path});
-                    private::refuse(private::mismatch({cpp:?}, private::Passed::Stored, {rust}, cpp), {:?})
+                    let role = private::Hosted::As(private::Passed::Stored);
+                    private::refuse(private::host_mismatch({cpp:?}, role, {given}, {rust}, cpp), {:?})
                 }};\n",
                 "C++\n`bind!` cannot mirror this type: give your own with `types`, or leave out what takes it with `except`",
             );
@@ -287,21 +288,25 @@ impl<'a> Records<'a> {
     fn aggregate(&mut self, name: &str, key: &str, derive: &str) -> String {
         let (plan, body) = (self.layouts.plan(key), &self.layouts.record(key).body);
         let (mut fields, mut taken) = (String::new(), HashSet::new());
-        for (member, padding) in plan.members {
-            self.user.1 = member.map(|member| member.name.clone()).unwrap_or_default();
+        for member in plan.members {
             let (name, ty, doc) = match member {
-                Some(Field { name, ty, .. }) if name.is_empty() => (
-                    "unnamed",
-                    self.rust_type(ty, 0),
-                    "A base class or an unnamed member.".to_owned(),
-                ),
-                Some(Field { name, ty, .. }) => {
-                    (name.as_str(), self.rust_type(ty, 0), format!("`{name}` in C++."))
+                Member::Field(field) | Member::Unaligned(field) => {
+                    self.user.1.clone_from(&field.name);
+                    let ty = match (member, self.rust_type(&field.ty, 0)) {
+                        (Member::Unaligned(_), ty) => format!("{}::Unaligned<{ty}>", self.root),
+                        (_, ty) => ty,
+                    };
+                    match field.name.as_str() {
+                        "" => ("unnamed", ty, "A base class or an unnamed member.".to_owned()),
+                        name => (name, ty, format!("`{name}` in C++.")),
+                    }
                 }
-                None if *body == Body::Opaque => {
-                    ("bytes", format!("[u8; {padding}]"), "Its contents.".to_owned())
+                Member::Padding(size) if *body == Body::Opaque => {
+                    ("bytes", format!("[u8; {size}]"), "Its contents.".to_owned())
                 }
-                None => ("_padding", format!("[u8; {padding}]"), "Unused.".to_owned()),
+                Member::Padding(size) => {
+                    ("_padding", format!("[u8; {size}]"), "Unused.".to_owned())
+                }
             };
             fields +=
                 &format!("#[doc = {doc:?}] pub {}: {ty},\n", idents::unique(name, &mut taken));
@@ -332,7 +337,7 @@ impl<'a> Records<'a> {
         code
     }
 
-    fn holds_given(&self, ty: &Type) -> bool {
+    pub fn holds_given(&self, ty: &Type) -> bool {
         match ty {
             _ if self.given.is_empty() => false,
             Type::Array { of, .. } => self.holds_given(of),

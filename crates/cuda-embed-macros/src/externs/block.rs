@@ -1,12 +1,12 @@
 //! An `extern` block, taken apart into its items.
 
-use proc_macro2::{Group, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
-use syn::parse::{Parse, ParseStream, Parser};
-use syn::{Abi, Attribute, Error, Macro, MacroDelimiter, Token};
+use syn::{Error, LitStr};
 
 use super::WRONG_PLACE;
-use super::function::{Function, take_unchecked};
+use super::attributes::Attributes;
+use super::function::Function;
 use crate::check::regrouped;
 
 const MACRO_CALL: &str = "`#[cuda_extern]` cannot see the functions that a macro declares
@@ -19,89 +19,168 @@ declare it in an `extern \"C-unwind\"` block";
 pub struct Block {
     /// Everything before the braces.
     head: TokenStream,
+    pub abi: String,
     braces: Group,
-    inner_attrs: Vec<Attribute>,
+    inner_attrs: TokenStream,
     items: Vec<Item>,
-    can_unwind: bool,
 }
 
-enum Item {
+pub enum Item {
     Function(Box<Function>),
-    Macro(Vec<Attribute>, Macro, Option<Token![;]>),
+    /// With the tokens of its path.
+    Macro(Attributes, Vec<TokenTree>, usize),
     /// A `static` or a `type`, which is not checked.
-    Other(Vec<Attribute>, TokenStream),
+    Other(Attributes, Vec<TokenTree>),
 }
 
-impl Parse for Block {
-    fn parse(input: ParseStream) -> syn::Result<Self> {
-        let attrs = input.call(Attribute::parse_outer)?;
-        let unsafety: Option<Token![unsafe]> = input.parse()?;
-        let misplaced = |error: Error| Error::new(error.span(), WRONG_PLACE);
-        let abi: Abi = input.parse().map_err(misplaced)?;
-        let braces: Group = input.parse().map_err(misplaced)?;
-        let contents = |input: ParseStream| {
-            let (inner_attrs, mut items) = (input.call(Attribute::parse_inner)?, Vec::new());
-            while !input.is_empty() {
-                items.push(input.parse()?);
+/// The inner attributes and the items of a block's contents.
+pub fn items(contents: TokenStream) -> (TokenStream, Vec<Item>) {
+    let (mut inner_attrs, mut items, mut rest) =
+        (TokenStream::new(), Vec::new(), contents.into_iter());
+    let (mut attrs, mut tokens, mut bang) = (Attributes::default(), Vec::new(), None);
+    while let Some(token) = rest.next() {
+        let is_last = match &token {
+            TokenTree::Punct(pound) if pound.as_char() == '#' && tokens.is_empty() => {
+                match rest.next() {
+                    Some(TokenTree::Group(brackets)) => attrs.push(pound.clone(), brackets),
+                    bang => {
+                        inner_attrs.extend([Some(token), bang, rest.next()].into_iter().flatten())
+                    }
+                }
+                continue;
             }
-            Ok((inner_attrs, items))
+            // `macro_rules!` wraps an item that it was given.
+            TokenTree::Group(item)
+                if item.delimiter() == Delimiter::None
+                    && tokens.is_empty()
+                    && item.to_string().ends_with(';') =>
+            {
+                items.extend(
+                    self::items(
+                        [std::mem::take(&mut attrs).as_written(), item.stream()]
+                            .into_iter()
+                            .collect(),
+                    )
+                    .1,
+                );
+                continue;
+            }
+            TokenTree::Punct(sign) if sign.as_char() == '!' && is_path(&tokens) => {
+                bang = Some(tokens.len());
+                false
+            }
+            TokenTree::Punct(sign) => sign.as_char() == ';',
+            TokenTree::Group(body) => bang.is_some() && body.delimiter() == Delimiter::Brace,
+            _ => false,
         };
-        let (inner_attrs, items) = contents.parse2(braces.stream())?;
-        let can_unwind = abi.name.as_ref().is_some_and(|name| name.value().ends_with("-unwind"));
-        Ok(Self { head: quote!(#(#attrs)* #unsafety #abi), braces, inner_attrs, items, can_unwind })
+        tokens.push(token);
+        if is_last {
+            let (attrs, tokens) = (std::mem::take(&mut attrs), std::mem::take(&mut tokens));
+            items.push(match bang.take() {
+                Some(path) => Item::Macro(attrs, tokens, path),
+                None => match Function::from_item(attrs, tokens) {
+                    Ok(function) => Item::Function(Box::new(function)),
+                    Err((attrs, tokens)) => Item::Other(attrs, tokens),
+                },
+            });
+        }
     }
+    items.extend((!tokens.is_empty()).then_some(Item::Other(attrs, tokens)));
+    (inner_attrs, items)
 }
 
-impl Parse for Item {
-    fn parse(input: ParseStream) -> syn::Result<Self> {
-        if Function::is_next(input) {
-            return input.parse().map(Self::Function);
-        }
-        let attrs = input.call(Attribute::parse_outer)?;
-        if input.fork().parse::<Macro>().is_ok() {
-            let call: Macro = input.parse()?;
-            let is_braced = matches!(call.delimiter, MacroDelimiter::Brace(_));
-            return Ok(Self::Macro(attrs, call, if is_braced { None } else { input.parse()? }));
-        }
-        let mut tokens = TokenStream::new();
-        while !input.peek(Token![;]) {
-            tokens.extend([input.parse::<TokenTree>()?]);
-        }
-        input.parse::<Token![;]>()?.to_tokens(&mut tokens);
-        Ok(Self::Other(attrs, tokens))
-    }
+/// Whether `tokens` can be a macro's name, and so are not a function before its `-> !`.
+fn is_path(tokens: &[TokenTree]) -> bool {
+    let is_part = |token: &TokenTree| match token {
+        TokenTree::Punct(sign) => sign.as_char() == ':',
+        TokenTree::Group(group) => group.delimiter() == Delimiter::None,
+        _ => true,
+    };
+    tokens.iter().all(is_part) && !matches!(tokens.last(), Some(TokenTree::Punct(_)))
 }
 
 impl Block {
-    /// The block with `attribute` on each function, or with no checks at all.
-    pub fn with(self, attribute: Option<&TokenStream>) -> TokenStream {
-        let Self { head, braces, inner_attrs, items, can_unwind } = self;
-        let items = items.into_iter().map(|item| match (item, attribute) {
-            (Item::Function(function), None) => function.plain(),
-            (Item::Function(function), Some(attribute)) => {
-                let refused =
-                    function.safe.as_ref().filter(|_| !can_unwind && !function.is_unchecked());
-                let error = refused.map(|safe| refusal(&function.attrs, safe, SAFE_FUNCTION));
-                quote!(#attribute #function #error)
+    /// `tokens` follow the block's attributes.
+    pub fn new(attrs: &Attributes, tokens: &[TokenTree]) -> syn::Result<Self> {
+        let is_word = |token: &TokenTree, word| matches!(token, TokenTree::Ident(it) if it == word);
+        let after_unsafe =
+            &tokens[usize::from(tokens.first().is_some_and(|it| is_word(it, "unsafe")))..];
+        let misplaced = || {
+            Error::new(after_unsafe.first().map_or(Span::call_site(), TokenTree::span), WRONG_PLACE)
+        };
+        let [keyword, name @ .., TokenTree::Group(braces)] = after_unsafe else {
+            return Err(misplaced());
+        };
+        let name = syn::parse2::<Option<LitStr>>(name.iter().cloned().collect());
+        let (Ok(name), true) = (name, is_word(keyword, "extern")) else { return Err(misplaced()) };
+        let mut head = attrs.as_written();
+        head.extend(tokens[..tokens.len() - 1].iter().cloned());
+        let (inner_attrs, items) = items(braces.stream());
+        let abi = name.map_or("C".to_owned(), |name| name.value());
+        Ok(Self { head, abi, braces: braces.clone(), inner_attrs, items })
+    }
+
+    /// The functions that are checked with the block. The others are conditional or `#[unchecked]`.
+    pub fn checked(&self) -> impl Iterator<Item = &Function> {
+        self.functions().filter(|it| !it.attrs.is_unchecked() && !it.is_conditional())
+    }
+
+    fn functions(&self) -> impl Iterator<Item = &Function> {
+        self.items.iter().filter_map(|item| match item {
+            Item::Function(function) => Some(&**function),
+            _ => None,
+        })
+    }
+
+    /// The errors for items that no check can vouch for.
+    pub fn refusals(&self) -> TokenStream {
+        let can_unwind = self.abi.ends_with("-unwind");
+        let refusal = |item: &Item| match item {
+            Item::Function(it) if !can_unwind && !it.attrs.is_unchecked() => {
+                Some(refusal(&it.attrs, it.safe.as_ref()?, SAFE_FUNCTION))
             }
-            (Item::Macro(mut attrs, call, end), _) => {
-                let is_refused = !take_unchecked(&mut attrs) && attribute.is_some();
-                let error = is_refused.then(|| refusal(&attrs, &call.path, MACRO_CALL));
-                quote!(#(#attrs)* #call #end #error)
+            Item::Macro(attrs, tokens, path) if !attrs.is_unchecked() => Some(refusal(
+                attrs,
+                &TokenStream::from_iter(tokens[..*path].iter().cloned()),
+                MACRO_CALL,
+            )),
+            _ => None,
+        };
+        self.items.iter().filter_map(refusal).collect()
+    }
+
+    /// The block without our attributes, or `None` if it has none and needs none. `attribute` goes on
+    /// each conditional function, so that rustc applies `#[cfg]` and then calls the macro again.
+    pub fn rewritten(&self, attribute: Option<&TokenStream>) -> Option<TokenStream> {
+        let is_as_written = |item: &Item| match item {
+            Item::Function(it) => {
+                !it.attrs.is_unchecked() && !it.attrs.is_conditional() && !it.has_param_attributes()
             }
-            (Item::Other(mut attrs, tokens), _) => {
-                take_unchecked(&mut attrs);
-                quote!(#(#attrs)* #tokens)
+            Item::Macro(attrs, ..) | Item::Other(attrs, _) => !attrs.is_unchecked(),
+        };
+        if self.items.iter().all(is_as_written) {
+            return None;
+        }
+        let items = self.items.iter().map(|item| match item {
+            Item::Function(function) if attribute.is_some() && function.is_conditional() => {
+                let function = function.as_written();
+                quote!(#attribute #function)
+            }
+            Item::Function(function) => function.plain(),
+            Item::Macro(attrs, tokens, _) | Item::Other(attrs, tokens) => {
+                let attrs = attrs.plain();
+                quote!(#attrs #(#tokens)*)
             }
         });
-        let braces = regrouped(&braces, quote!(#(#inner_attrs)* #(#items)*));
-        quote!(#head #braces)
+        let contents = [self.inner_attrs.clone()].into_iter().chain(items).collect();
+        let (head, braces) = (&self.head, regrouped(&self.braces, contents));
+        Some(quote!(#head #braces))
     }
 }
 
 /// An error that goes away with its item under `#[cfg]`.
-fn refusal(attrs: &[Attribute], blamed: &impl ToTokens, message: &str) -> TokenStream {
-    let conditions = attrs.iter().filter(|attr| attr.path().is_ident("cfg"));
+fn refusal(attrs: &Attributes, blamed: &impl ToTokens, message: &str) -> TokenStream {
+    let conditions = attrs.only(|name| name == "cfg");
     let error = Error::new_spanned(blamed, message).into_compile_error();
-    quote!(#(#conditions)* #error)
+    quote!(#conditions #error)
 }

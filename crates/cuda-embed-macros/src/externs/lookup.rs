@@ -1,12 +1,13 @@
 //! Finds the host function that a declaration names, or says why there is not exactly one.
 
-use cuda_embed_manifest::Function;
+use cuda_embed_manifest::{Function, Signature, Type};
 use cuda_embed_names::nearest;
 use proc_macro2::Span;
 use syn::Error;
 
 use super::Options;
 use crate::cpp_names;
+use crate::given::GivenType;
 use crate::lookup::{at, kernels_named};
 use crate::package::{Library, Package};
 
@@ -15,8 +16,46 @@ put `cuda-build` in [build-dependencies], and this in the `main` of build.rs:
     cuda_build::Build::new().library(cuda_build::Library::new(\"ops\").glob(\"kernels/*.cu\")).compile();";
 
 /// Says once for a whole block what would be wrong with each of its functions.
-pub fn libraries_exist(options: &Options) -> syn::Result<()> {
-    libraries(&*package()?, options).map(drop)
+pub fn validate(options: &Options) -> syn::Result<()> {
+    let package = package()?;
+    let libraries = libraries(&package, options)?;
+    let is_unused = |given: &&GivenType| {
+        libraries.iter().all(|library| library.is_described && named(given, library).is_empty())
+    };
+    crate::combined(options.types.iter().filter(is_unused).map(|given| {
+        let (cpp, known) = (&given.cpp, names(libraries.iter().copied()));
+        Error::new(given.cpp_span, format!("no host function of {known} uses a type `{cpp}`"))
+    }))
+}
+
+/// Each entry of `types`, with each type of `library` that it names.
+pub fn given<'a>(options: &'a Options, library: &Library) -> Vec<(&'a GivenType, Type)> {
+    let pairs = |given| named(given, library).into_iter().map(move |ty| (given, ty));
+    options.types.iter().flat_map(pairs).collect()
+}
+
+/// A name is a record's own, or a typedef or a number as a function's declaration spells it.
+fn named(given: &GivenType, library: &Library) -> Vec<Type> {
+    let records = given.keys(&library.types).into_iter().map(|key| Type::Record(key.to_owned()));
+    let mut types = Vec::from_iter(records);
+    let signatures = library.functions.iter().flat_map(|function| &function.signature);
+    let wanted = given.cpp.rsplit("::").next().unwrap_or_default().trim();
+    for value in signatures.flat_map(Signature::values) {
+        let Some(spelling) = value.cpp.as_deref().filter(|it| it.contains(wanted)) else {
+            continue;
+        };
+        let (mut spelling, mut ty) = (spelling.trim_start_matches("const "), &value.ty);
+        while let (Some(inner), Type::Pointer { to, .. }) =
+            (spelling.trim_end_matches(" const").strip_suffix(['*', '&']), ty)
+            && spelling != wanted
+        {
+            (spelling, ty) = (inner, to);
+        }
+        if spelling == wanted && *ty != Type::Void && !types.contains(ty) {
+            types.push(ty.clone());
+        }
+    }
+    types
 }
 
 pub fn package() -> syn::Result<std::sync::Arc<Package>> {

@@ -15,7 +15,7 @@ pub(crate) mod public {
     #[doc(inline)]
     pub use cuda_embed_types::__private::ExternTrait as ExternType;
     #[doc(inline)]
-    pub use cuda_embed_types::{AnyBits, DeviceAddr, DeviceType, vector};
+    pub use cuda_embed_types::{AnyBits, DeviceAddr, DeviceType, Unaligned, vector};
 }
 
 /// What the macros' output names.

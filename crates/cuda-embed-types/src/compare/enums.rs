@@ -70,7 +70,7 @@ pub(super) const fn refuse_any_value(report: &mut Report, place: &Place, rust: &
 pub(super) const fn has_invalid_values(rust: &Type) -> bool {
     match rust.shape {
         Shape::Bool | Shape::Enum(..) => true,
-        Shape::Array { of, .. } => has_invalid_values(of.get()),
+        Shape::Array { of, .. } | Shape::Unaligned(of) => has_invalid_values(of.get()),
         Shape::Struct(mut fields) => {
             while let [field, rest @ ..] = fields
                 && !has_invalid_values(field.ty.get())

@@ -59,6 +59,7 @@ impl<const CAPACITY: usize> Message<CAPACITY> {
         match ty.shape {
             Shape::Pointer { to, .. } => self.text("a pointer to ").ty(to.get()),
             Shape::Array { of, len } => self.text("[").ty(of.get()).text("; ").count(len).text("]"),
+            Shape::Unaligned(inner) => self.ty(inner.get()),
             _ => self.text(ty.name),
         }
     }

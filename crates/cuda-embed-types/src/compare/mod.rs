@@ -2,7 +2,7 @@
 
 #![allow(missing_docs)]
 
-mod abi;
+mod call;
 mod enums;
 mod fields;
 mod message;
@@ -11,8 +11,9 @@ mod report;
 
 pub use message::Message;
 pub use names::equal;
-pub use report::{Differences, refuse};
+pub use report::{Differences, expect, refuse};
 
+use crate::call::{Call, Given, Slot};
 use crate::model::{Shape, Sign, Type, TypeRef};
 use report::{BUT, Place, Report};
 
@@ -21,7 +22,7 @@ const POINTER_DEPTH: usize = 4;
 
 const UNDESCRIBED: &str = "
 put `#[derive(ExternType)]` on your own type; `half` and `float8` types need the `f16` and `f8` features
-for another crate's type, use `#[unchecked]` or `#[cuda_extern(abi)]`";
+name another crate's type in `types = [Cpp = Rust]`, which compares its size and alignment";
 
 /// How a Rust value crosses to C++.
 #[derive(Clone, Copy, Debug)]
@@ -40,8 +41,18 @@ pub enum Passed {
     Unique,
     /// As a value of which only the size counts.
     Unchecked,
-    /// As a value of which only the size and the registers count.
-    Abi,
+}
+
+/// What a type of a library is compared as.
+#[derive(Clone, Copy, Debug)]
+pub enum Hosted {
+    /// A parameter or a result. With `is_abi`, its kind, sign and fields may differ.
+    Called { call: Call, is_abi: bool },
+    /// A type that `types` names, for a C++ one of this alignment. With `by_fields`, one that has a
+    /// description is compared in full.
+    Given { align: usize, by_fields: bool },
+    /// As `Passed` says.
+    As(Passed),
 }
 
 /// The differences between `rust` and `cpp`, as sentences about `name`.
@@ -51,15 +62,44 @@ pub const fn mismatch(
     rust: TypeRef,
     cpp: TypeRef,
 ) -> Option<Differences> {
-    let place = Place::root(name, matches!(passed, Passed::Returned));
+    host_mismatch(name, Hosted::As(passed), &[], rust, cpp)
+}
+
+/// As [`mismatch`], where the `given` types stand for their C++ twins.
+pub const fn host_mismatch(
+    name: &str,
+    role: Hosted,
+    given: &'static [Given],
+    rust: TypeRef,
+    cpp: TypeRef,
+) -> Option<Differences> {
+    let is_written = matches!(
+        role,
+        Hosted::Called { call: Call { slot: Slot::Result, .. }, .. }
+            | Hosted::Given { .. }
+            | Hosted::As(Passed::Returned)
+    );
+    let place = Place::root(name, is_written, given);
     let mut trial = Report::silent();
-    parameter(&mut trial, &place, passed, rust.get(), cpp.get());
+    root(&mut trial, &place, &role, rust.get(), cpp.get());
     if trial.count == 0 {
         return None;
     }
     let mut differences = Differences::new();
-    parameter(&mut Report::to(&mut differences), &place, passed, rust.get(), cpp.get());
+    root(&mut Report::to(&mut differences), &place, &role, rust.get(), cpp.get());
     Some(differences.finish())
+}
+
+const fn root(report: &mut Report, place: &Place, role: &Hosted, rust: &Type, cpp: &Type) {
+    match *role {
+        Hosted::As(passed) => parameter(report, place, passed, rust, cpp),
+        Hosted::Called { ref call, is_abi } => call::value(report, place, call, is_abi, rust, cpp),
+        Hosted::Given { by_fields: true, .. } if !matches!(rust.shape, Shape::Foreign { .. }) => {
+            compare(report, place, rust, cpp);
+        }
+        Hosted::Given { .. } if rust.size != cpp.size => sizes(report, place, rust, cpp),
+        Hosted::Given { align, .. } => layouts(report, place, rust, &Type { align, ..*cpp }),
+    }
 }
 
 const fn parameter(report: &mut Report, place: &Place, passed: Passed, rust: &Type, cpp: &Type) {
@@ -68,7 +108,6 @@ const fn parameter(report: &mut Report, place: &Place, passed: Passed, rust: &Ty
         (Passed::Value | Passed::Unchecked, _) if rust.size == 0 && is_empty(cpp) => {}
         (Passed::Value | Passed::Stored | Passed::Returned, _) => compare(report, place, rust, cpp),
         (Passed::Unchecked, _) => sizes(report, place, rust, cpp),
-        (Passed::Abi, _) => abi::compare(report, place, rust, cpp),
         (Passed::Shared, Shape::Pointer { writable: true, .. }) => {
             let ours = place.is().text("a shared buffer").text(BUT);
             report.add(ours.text("a pointer without `const` in "));
@@ -91,10 +130,12 @@ const fn compare(report: &mut Report, place: &Place, rust: &Type, cpp: &Type) {
     let same_size = rust.size == cpp.size;
     let is_alike = match (rust.shape, cpp.shape) {
         (Shape::Void, Shape::Void) => true,
+        (Shape::Unaligned(inner), _) => return compare(report, place, inner.get(), cpp),
+        _ if Given::lists(place.given, rust, Some(cpp)) => true,
         (Shape::Opaque, _) | (_, Shape::Opaque) => return sizes(report, place, rust, cpp),
         // Bindings declare such enums as `cudaError_t`, and the size is most of what there is to check.
-        (Shape::Foreign, Shape::Enum(..)) => return sizes(report, place, rust, cpp),
-        (Shape::Foreign, _) => {
+        (Shape::Foreign { .. }, Shape::Enum(..)) => return sizes(report, place, rust, cpp),
+        (Shape::Foreign { .. }, _) => {
             let ours = place.is().ty(rust).text(", which has no description,").text(BUT);
             return report.add_with_cure(ours.ty(cpp).text(" in "), UNDESCRIBED);
         }
@@ -152,7 +193,7 @@ const fn pointees(report: &mut Report, place: &Place, rust: &Type, cpp: &Type, i
     match (rust.shape, cpp.shape) {
         (Shape::Void, _) | (_, Shape::Void) => {}
         // Bindings give a handle's pointee no bytes.
-        (Shape::Foreign, _) if rust.size == 0 => {}
+        (Shape::Foreign { .. }, _) if rust.size == 0 => {}
         (Shape::Struct(_), Shape::Struct(_))
             if place.pointers >= POINTER_DEPTH || place.is_behind(cpp.name) =>
         {

@@ -2,6 +2,7 @@
 
 use super::equal;
 use super::message::Message;
+use crate::call::Given;
 
 /// Joins the two halves of every difference.
 pub(super) const BUT: &str = " in Rust but ";
@@ -48,6 +49,12 @@ pub const fn refuse(differences: Option<Differences>, ending: &str) {
         message.push(differences.cure);
         panic!("{}", message.as_str());
     }
+}
+
+/// Fails const evaluation with `message`, unless `is_met`.
+#[track_caller]
+pub const fn expect(is_met: bool, message: &str) {
+    assert!(is_met, "{}", message);
 }
 
 /// Where a comparison puts what it finds. A silent one only asks whether the types fit.
@@ -99,6 +106,7 @@ pub(super) struct Place<'a> {
     pub pointers: usize,
     /// Whether C++ may store a value here that Rust then reads.
     pub is_written: bool,
+    pub given: &'static [Given],
 }
 
 enum Step<'a> {
@@ -110,8 +118,8 @@ enum Step<'a> {
 }
 
 impl<'a> Place<'a> {
-    pub const fn root(name: &'a str, is_written: bool) -> Self {
-        Self { parent: None, step: Step::Root(name), pointers: 0, is_written }
+    pub const fn root(name: &'a str, is_written: bool, given: &'static [Given]) -> Self {
+        Self { parent: None, step: Step::Root(name), pointers: 0, is_written, given }
     }
 
     pub const fn field(&'a self, name: &'a str) -> Self {
@@ -124,7 +132,7 @@ impl<'a> Place<'a> {
 
     pub const fn pointee(&'a self, cpp_name: &'a str, is_written: bool) -> Self {
         let (step, pointers) = (Step::Pointee(cpp_name), self.pointers + 1);
-        Self { parent: Some(self), step, pointers, is_written }
+        Self { parent: Some(self), step, pointers, is_written, given: self.given }
     }
 
     /// Whether the way here already went through a pointer to the C++ struct `name`.

@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use cuda_embed_manifest::{Convention, Form, Function};
+
 use crate::harness::*;
 use crate::{CALLEE, CALLER};
 
@@ -39,4 +41,26 @@ fn the_gnu_target_gets_modules_but_no_library() {
     let (package, gnu) = (Package::simple(), [("TARGET", "x86_64-pc-windows-gnu")]);
     package.run_with(&gnu, ONE).ok();
     package.run_with(&gnu, "archs=80 library=ops file=a.cu").fails_with(&["`-msvc` target"]);
+}
+
+#[test]
+fn the_probe_gives_the_types_of_host_functions() {
+    let cuda = "struct Made { Made(int); int x; }; struct Batch { const float* rows; long count; };
+        extern \"C\" __declspec(dllexport) Made make(const Batch* batch, size_t n) { return 1; }";
+    let c = "int in_c(void* p, double x) { int* q = p; return *q; }";
+    let package = Package::new(&[("a.cu", &format!("{KERNEL}{LAUNCH}{cuda}")), ("b.c", c)]);
+    package.run("archs=80 library=ops file=a.cu file=b.c").ok().never_says(&["warning"]);
+    let interface = package.manifest().libraries.remove(0).interface.unwrap();
+    let expected = [
+        "int in_c(void* p, double x)",
+        "int launch(float* x)",
+        "Made make(const Batch* batch, size_t n)",
+    ];
+    assert_eq!(Vec::from_iter(interface.functions.iter().map(Function::declaration)), expected);
+    assert_eq!(interface.records["Batch"].body.fields()[1].ty.to_string(), "i32");
+    let make = interface.functions[2].signature.as_ref().unwrap();
+    assert_eq!(
+        (make.convention, make.footprint(2).unwrap().form),
+        (Convention::Windows, Form::InMemory)
+    );
 }

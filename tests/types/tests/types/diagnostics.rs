@@ -1,7 +1,7 @@
 //! rustc's errors for a throwaway project.
 
 use serde_json::Value;
-use test_support::Project;
+use test_support::{Project, Ran};
 
 /// One error, placed where the user's own file has it.
 #[derive(Debug)]
@@ -17,12 +17,17 @@ pub struct Diagnostic {
 /// The errors of `cargo check` over all the project's binaries.
 pub fn check(project: &Project) -> Vec<Diagnostic> {
     let ran = project.cargo("check --bins --keep-going --message-format=json");
-    let ran = ran.never_says(&["failed to run custom build command"]);
-    let lines = ran.text.lines().filter_map(|line| line.parse::<Value>().ok());
-    let errors = lines.filter(|line| line["message"]["level"] == "error");
-    let found: Vec<_> = errors.map(|line| diagnostic(&line["message"])).collect();
+    let found = of(&ran);
     assert_eq!(ran.success, found.is_empty(), "{}", ran.text);
     found
+}
+
+/// The errors of a run of Cargo with `--message-format=json`.
+pub fn of(ran: &Ran) -> Vec<Diagnostic> {
+    assert!(!ran.text.contains("failed to run custom build command"), "{}", ran.text);
+    let lines = ran.text.lines().filter_map(|line| line.parse::<Value>().ok());
+    let errors = lines.filter(|line| line["message"]["level"] == "error");
+    errors.map(|line| diagnostic(&line["message"])).collect()
 }
 
 fn diagnostic(error: &Value) -> Diagnostic {

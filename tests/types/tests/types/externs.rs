@@ -11,7 +11,7 @@ const LIBRARIES: &str = r#".archs("75")
     .library(Library::new("more").file("more.c"))"#;
 
 /// A project with `cuda-embed-types` in place of the runtime.
-fn without_runtime(name: &str, features: &str) -> Project {
+pub fn without_runtime(name: &str, features: &str) -> Project {
     let types = root().join("crates/cuda-embed-types");
     let dependencies =
         format!("cuda-embed-types = {{ path = {types:?}, features = [{features}] }}\nhalf = \"2\"");
@@ -58,17 +58,10 @@ fn a_build_that_cannot_serve_the_macro_is_explained() {
 }
 
 #[test]
-fn a_function_with_no_recorded_types_can_be_declared_but_not_bound() {
-    let manifest = r#"{"version": 1, "modules": [], "libraries": [{"name": "ops", "interface":
-        {"functions": [{"symbol": "f", "name": "f", "is_extern_c": true}]}}]}"#;
-    let script = r#"fn main() {
-        println!("cargo::rustc-env=CUDA_EMBED_MANIFEST={}/manifest.json", env!("CARGO_MANIFEST_DIR"));
-        println!("cargo::rustc-env=CUDA_EMBED_MANIFEST_ID=0");
-    }"#;
-    let project = without_runtime("types-externs-msvc", r#""f16""#);
-    project.file("build.rs", script).file("manifest.json", manifest);
-    let block = "#[cuda_embed_types::cuda_extern] unsafe extern \"C\" { pub fn f(x: f32); }";
-    project.file("src/lib.rs", block).cargo("check").ok();
-    let bind = "cuda_embed_types::bind!(\"ops\");";
-    project.file("src/lib.rs", bind).cargo("check").fails_with(&["MSVC writes no DWARF"]);
+#[cfg(target_arch = "x86_64")]
+fn values_arrive_whole_or_their_function_is_refused() {
+    let project = without_runtime("types-calls", r#""f16""#);
+    project.build_script(r#".archs("75").library(Library::new("calls").file("calls.cpp"))"#);
+    check_folder(&project, "calls", "use cuda_embed_types::*;\n");
+    project.cargo("run --bin right").ok().says(&["all calls were right"]);
 }

@@ -10,6 +10,7 @@ mod facts;
 mod large;
 mod launches;
 mod projects;
+mod random_calls;
 mod shared;
 mod spellings;
 mod twins;

@@ -10,6 +10,7 @@ use crate::base::env;
 use crate::base::error::{Cannot, Result, bail};
 use crate::base::package::{Package, slashed};
 use crate::base::sorted::set_of;
+use crate::cxx::call_notes::call_notes;
 use crate::cxx::markers;
 use crate::cxx::markers::Compact;
 use crate::exec::{Blob, Cancel, Command, Failure, Invocation, STEP_DIR, Workspace};
@@ -142,7 +143,11 @@ impl Preprocessor {
         workspace: &Workspace,
         cancel: &Cancel,
     ) -> Result<Preprocessed<HostText>, Failure> {
-        Ok(self.host_text(self.source(label, workspace, cancel)?, workspace)?)
+        let source = self.source(label, workspace, cancel)?;
+        let notes = call_notes(&source.result.1.own_text);
+        let mut done = self.host_text(source, workspace)?;
+        done.result.call_notes = notes;
+        Ok(done)
     }
 
     /// The host text of `main`, which a tool wrote or the toolkit holds, and which includes `files`.
@@ -180,6 +185,7 @@ impl Preprocessor {
             text: workspace.scratch.store(&self.with_shown_names(raw))?,
             weight: own_text.len() as u64,
             assembler_reads_files: !assembled.is_empty(),
+            call_notes: BTreeSet::new(),
         };
         let mut done = done.with(text);
         let paths =
@@ -318,6 +324,8 @@ pub(crate) struct HostText {
     pub weight: u64,
     /// Its inline assembly names files, which no key can cover.
     pub assembler_reads_files: bool,
+    /// Of the user's code in a source. Generated text has none.
+    pub call_notes: BTreeSet<String>,
 }
 
 /// The values of flags that come as `-Ivalue` or as `-I value`.
