@@ -32,7 +32,12 @@ fn without_old_builds(project: Project, name: &str) -> Project {
 fn a_package_with_a_module_and_a_library_goes_through_each_command() {
     const ODD_NAME: &str = "<b>&x.cu";
     let project = without_old_builds(Project::new("workbench"), "workbench-");
-    project.file("src/main.rs", "fn main() {}").file(ODD_NAME, KERNEL).file("inc/a.h", "");
+    let template = "enum Op { Add }; template <Op, int = 2> __global__ void t() {}
+        template __global__ void t<Add>();";
+    project
+        .file("src/main.rs", "fn main() {}")
+        .file(ODD_NAME, [KERNEL, template].concat())
+        .file("inc/a.h", "");
     project.file("ops.cu", "__global__ void op() {}\nextern \"C\" void go() { op<<<1, 1>>>(); }");
     project.file("plain.c", "int plain(void) { return 1; }").file("o.txt", "-DFROM_FILE=2");
     project.build_script(&format!(
@@ -66,7 +71,8 @@ fn a_package_with_a_module_and_a_library_goes_through_each_command() {
 
     let listing: Value = run(&project, "kernels --json").ok().text.parse().unwrap();
     let names = listing["kernels"].as_array().unwrap().iter().map(|it| it["name"].clone());
-    assert_eq!(Vec::from_iter(names), ["k", "op"]);
+    assert_eq!(Vec::from_iter(names), ["k", "t<(Op)0, 2>", "op"]);
+    run(&project, "kernels t<Add>").ok().says(&["t<(Op)0, 2>"]);
     run(&project, "timings --html=page.html").ok();
     let page = fs::read_to_string(project.dir().join("page.html")).unwrap();
     assert!(page.contains("&lt;b&gt;&amp;x.cu") && !page.contains("<b>"), "{page}");
