@@ -22,6 +22,7 @@ mod semver;
 mod shell;
 mod sim;
 mod subjects;
+mod team;
 mod test;
 mod windows;
 
@@ -80,6 +81,8 @@ enum Task {
     /// Runs other people's tests on the simulator, and times it beside its peers
     #[command(subcommand)]
     Sim(sim::Sim),
+    /// Runs a real build cluster on loopback, and times what a team's builds share
+    Team(team::Team),
     /// Runs the tests, after fetching what they need
     Test(test::Test),
     /// Installs the CUDA toolkit for this user, and prints the folder of its programs
@@ -113,6 +116,7 @@ fn main() -> ExitCode {
         Task::SameCode(task) => task.run(),
         Task::Semver => semver::run(),
         Task::Sim(task) => task.run(),
+        Task::Team(task) => task.run(),
         Task::Test(task) => task.run(),
         Task::Toolkit => fetch::toolkit().map(|bin| println!("{}", bin.display())),
         Task::Windows(task) => task.run(),

@@ -114,9 +114,13 @@ pub struct StepTiming {
     pub why: Option<String>,
     /// Whether it ended with an error, or was stopped.
     pub failed: bool,
+    /// Whether a worker of the build cluster ran it. Its CPU time and memory are then the launcher's.
+    pub remote: bool,
+    /// Whether it ran here because the cluster gave no result.
+    pub fell_back: bool,
 }
 
-json_object!(StepTiming: product, [file], archs, step, start_ms, wall_ms, [cpu_ms], [peak_bytes], [why], [failed]);
+json_object!(StepTiming: product, [file], archs, step, start_ms, wall_ms, [cpu_ms], [peak_bytes], [why], [failed], [remote], [fell_back]);
 
 /// One call of `bind!`.
 #[derive(Clone, Debug)]

@@ -105,7 +105,7 @@ impl Pipeline<'_> {
 
     fn open_session(&mut self, nvcc: Nvcc, draft: bool) -> Result<Session> {
         let base = &self.package.dir;
-        let wrapper = Wrapper::from_env(base);
+        let wrapper = Wrapper::from_env(base)?;
         let session = Session::open(self.package, nvcc, Store::from_env(base)?, wrapper)?;
         let toolkit = &session.toolkit;
         self.built.nvcc = Some((toolkit.nvcc.path.clone(), toolkit.version.clone()));

@@ -3,10 +3,8 @@
 use std::cell::{Cell, RefCell};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
-use std::future::poll_fn;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, mpsc};
 use std::task::{Context, Poll, Waker};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -14,11 +12,15 @@ use std::time::{Duration, Instant};
 use jobserver::Acquired;
 
 use super::limits::Gate;
-use super::meter::{Measurement, Timeline};
+use super::meter::{Measurement, Meter, Timeline};
+use super::peaks::{PeakNames, Peaks};
+use super::perform::Route;
 use super::progress::Progress;
+use super::promise::Promise;
+use super::remote_pool::RemotePool;
+use super::task::{Place, Task, local_work, remote_work};
 use super::{Cancel, Failure, Limits, Output, Step, Workspace};
 use crate::base::digest::Digest;
-use crate::base::env::lock;
 use crate::base::error::{Error, Result};
 
 /// What a task is for. It schedules and explains the task, and never affects its result.
@@ -27,6 +29,10 @@ pub(crate) trait Purpose: Clone {
     fn priority(&self) -> u64;
     /// A generous guess at its peak, in bytes.
     fn memory(&self) -> u64;
+    /// `None` if its peak is not worth remembering.
+    fn peak_names(&self) -> Option<PeakNames> {
+        None
+    }
     /// Whether it can keep several cores busy.
     fn uses_threads(&self) -> bool {
         false
@@ -43,21 +49,22 @@ pub(crate) struct Finished<P> {
     pub failure: Option<Failure>,
 }
 
-/// It is told how many threads it may use.
-type Work = Box<dyn FnOnce(&Workspace, &Cancel, usize) + Send>;
-
 const MOST_THREADS: usize = 8;
 
 struct Running<P> {
     purpose: P,
     cancel: Arc<Cancel>,
+    meter: Meter,
     start: Instant,
     threads: usize,
+    /// The estimate by which it was admitted.
+    memory: u64,
 }
 
 enum Event {
     Token(Acquired),
     Ended(usize),
+    LeftCluster { place: Place, has_result: bool, took: Duration },
 }
 
 /// Which tasks may still start.
@@ -67,37 +74,12 @@ enum Admission<P> {
     None,
 }
 
-/// A result that a worker thread will fill in.
-struct Promise<T>(Mutex<(Slot<T>, Vec<Waker>)>);
-
-type Slot<T> = Option<Result<T, Failure>>;
-
-/// A task's place in the queue: by priority, then by the order of arrival.
-type Place = (Reverse<u64>, usize);
-
-impl<T: Clone> Promise<T> {
-    fn fulfil(&self, result: Result<T, Failure>) {
-        let (slot, wakers) = &mut *lock(&self.0);
-        *slot = Some(result);
-        wakers.drain(..).for_each(Waker::wake);
-    }
-
-    async fn result(&self) -> Result<T, Failure> {
-        poll_fn(|context| {
-            let (slot, wakers) = &mut *lock(&self.0);
-            if !wakers.iter().any(|known| known.will_wake(context.waker())) {
-                wakers.push(context.waker().clone());
-            }
-            slot.clone().map_or(Poll::Pending, Poll::Ready)
-        })
-        .await
-    }
-}
-
 pub(crate) struct Engine<P> {
     pub workspace: Arc<Workspace>,
     limits: Limits,
-    queue: RefCell<BTreeMap<Place, (P, Work)>>,
+    queue: RefCell<BTreeMap<Place, Task<P>>>,
+    remote: RefCell<RemotePool<P>>,
+    peaks: RefCell<Peaks>,
     submitted: Cell<usize>,
     /// Equal steps run once.
     steps: RefCell<HashMap<Digest, Arc<Promise<Output>>>>,
@@ -107,8 +89,11 @@ pub(crate) struct Engine<P> {
 }
 
 impl<P: Purpose> Engine<P> {
-    pub fn new(workspace: Arc<Workspace>, limits: Limits) -> Self {
+    /// `owner` names the project, whose peaks of memory the cache remembers.
+    pub fn new(workspace: Arc<Workspace>, limits: Limits, owner: &str) -> Self {
         Self {
+            peaks: RefCell::new(Peaks::load(&workspace.store, owner)),
+            remote: RefCell::new(RemotePool::new()),
             workspace,
             limits,
             queue: RefCell::default(),
@@ -123,10 +108,11 @@ impl<P: Purpose> Engine<P> {
     /// Runs a step or takes it from the cache. The caller passes the result to [`Self::conclude`].
     pub async fn attempt(&self, step: Step, purpose: &P) -> Result<Output, Failure> {
         let key = step.key();
-        let submit = || {
-            self.submit(purpose, move |workspace, cancel, threads| {
-                workspace.perform(&step, threads, cancel)
-            })
+        let submit = || match step.may_be_wrapped.0 && self.workspace.remote_slots() > 0 {
+            true => self.submit_to_cluster(purpose, step),
+            false => self.submit(purpose, move |workspace, cancel, threads| {
+                workspace.perform(&step, Route::Here { threads }, cancel)
+            }),
         };
         let promise = self.steps.borrow_mut().entry(key).or_insert_with(submit).clone();
         promise.result().await
@@ -183,20 +169,23 @@ impl<P: Purpose> Engine<P> {
         purpose: &P,
         work: impl FnOnce(&Workspace, &Cancel, usize) -> Result<T, Failure> + Send + 'static,
     ) -> Arc<Promise<T>> {
-        let promise = Arc::new(Promise(Mutex::new((None, Vec::new()))));
-        let (result, meter) = (promise.clone(), self.timeline.add(purpose.clone()));
-        let work = move |workspace: &Workspace, cancel: &Cancel, threads: usize| {
-            result.fulfil(match cancel.is_cancelled() {
-                true => Err(Failure::Cancelled),
-                false => catch_unwind(AssertUnwindSafe(|| {
-                    meter.measure(|| work(workspace, cancel, threads))
-                }))
-                .unwrap_or_else(|_| Err(Error::bug("a step panicked").into())),
-            })
-        };
-        let place = (Reverse(purpose.priority()), self.submitted.replace(self.submitted.get() + 1));
-        self.queue.borrow_mut().insert(place, (purpose.clone(), Box::new(work)));
+        let (promise, meter) = (Arc::new(Promise::new()), self.timeline.add(purpose.clone()));
+        let work = local_work(promise.clone(), meter.clone(), work);
+        let task = Task { purpose: purpose.clone(), meter, work };
+        self.queue.borrow_mut().insert(self.next_place(purpose), task);
         promise
+    }
+
+    fn submit_to_cluster(&self, purpose: &P, step: Step) -> Arc<Promise<Output>> {
+        let (promise, meter) = (Arc::new(Promise::new()), self.timeline.add(purpose.clone()));
+        let (attempt, work) = remote_work(promise.clone(), meter.clone(), step);
+        let task = Task { purpose: purpose.clone(), meter, work };
+        self.remote.borrow_mut().add(self.next_place(purpose), task, attempt);
+        promise
+    }
+
+    fn next_place(&self, purpose: &P) -> Place {
+        (Reverse(purpose.priority()), self.submitted.replace(self.submitted.get() + 1))
     }
 
     /// Drives `build` to its end. It may await only this engine.
@@ -211,22 +200,30 @@ impl<P: Purpose> Engine<P> {
             loop {
                 let polled = build.as_mut().poll(&mut Context::from_waker(Waker::noop()));
                 if let Poll::Ready(result) = polled {
+                    self.peaks.borrow_mut().save(&self.workspace.store);
                     return result;
                 }
                 if self.cancel_unwanted(&running) {
                     continue;
                 }
-                while let Some((id, purpose, work)) = self.next_task(&mut gate, &running) {
+                let workspace = &*self.workspace;
+                while let Some((id, task, memory)) = self.next_task(&mut gate, &running) {
+                    let Task { purpose, meter, work } = task;
                     let (cancel, ended) = (Arc::new(Cancel::default()), sender.clone());
-                    let threads = self.threads_for(&purpose, &mut gate, &running);
-                    running.insert(
-                        id,
-                        Running { purpose, cancel: cancel.clone(), start: Instant::now(), threads },
-                    );
-                    let workspace = &*self.workspace;
+                    let (threads, start) = (self.threads_for(&purpose, &mut gate, &running), Instant::now());
+                    running.insert(id, Running { purpose, cancel: cancel.clone(), meter, start, threads, memory });
                     scope.spawn(move || {
                         work(workspace, &cancel, threads);
                         let _ = ended.send(Event::Ended(id));
+                    });
+                }
+                while let Some((place, attempt, cancel)) =
+                    self.remote.borrow_mut().start_next(|| workspace.remote_slots())
+                {
+                    let (ended, start) = (sender.clone(), Instant::now());
+                    scope.spawn(move || {
+                        let has_result = attempt(workspace, &cancel);
+                        let _ = ended.send(Event::LeftCluster { place, has_result, took: start.elapsed() });
                     });
                 }
                 gate.return_spare_tokens(running.len().max(threads_in_use(&running)));
@@ -235,13 +232,24 @@ impl<P: Purpose> Engine<P> {
                     Ok(Event::Ended(id)) => {
                         if let Some(task) = running.remove(&id) {
                             progress.spent(task.purpose.subject(), task.start.elapsed());
+                            if let Some((names, peak)) = task.purpose.peak_names().zip(task.meter.peak_bytes()) {
+                                self.peaks.borrow_mut().learn(names, peak);
+                            }
+                        }
+                    }
+                    Ok(Event::LeftCluster { place, has_result, took }) => {
+                        match self.remote.borrow_mut().finish(place) {
+                            Some(task) if !has_result => _ = self.queue.borrow_mut().insert(place, task),
+                            Some(task) => progress.spent(task.purpose.subject(), took),
+                            None => {}
                         }
                     }
                     Err(_) => {}
                 }
-                let (total, waiting) = (self.submitted.get(), self.queue.borrow().len());
-                let subjects = running.values().map(|task| task.purpose.subject());
-                progress.tick(total - waiting - running.len(), total, subjects);
+                let (total, remote) = (self.submitted.get(), self.remote.borrow());
+                let unfinished = self.queue.borrow().len() + running.len() + remote.unfinished();
+                let busy = running.values().map(|task| &task.purpose).chain(remote.running());
+                progress.tick(total - unfinished, total, busy.map(P::subject));
             }
         })
     }
@@ -256,11 +264,13 @@ impl<P: Purpose> Engine<P> {
             .filter(|task| !self.admits(&task.purpose))
             .for_each(|task| task.cancel.cancel());
         let (wanted, unwanted): (BTreeMap<_, _>, _) =
-            self.queue.take().into_iter().partition(|(_, (purpose, _))| self.admits(purpose));
+            self.queue.take().into_iter().partition(|(_, task)| self.admits(&task.purpose));
         self.queue.replace(wanted);
         let cancelled = Cancel::default();
         cancelled.cancel();
-        unwanted.into_values().map(|(_, work)| work(&self.workspace, &cancelled, 1)).count() > 0
+        let withdrawn = self.remote.borrow_mut().withdraw(|purpose| self.admits(purpose));
+        let unwanted = unwanted.into_values().chain(withdrawn);
+        unwanted.map(|task| (task.work)(&self.workspace, &cancelled, 1)).count() > 0
     }
 
     /// Tasks that can use threads share the build's cores evenly, unless others would fill them.
@@ -276,7 +286,7 @@ impl<P: Purpose> Engine<P> {
             return 1;
         }
         let others =
-            running.values().map(|task| &task.purpose).chain(queue.values().map(|it| &it.0));
+            running.values().map(|task| &task.purpose).chain(queue.values().map(|task| &task.purpose));
         let share = jobs / (1 + others.filter(|other| other.uses_threads()).count());
         let in_use = threads_in_use(running);
         gate.hold_up_to(in_use + share.min(MOST_THREADS))
@@ -284,17 +294,21 @@ impl<P: Purpose> Engine<P> {
             .clamp(1, share.clamp(1, MOST_THREADS))
     }
 
+    /// The next task that may start here, with its number and the estimate of its memory.
     fn next_task(
         &self,
         gate: &mut Gate,
         running: &BTreeMap<usize, Running<P>>,
-    ) -> Option<(usize, P, Work)> {
+    ) -> Option<(usize, Task<P>, u64)> {
         let mut queue = self.queue.borrow_mut();
         let first = queue.first_entry()?;
-        let promised = running.values().map(|task| task.purpose.memory()).sum();
-        gate.admits(first.get().0.memory(), running.len(), promised).then(|| {
-            let ((_, id), (purpose, work)) = first.remove_entry();
-            (id, purpose, work)
+        let (purpose, peaks) = (&first.get().purpose, self.peaks.borrow());
+        let guess = purpose.memory();
+        let memory = purpose.peak_names().map_or(guess, |names| peaks.estimate(&names, guess));
+        let promised = running.values().map(|task| task.memory).sum();
+        gate.admits(memory, running.len(), promised).then(|| {
+            let ((_, id), task) = first.remove_entry();
+            (id, task, memory)
         })
     }
 }

@@ -1,8 +1,22 @@
 //! Measures what each task costs. A task has a thread to itself, so the figures are kept by thread.
 
 use std::cell::{Cell, RefCell};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
+
+use crate::base::env::lock;
+
+/// Where a task's tool ran.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Site {
+    #[default]
+    Here,
+    /// Wherever the launcher chose, so the cost may be only the launcher's.
+    Launcher,
+    Cluster,
+    /// Here, after the cluster gave no result.
+    FellBack,
+}
 
 /// What one task used. The system may not report its CPU time and memory.
 #[derive(Clone, Copy, Default)]
@@ -11,6 +25,7 @@ pub(crate) struct Cost {
     /// The most resident memory of any process that it ran.
     pub peak_bytes: Option<u64>,
     pub was_cached: bool,
+    pub site: Site,
 }
 
 #[derive(Clone, Copy)]
@@ -38,13 +53,13 @@ impl<P> Timeline<P> {
     }
 
     pub fn take(&self) -> Vec<(P, Measurement)> {
-        let measured = |(purpose, meter): (P, Meter)| Some((purpose, *meter.0.get()?));
+        let measured = |(purpose, meter): (P, Meter)| Some((purpose, (*lock(&meter.0))?));
         self.0.take().into_iter().filter_map(measured).collect()
     }
 }
 
 #[derive(Clone)]
-pub(super) struct Meter(Arc<OnceLock<Measurement>>);
+pub(super) struct Meter(Arc<Mutex<Option<Measurement>>>);
 
 impl Meter {
     /// Runs `work`, on a thread that has done nothing else.
@@ -53,13 +68,23 @@ impl Meter {
         let result = work();
         system::note_own_thread();
         let (wall, cost, succeeded) = (start.elapsed(), COST.take(), result.is_ok());
-        let _ = self.0.set(Measurement { start, wall, cost, succeeded });
+        *lock(&self.0) = Some(Measurement { start, wall, cost, succeeded });
         result
+    }
+
+    /// The most memory that the task's own tool took on this machine.
+    pub fn peak_bytes(&self) -> Option<u64> {
+        let cost = (*lock(&self.0))?.cost;
+        cost.peak_bytes.filter(|_| matches!(cost.site, Site::Here | Site::FellBack))
     }
 }
 
 pub(super) fn note_cache_hit() {
     COST.set(Cost { was_cached: true, ..COST.get() });
+}
+
+pub(super) fn note_site(site: Site) {
+    COST.set(Cost { site, ..COST.get() });
 }
 
 pub(super) use self::system::note_child;

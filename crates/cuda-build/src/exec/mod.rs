@@ -3,6 +3,7 @@
 //! A build is ordinary `async` code that awaits [`Engine::attempt`] for each [`Step`]. The engine polls
 //! that code on one thread and runs the steps on others, so a result can decide which steps follow.
 
+mod cluster;
 mod command;
 mod engine;
 mod files;
@@ -11,21 +12,28 @@ mod limits;
 mod memory;
 mod meter;
 mod once;
+mod peaks;
 mod perform;
 mod process;
 mod progress;
+mod promise;
+mod remote_pool;
 mod scratch;
 mod stack;
 mod step;
 mod store;
+mod task;
+mod turn;
 mod wrapper;
 
+pub(crate) use cluster::Cluster;
 pub(crate) use command::Command;
 pub(crate) use engine::{Engine, Finished, Purpose};
 pub(crate) use files::{Files, TrackedFile, is_newer};
 pub(crate) use join::{join, try_join, try_join_all};
 pub(crate) use limits::Limits;
-pub(crate) use meter::Measurement;
+pub(crate) use meter::{Measurement, Site};
+pub(crate) use peaks::PeakNames;
 pub(crate) use once::Once;
 pub(crate) use perform::{Workspace, link};
 pub(crate) use process::{Cancel, Failure, Invocation, die_with_parent};

@@ -3,7 +3,10 @@
 use std::fs;
 use std::io;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
+use super::cluster::{self, Setback};
+use super::meter::{Site, note_cache_hit, note_site};
 use super::step::{Action, Input};
 use super::{
     Blob, Cancel, Command, Entry, Failure, Files, FunctionInput, Invocation, Output,
@@ -12,6 +15,19 @@ use super::{
 use crate::base::digest::Digest;
 use crate::base::error::{Cannot, Error, Result};
 use crate::base::warnings::warn;
+
+/// A scheduler has no queue, so a step that finds the cluster full asks again, for this long.
+const WAIT_FOR_A_SLOT: Duration = Duration::from_secs(30);
+const RETRY_INTERVAL: Duration = Duration::from_millis(500);
+
+/// Where a step's tool is to run.
+#[derive(Clone, Copy)]
+pub(super) enum Route {
+    Here { threads: usize },
+    Cluster,
+    /// Here and without the launcher, since the cluster gave no result.
+    Back(Setback),
+}
 
 /// What the steps of one build share.
 pub(crate) struct Workspace {
@@ -24,6 +40,11 @@ pub(crate) struct Workspace {
 impl Workspace {
     pub fn new(store: Store, scratch: Scratch, wrapper: Option<Wrapper>) -> Self {
         Self { store, files: Files::default(), scratch, wrapper }
+    }
+
+    /// How many steps may be on a cluster at once.
+    pub(super) fn remote_slots(&self) -> usize {
+        self.wrapper.as_ref().map_or(0, Wrapper::remote_slots)
     }
 
     /// The step's result, if the cache has it.
@@ -43,18 +64,19 @@ impl Workspace {
         key.and_then(|key| self.store.get(&key)).map(|entry| self.unpack(entry)).transpose()
     }
 
-    pub(super) fn perform(
-        &self,
-        step: &Step,
-        threads: usize,
-        cancel: &Cancel,
-    ) -> Result<Output, Failure> {
-        if let Some(output) = self.cached(step)? {
-            super::meter::note_cache_hit();
+    pub(super) fn perform(&self, step: &Step, route: Route, cancel: &Cancel) -> Result<Output, Failure> {
+        let (mut cached, mut _turn) = (self.cached(step)?, None);
+        if cached.is_none() && step.is_cached {
+            // Another build may be making the same result.
+            _turn = self.store.take_turn(&step.key(), cancel);
+            cached = self.cached(step)?;
+        }
+        if let Some(output) = cached {
+            note_cache_hit();
             return Ok(output);
         }
         let entry = match &step.action {
-            Action::Tool { .. } => self.run_tool(step, threads, cancel)?,
+            Action::Tool { .. } => self.run_tool(step, route, cancel)?,
             Action::Function { args, function, .. } => {
                 let blobs = step.inputs.iter().filter_map(|input| match input {
                     Input::Blob { blob, .. } => Some(blob.read()),
@@ -77,26 +99,70 @@ impl Workspace {
         Ok(Output { files: files.collect::<Result<_>>()?, log: entry.note })
     }
 
-    fn run_tool(&self, step: &Step, threads: usize, cancel: &Cancel) -> Result<Entry, Failure> {
+    fn run_tool(&self, step: &Step, route: Route, cancel: &Cancel) -> Result<Entry, Failure> {
         // A launcher keys its own cache by the arguments.
-        let threads = if self.wrapper.is_some() { 1 } else { threads };
+        let threads = match route {
+            Route::Here { threads } if self.wrapper.is_none() => threads,
+            _ => 1,
+        };
         let command =
             step.command_with(threads).ok_or_else(|| Error::bug("a function was run as a tool"))?;
+        let directly = || self.run_in_new_dir(step, command.clone(), step.inherits_environment, cancel);
         let Some(wrapper) = self.wrapper.as_ref().filter(|_| step.may_be_wrapped.0) else {
-            return self.run_in_new_dir(step, command, step.inherits_environment, cancel);
+            return directly();
         };
         let input = step.inputs.iter().find_map(|input| match input {
             Input::Blob { name, .. } => Some(name.as_str()),
             _ => None,
         });
-        let input = input.unwrap_or_default();
+        let mut wrapped = wrapper.around(&command, input.unwrap_or_default());
         wrapper.start_server();
-        let wrapped = self.run_in_new_dir(step, wrapper.around(&command, input), false, cancel);
-        let (Err(Failure::Refused(_)) | Err(Failure::Broken(_))) = &wrapped else { return wrapped };
-        let tool = command.tool();
-        let direct = self.run_in_new_dir(step, command, step.inherits_environment, cancel)?;
-        warn(wrapper.failure_note(&tool));
-        Ok(direct)
+        let (site, setback) = match route {
+            Route::Cluster => {
+                note_site(Site::Cluster);
+                wrapped.env.push(cluster::barrier(&command.program, &self.scratch.dir)?);
+                return self.run_on_cluster(step, &wrapped, wrapper, cancel);
+            }
+            Route::Back(setback) => (Site::FellBack, setback),
+            Route::Here { .. } => {
+                note_site(Site::Launcher);
+                match self.run_in_new_dir(step, wrapped, false, cancel) {
+                    Err(Failure::Refused(_) | Failure::Broken(_)) => (Site::Here, Setback::Failed),
+                    result => return result,
+                }
+            }
+        };
+        note_site(site);
+        let entry = directly()?;
+        match setback {
+            Setback::NotTaken => warn(wrapper.fallback_note()),
+            Setback::Failed => warn(wrapper.failure_note(&command.tool())),
+        }
+        Ok(entry)
+    }
+
+    /// A second try is worth it in any case, since the scheduler then avoids a worker that failed.
+    fn run_on_cluster(
+        &self,
+        step: &Step,
+        wrapped: &Command,
+        wrapper: &Wrapper,
+        cancel: &Cancel,
+    ) -> Result<Entry, Failure> {
+        let (start, mut is_first_try) = (Instant::now(), true);
+        loop {
+            let result = self.run_in_new_dir(step, wrapped.clone(), false, cancel);
+            if result.as_ref().err().and_then(Setback::of) != Some(Setback::NotTaken) {
+                return result;
+            }
+            if wrapper.cluster().is_some_and(|it| it.is_full()) && start.elapsed() < WAIT_FOR_A_SLOT {
+                std::thread::sleep(RETRY_INTERVAL);
+            } else if !std::mem::take(&mut is_first_try) {
+                // The reason is found now, while it still holds.
+                wrapper.fallback_note();
+                return result;
+            }
+        }
     }
 
     fn run_in_new_dir(

@@ -1,7 +1,7 @@
 //! The cache on disk. Whatever goes wrong in it costs time and nothing else.
 //!
 //! Each entry is written whole or not at all and carries a checksum, so builds can
-//! share the folder without locks.
+//! share the folder. Its locks only spare them equal work.
 
 use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
@@ -10,6 +10,8 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
+use super::Cancel;
+use super::turn::Turn;
 use crate::base::digest::{Digest, Key};
 use crate::base::env;
 use crate::base::error::{Cannot, Result, bail};
@@ -17,7 +19,7 @@ use crate::base::sorted::sort_by;
 
 /// All that we ever write to or delete from the user's folder is under this name.
 const SUBFOLDER: &str = "entries-v1";
-/// The extension of an entry that is being written.
+/// The extension of an entry that is being written, and of the lock on one that is being made.
 const PARTIAL: &str = "partial";
 const DEFAULT_CAP: u64 = 5 << 30;
 
@@ -104,6 +106,11 @@ impl Store {
         Self { dir: None, cap: 0, has_grown: AtomicBool::new(false) }
     }
 
+    #[cfg(test)]
+    pub(super) fn at(dir: &Path) -> Self {
+        Self { dir: Some(dir.to_owned()), ..Self::off() }
+    }
+
     /// `None` if the cache is off.
     pub fn dir(&self) -> Option<&Path> {
         self.dir.as_deref()
@@ -141,6 +148,12 @@ impl Store {
         };
         self.has_grown.store(true, Ordering::Relaxed);
         let _ = write().or_else(|_| fs::remove_file(&partial));
+    }
+
+    /// Waits until no other build is making this entry, and makes others wait until the turn ends.
+    pub(super) fn take_turn(&self, key: &Digest, cancel: &Cancel) -> Option<Turn> {
+        let dir = self.entries_dir().filter(|dir| create_private_dir(dir).is_ok())?;
+        Turn::take(dir.join(format!("{key}.{PARTIAL}")), cancel)
     }
 
     /// Every file, the leftovers of killed builds too, with its last use and its size.

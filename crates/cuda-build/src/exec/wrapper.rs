@@ -2,10 +2,12 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{self, Stdio};
-use std::sync::Once;
+use std::sync::{Once, OnceLock};
 
 use super::Command;
+use super::cluster::{self, Cluster};
 use crate::base::env;
+use crate::base::error::Result;
 use crate::base::text::{split_words, without_credentials};
 use crate::base::warnings::warn;
 
@@ -29,17 +31,24 @@ pub(crate) struct Wrapper {
     program: PathBuf,
     args: Vec<String>,
     server: Once,
+    chosen_jobs: Option<usize>,
+    remote_slots: OnceLock<usize>,
+    fallback_note: OnceLock<String>,
 }
 
 impl Wrapper {
-    pub fn from_env(base: &Path) -> Option<Self> {
-        let text: String = env::text("CUDA_EMBED_WRAPPER")?;
+    pub fn from_env(base: &Path) -> Result<Option<Self>> {
+        let Some(text) = env::text("CUDA_EMBED_WRAPPER") else { return Ok(None) };
+        let chosen_jobs = cluster::chosen_jobs()?;
         let found = |words: Vec<String>| {
             let (name, args) = words.split_first()?;
             Some(Self {
                 program: env::program(Path::new(name), base)?,
                 args: args.to_vec(),
                 server: Once::new(),
+                chosen_jobs,
+                remote_slots: OnceLock::new(),
+                fallback_note: OnceLock::new(),
             })
         };
         let wrapper = found(vec![text.clone()]).or_else(|| found(split_words(&text)?));
@@ -48,7 +57,42 @@ impl Wrapper {
                 "CUDA_EMBED_WRAPPER is {text:?}, which was not found; building without it"
             ));
         }
-        wrapper
+        Ok(wrapper)
+    }
+
+    /// The state of the launcher's cluster. Only sccache can be asked for it.
+    pub fn cluster(&self) -> Option<Cluster> {
+        if self.name() != "SCCACHE" {
+            return None;
+        }
+        self.start_server();
+        let mut ask = process::Command::new(&self.program);
+        let output = ask.arg("--dist-status").stdin(Stdio::null()).output().ok()?;
+        Cluster::parse(&String::from_utf8_lossy(&output.stdout))
+    }
+
+    /// How many steps may be on the cluster at once. With none, the launcher runs within this
+    /// machine's limits. Only Linux has the means to notice a step that is not sent away.
+    pub fn remote_slots(&self) -> usize {
+        *self.remote_slots.get_or_init(|| {
+            if self.chosen_jobs == Some(0) || !cfg!(target_os = "linux") {
+                return 0;
+            }
+            match self.cluster() {
+                None => self.chosen_jobs.unwrap_or(0),
+                Some(Cluster::NotConfigured) if self.chosen_jobs.is_none() => 0,
+                Some(Cluster::Up { workers: 1.., cores, .. }) => self.chosen_jobs.unwrap_or(cores),
+                down => {
+                    warn(fallback_note("all steps", down));
+                    0
+                }
+            }
+        })
+    }
+
+    /// For a step that the cluster did not take. The first such step finds the reason.
+    pub(super) fn fallback_note(&self) -> &str {
+        self.fallback_note.get_or_init(|| fallback_note("some steps", self.cluster()))
     }
 
     /// `input` is the file that the command compiles.
@@ -125,4 +169,9 @@ impl Wrapper {
             self.program.display()
         )
     }
+}
+
+fn fallback_note(steps: &str, status: Option<Cluster>) -> String {
+    let reason = Cluster::reason_for_refusal(status);
+    format!("{steps} fell back from the build cluster to this machine: {reason}")
 }

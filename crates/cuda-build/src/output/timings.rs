@@ -13,7 +13,7 @@ use super::causes::Causes;
 use crate::base::env::lock;
 use crate::base::package::Package;
 use crate::base::sorted::sort_by;
-use crate::exec::Measurement;
+use crate::exec::{Measurement, Site};
 use crate::product::{Log, Product, Purpose, Session};
 use crate::spec::Spec;
 
@@ -74,6 +74,8 @@ fn step(purpose: &Purpose, measured: &Measurement, causes: &Causes) -> StepTimin
         peak_bytes: measured.cost.peak_bytes,
         why: (!measured.cost.was_cached).then(|| causes.of_step(purpose)),
         failed: !measured.succeeded,
+        remote: measured.cost.site == Site::Cluster,
+        fell_back: measured.cost.site == Site::FellBack,
     }
 }
 

@@ -95,9 +95,16 @@ impl exec::Purpose for Purpose {
     fn memory(&self) -> u64 {
         match self.stage {
             Stage::Preprocess | Stage::Pack | Stage::Bookkeeping => 100 * MIB,
-            // Code made mostly by macros is long but takes no more memory, hence the cap.
+            // Code made mostly by macros is long but takes no more memory. So the guess has a cap,
+            // which only a measured peak can pass.
             _ => 300 * MIB + (self.weight * 4096).min(3072 * MIB),
         }
+    }
+
+    fn peak_names(&self) -> Option<exec::PeakNames> {
+        let group = format!("{} of {}", self.stage.name(), self.spec.name);
+        let is_light = matches!(self.stage, Stage::Preprocess | Stage::Pack | Stage::Bookkeeping);
+        (!is_light).then(|| exec::PeakNames { task: format!("{group}: {}", self.subject()), group })
     }
 
     fn uses_threads(&self) -> bool {

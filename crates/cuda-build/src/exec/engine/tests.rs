@@ -1,8 +1,10 @@
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use jobserver::Client;
 
 use super::*;
+use crate::base::env::lock;
 use crate::exec::{FunctionInput, Scratch, Store, try_join_all};
 
 #[derive(Clone)]
@@ -26,7 +28,7 @@ impl Purpose for Cost {
 fn with_engine<T>(limits: Limits, test: impl FnOnce(&Engine<Cost>) -> T) -> T {
     let dir = tempfile::tempdir().unwrap();
     let workspace = Workspace::new(Store::off(), Scratch::create(dir.path()).unwrap(), None);
-    test(&Engine::new(Arc::new(workspace), limits))
+    test(&Engine::new(Arc::new(workspace), limits, ""))
 }
 
 fn limits(jobs: usize, tokens: Option<usize>, available_memory: fn() -> u64) -> Limits {

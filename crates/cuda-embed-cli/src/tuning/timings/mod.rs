@@ -93,7 +93,19 @@ fn targets(step: &StepTiming) -> String {
 
 fn outcome(step: &StepTiming) -> String {
     let why = step.why.as_deref().unwrap_or("served by the cache");
-    if step.failed { format!("{why} (did not finish)") } else { why.to_owned() }
+    match step {
+        StepTiming { failed: true, .. } => format!("{why} (did not finish)"),
+        _ if step.remote || step.fell_back => format!("{why} ({})", site(step)),
+        _ => why.to_owned(),
+    }
+}
+
+fn site(step: &StepTiming) -> &'static str {
+    match step {
+        StepTiming { remote: true, .. } => "on the cluster",
+        StepTiming { fell_back: true, .. } => "fell back to this machine",
+        _ => "on this machine",
+    }
 }
 
 const STEP_HEADINGS: [&str; 8] =
@@ -123,13 +135,16 @@ impl Report {
         format!("{wall}{cpu}; {} ran, and the cache served {cached}", count(ran, "step", "steps"))
     }
 
-    fn breakdowns(&self) -> [Breakdown; 4] {
-        [
+    fn breakdowns(&self) -> Vec<Breakdown> {
+        let has_cluster = self.steps.iter().any(|step| step.remote || step.fell_back);
+        let by_site = has_cluster.then(|| self.by("Where", |step| Some(site(step).to_owned())));
+        let usual = [
             self.by("Why it ran", |step| step.why.clone()),
             self.by("File", |step| Some(subject(step))),
             self.by("Target", |step| Some(targets(step)).filter(|targets| !targets.is_empty())),
             self.by("Step", |step| Some(step.step.clone())),
-        ]
+        ];
+        usual.into_iter().chain(by_site).collect()
     }
 
     /// The slowest group comes first.
@@ -193,6 +208,8 @@ impl Report {
                 "cached": step.why.is_none(),
                 "why": step.why,
                 "failed": step.failed,
+                "remote": step.remote,
+                "fell_back": step.fell_back,
             })
         };
         let steps = Vec::from_iter(self.steps.iter().map(step));

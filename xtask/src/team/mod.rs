@@ -1,0 +1,176 @@
+//! What a team's builds share: a cluster, a cache, and a machine with an editor.
+
+mod cluster;
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Result, ensure};
+use clap::{Args, ValueEnum};
+use cuda_embed_manifest::{StepTiming, TIMINGS_FILE, Timings, json};
+use test_support::Ran;
+
+use self::cluster::{Cluster, wait_until};
+use crate::bench::measure;
+use crate::fetch;
+use crate::shell::target_dir;
+use crate::subjects::{self, Subject};
+
+const FLASH_FILE: &str = "flash/flash_fwd_hdim32_fp16_causal_sm80";
+
+#[derive(Args)]
+pub struct Team {
+    /// The parts to run; by default all
+    #[arg(value_enum)]
+    parts: Vec<Part>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    /// The bytes from a cluster equal a local build's, also when a worker is killed
+    Cluster,
+    /// This machine's CPU time for a flash-attention file on the cluster
+    Flash,
+    /// Two equal builds that start together
+    Together,
+    /// The cache's size for ggml's scale.cu, and a rebuild from it
+    Cache,
+    /// A check-only build of candle's kernels, beside the default build
+    Editor,
+}
+
+struct Lab {
+    dir: PathBuf,
+    script: PathBuf,
+    nvcc: PathBuf,
+}
+
+impl Team {
+    pub fn run(self) -> Result<()> {
+        let dir = target_dir().join("team").join(std::process::id().to_string());
+        let lab = Lab { script: subjects::script(&dir)?, nvcc: fetch::toolkit()?.join("nvcc"), dir };
+        for part in Part::value_variants().iter().filter(|it| self.parts.is_empty() || self.parts.contains(it)) {
+            match part {
+                Part::Cluster => same_bytes_from_a_cluster(&lab)?,
+                Part::Flash => flash_attention_on_a_cluster(&lab)?,
+                Part::Together => two_builds_together(&lab)?,
+                Part::Cache => size_of_the_cache(&lab)?,
+                Part::Editor => check_for_an_editor(&lab)?,
+            }
+        }
+        Ok(fs::remove_dir_all(&lab.dir)?)
+    }
+}
+
+impl Lab {
+    fn build(&self, subject: &Subject, state: &str, calls: &[&str]) -> Result<Command> {
+        subject.ours(&self.script, &self.nvcc, state, calls)
+    }
+}
+
+fn output(subject: &Subject, state: &str, file: &str) -> Result<Vec<u8>> {
+    Ok(fs::read(subject.dir.join(state).join("cuda-embed").join(file))?)
+}
+
+fn steps(subject: &Subject, state: &str, is_counted: fn(&StepTiming) -> bool) -> Result<usize> {
+    let timings: Timings = json::parse(str::from_utf8(&output(subject, state, TIMINGS_FILE)?)?)?;
+    Ok(timings.steps.iter().filter(|step| is_counted(step)).count())
+}
+
+fn same_bytes_from_a_cluster(lab: &Lab) -> Result<()> {
+    let subject = Subject::new("candle/reduce", &lab.dir)?;
+    let build = |state: &str| lab.build(&subject, state, &["archs=80,90", "module=m"]);
+    measure::all(vec![build("local")?], 1)?;
+    let compare = |state: &str| -> Result<[usize; 2]> {
+        let [ours, local] = [state, "local"].map(|state| output(&subject, state, "m.fatbin"));
+        ensure!(ours? == local?, "{state}: the bytes differ from a local build's");
+        let counts = [steps(&subject, state, |it| it.remote)?, steps(&subject, state, |it| it.fell_back)?];
+        println!("{state}: the same bytes; {} steps on the cluster, {} fell back", counts[0], counts[1]);
+        Ok(counts)
+    };
+
+    let mut cluster = Cluster::start(&lab.dir.join("cluster"))?;
+    Ran::of(cluster.connect(&mut build("both workers")?)).ok().never_says(&["cargo::warning"]);
+    let [remote, _] = compare("both workers")?;
+    ensure!(remote > 0 && cluster.remote_steps()? == remote as u64, "sccache counts other remote steps");
+
+    for state in ["a worker killed", "the last worker killed"] {
+        let running = cluster.connect(&mut build(state)?).stdout(Stdio::piped()).spawn()?;
+        wait_until("several steps are on the cluster", || cluster.status("in_progress") >= Some(3))?;
+        cluster.workers.pop();
+        let ran = Ran::from(running.wait_with_output()?).ok();
+        let [_, fell_back] = compare(state)?;
+        ensure!(fell_back > 0 || !cluster.workers.is_empty(), "no step fell back");
+        let notes = Vec::from_iter(ran.text.lines().filter(|line| line.contains("fell back")));
+        ensure!(notes.len() == usize::from(fell_back > 0), "{}", ran.text);
+        notes.iter().for_each(|note| println!("  {note}"));
+    }
+
+    cluster.scheduler = None;
+    Ran::of(cluster.connect(&mut build("no scheduler")?)).ok().says(&["all steps fell back"]);
+    compare("no scheduler").map(drop)
+}
+
+fn flash_attention_on_a_cluster(lab: &Lab) -> Result<()> {
+    let cluster = Cluster::start(&lab.dir.join("flash-cluster"))?;
+    // The first steps pack the tools for the workers, which is done once for each toolkit.
+    let small = Subject::new("candle/fill", &lab.dir)?;
+    Ran::of(cluster.connect(&mut lab.build(&small, "first", &["archs=80", "module=m"])?)).ok();
+
+    let subject = Subject::new(FLASH_FILE, &lab.dir)?;
+    let build = |state: &str| lab.build(&subject, state, &["archs=80", "library=ops"]);
+    let (mut remote, before) = (build("remote")?, cluster.client_cpu()?);
+    cluster.connect(&mut remote);
+    let ours = measure::all(vec![remote], 1)?.cpu + cluster.client_cpu()? - before;
+    ensure!(steps(&subject, "remote", |it| it.fell_back)? == 0, "a step fell back");
+    row("a flash-attention file on the cluster", ours, measure::all(vec![build("local")?], 1)?.cpu, 0.10);
+    Ok(())
+}
+
+fn two_builds_together(lab: &Lab) -> Result<()> {
+    for (name, archs, product) in [("candle/reduce", "archs=80,90", "module=m"), ("llama/scale", "archs=80,90", "library=ops")] {
+        let subject = Subject::new(name, &lab.dir)?;
+        let build = |state: &str, cache: &str| -> Result<Command> {
+            let mut build = lab.build(&subject, state, &[archs, product])?;
+            build.env("CUDA_EMBED_CACHE", subject.dir.join(cache));
+            Ok(build)
+        };
+        let alone = measure::all(vec![build("alone", "own")?], 1)?;
+        let both = measure::all(vec![build("first", "shared")?, build("second", "shared")?], 2)?;
+        row(&format!("two builds of {name} together"), both.cpu, alone.cpu, 1.2);
+    }
+    Ok(())
+}
+
+fn size_of_the_cache(lab: &Lab) -> Result<()> {
+    let subject = Subject::new("llama/scale", &lab.dir)?;
+    let build = || measure::all(vec![lab.build(&subject, "default", &["library=ops"])?], 1);
+    let (clean, again) = (build()?, build()?);
+    let entries = fs::read_dir(subject.dir.join("default/cache/entries-v1"))?;
+    let bytes = entries.map(|entry| Ok(entry?.metadata()?.len())).sum::<Result<u64>>()?;
+    println!(
+        "scale.cu for the default targets: {:.1} MB of cache; {:.1} s of CPU, and {:.2} s from the cache",
+        bytes as f64 / 1e6,
+        clean.cpu,
+        again.cpu
+    );
+    Ok(())
+}
+
+fn check_for_an_editor(lab: &Lab) -> Result<()> {
+    let (mut checks, mut builds) = (Vec::new(), Vec::new());
+    for name in subjects::expand(&["candle".to_owned()])? {
+        let subject = Subject::new(&name, &lab.dir)?;
+        checks.push(lab.build(&subject, "check", &["module=m"])?);
+        builds.push(lab.build(&subject, "build", &["module=m"])?);
+    }
+    checks.iter_mut().for_each(|check| _ = check.env("CUDA_EMBED_CHECK_ONLY", "1"));
+    row("a check for the editor", measure::all(checks, 1)?.cpu, measure::all(builds, 1)?.cpu, 0.12);
+    Ok(())
+}
+
+fn row(case: &str, ours: f64, beside: f64, target: f64) {
+    let (ratio, missed) = (ours / beside, if ours / beside > target { " (missed)" } else { "" });
+    println!("{case}: {ours:.1} s of CPU beside {beside:.1} s, {ratio:.3}{missed}; the target is {target:.2}");
+}
