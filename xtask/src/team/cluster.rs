@@ -42,12 +42,18 @@ impl Cluster {
     pub fn start(dir: &Path) -> Result<Self> {
         // SAFETY: the call has no arguments and cannot fail.
         let is_root = unsafe { libc::geteuid() } == 0;
-        ensure!(is_root && Path::new(BUBBLEWRAP).exists(), "the workers need root, and Debian's bubblewrap");
+        ensure!(
+            is_root && Path::new(BUBBLEWRAP).exists(),
+            "the workers need root, and Debian's bubblewrap"
+        );
         let bin = fetch::wheels("sccache-dist-0.16", &["sccache==0.16.0"])?.join("bin");
         let (dir, client_port) = (dir.to_owned(), free_port()?);
-        let mut cluster = Self { dir, bin, client_port, client: None, workers: Vec::new(), scheduler: None };
-        let (address, top) = (format!("127.0.0.1:{}", free_port()?), cluster.dir.display().to_string());
-        let scheduler = format!("public_addr = \"{address}\"\n[client_auth]\n{TOKEN}\n[server_auth]\n{TOKEN}");
+        let mut cluster =
+            Self { dir, bin, client_port, client: None, workers: Vec::new(), scheduler: None };
+        let (address, top) =
+            (format!("127.0.0.1:{}", free_port()?), cluster.dir.display().to_string());
+        let scheduler =
+            format!("public_addr = \"{address}\"\n[client_auth]\n{TOKEN}\n[server_auth]\n{TOKEN}");
         cluster.scheduler = Some(cluster.daemon("scheduler", "scheduler", &scheduler)?);
         wait_until("the scheduler listens", || std::net::TcpStream::connect(&address).is_ok())?;
         for name in ["worker-1", "worker-2"] {
@@ -67,7 +73,9 @@ impl Cluster {
         test_support::write(&cluster.dir.join("client.toml"), client);
         let mut server = cluster.sccache();
         cluster.client = Some(cluster.spawn(server.env("SCCACHE_START_SERVER", "1"), "client")?);
-        wait_until("the client listens", || std::net::TcpStream::connect(("127.0.0.1", client_port)).is_ok())?;
+        wait_until("the client listens", || {
+            std::net::TcpStream::connect(("127.0.0.1", client_port)).is_ok()
+        })?;
         wait_until("both workers have joined", || cluster.status("num_servers") == Some(2))?;
         Ok(cluster)
     }
@@ -75,12 +83,18 @@ impl Cluster {
     fn daemon(&self, role: &str, name: &str, settings: &str) -> Result<Daemon> {
         let path = self.dir.join(format!("{name}.toml"));
         test_support::write(&path, settings);
-        self.spawn(Command::new(self.bin.join("sccache-dist")).args([role, "--config"]).arg(path), name)
+        self.spawn(
+            Command::new(self.bin.join("sccache-dist")).args([role, "--config"]).arg(path),
+            name,
+        )
     }
 
     fn spawn(&self, command: &mut Command, name: &str) -> Result<Daemon> {
         let log = File::create(self.dir.join(format!("{name}.log")))?;
-        command.env("SCCACHE_NO_DAEMON", "1").env("SCCACHE_LOG", "warn").env("no_proxy", "127.0.0.1");
+        command
+            .env("SCCACHE_NO_DAEMON", "1")
+            .env("SCCACHE_LOG", "warn")
+            .env("no_proxy", "127.0.0.1");
         Ok(Daemon(command.stdout(log.try_clone()?).stderr(log).spawn()?))
     }
 
@@ -93,7 +107,9 @@ impl Cluster {
     /// Makes a build use the cluster, and not sccache's own cache.
     pub fn connect<'a>(&self, command: &'a mut Command) -> &'a mut Command {
         command.env("CUDA_EMBED_WRAPPER", self.bin.join("sccache")).env("SCCACHE_RECACHE", "1");
-        command.env("SCCACHE_CONF", self.dir.join("client.toml")).env("SCCACHE_DIR", self.dir.join("results"));
+        command
+            .env("SCCACHE_CONF", self.dir.join("client.toml"))
+            .env("SCCACHE_DIR", self.dir.join("results"));
         command.env("SCCACHE_SERVER_PORT", self.client_port.to_string())
     }
 
@@ -105,8 +121,10 @@ impl Cluster {
 
     /// The steps that sccache says its workers have run.
     pub fn remote_steps(&self) -> Result<u64> {
-        let stats: Value = read(self.sccache().args(["--show-stats", "--stats-format=json"]))?.parse()?;
-        let workers = stats["stats"]["dist_compiles"].as_object().context("no count of remote steps")?;
+        let stats: Value =
+            read(self.sccache().args(["--show-stats", "--stats-format=json"]))?.parse()?;
+        let workers =
+            stats["stats"]["dist_compiles"].as_object().context("no count of remote steps")?;
         Ok(workers.values().filter_map(Value::as_u64).sum())
     }
 
@@ -121,7 +139,8 @@ impl Cluster {
 }
 
 pub fn wait_until(what: &str, is_so: impl Fn() -> bool) -> Result<()> {
-    let has_happened = (0..1200).any(|_| is_so() || (thread::sleep(Duration::from_millis(100)), false).1);
+    let has_happened =
+        (0..1200).any(|_| is_so() || (thread::sleep(Duration::from_millis(100)), false).1);
     ensure!(has_happened, "never happened: {what}");
     Ok(())
 }

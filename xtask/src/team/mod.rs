@@ -49,8 +49,12 @@ struct Lab {
 impl Team {
     pub fn run(self) -> Result<()> {
         let dir = target_dir().join("team").join(std::process::id().to_string());
-        let lab = Lab { script: subjects::script(&dir)?, nvcc: fetch::toolkit()?.join("nvcc"), dir };
-        for part in Part::value_variants().iter().filter(|it| self.parts.is_empty() || self.parts.contains(it)) {
+        let lab =
+            Lab { script: subjects::script(&dir)?, nvcc: fetch::toolkit()?.join("nvcc"), dir };
+        for part in Part::value_variants()
+            .iter()
+            .filter(|it| self.parts.is_empty() || self.parts.contains(it))
+        {
             match part {
                 Part::Cluster => same_bytes_from_a_cluster(&lab)?,
                 Part::Flash => flash_attention_on_a_cluster(&lab)?,
@@ -85,19 +89,28 @@ fn same_bytes_from_a_cluster(lab: &Lab) -> Result<()> {
     let compare = |state: &str| -> Result<[usize; 2]> {
         let [ours, local] = [state, "local"].map(|state| output(&subject, state, "m.fatbin"));
         ensure!(ours? == local?, "{state}: the bytes differ from a local build's");
-        let counts = [steps(&subject, state, |it| it.remote)?, steps(&subject, state, |it| it.fell_back)?];
-        println!("{state}: the same bytes; {} steps on the cluster, {} fell back", counts[0], counts[1]);
+        let counts =
+            [steps(&subject, state, |it| it.remote)?, steps(&subject, state, |it| it.fell_back)?];
+        println!(
+            "{state}: the same bytes; {} steps on the cluster, {} fell back",
+            counts[0], counts[1]
+        );
         Ok(counts)
     };
 
     let mut cluster = Cluster::start(&lab.dir.join("cluster"))?;
     Ran::of(cluster.connect(&mut build("both workers")?)).ok().never_says(&["cargo::warning"]);
     let [remote, _] = compare("both workers")?;
-    ensure!(remote > 0 && cluster.remote_steps()? == remote as u64, "sccache counts other remote steps");
+    ensure!(
+        remote > 0 && cluster.remote_steps()? == remote as u64,
+        "sccache counts other remote steps"
+    );
 
     for state in ["a worker killed", "the last worker killed"] {
         let running = cluster.connect(&mut build(state)?).stdout(Stdio::piped()).spawn()?;
-        wait_until("several steps are on the cluster", || cluster.status("in_progress") >= Some(3))?;
+        wait_until("several steps are on the cluster", || {
+            cluster.status("in_progress") >= Some(3)
+        })?;
         cluster.workers.pop();
         let ran = Ran::from(running.wait_with_output()?).ok();
         let [_, fell_back] = compare(state)?;
@@ -124,12 +137,20 @@ fn flash_attention_on_a_cluster(lab: &Lab) -> Result<()> {
     cluster.connect(&mut remote);
     let ours = measure::all(vec![remote], 1)?.cpu + cluster.client_cpu()? - before;
     ensure!(steps(&subject, "remote", |it| it.fell_back)? == 0, "a step fell back");
-    row("a flash-attention file on the cluster", ours, measure::all(vec![build("local")?], 1)?.cpu, 0.10);
+    row(
+        "a flash-attention file on the cluster",
+        ours,
+        measure::all(vec![build("local")?], 1)?.cpu,
+        0.10,
+    );
     Ok(())
 }
 
 fn two_builds_together(lab: &Lab) -> Result<()> {
-    for (name, archs, product) in [("candle/reduce", "archs=80,90", "module=m"), ("llama/scale", "archs=80,90", "library=ops")] {
+    for (name, archs, product) in [
+        ("candle/reduce", "archs=80,90", "module=m"),
+        ("llama/scale", "archs=80,90", "library=ops"),
+    ] {
         let subject = Subject::new(name, &lab.dir)?;
         let build = |state: &str, cache: &str| -> Result<Command> {
             let mut build = lab.build(&subject, state, &[archs, product])?;
@@ -172,5 +193,7 @@ fn check_for_an_editor(lab: &Lab) -> Result<()> {
 
 fn row(case: &str, ours: f64, beside: f64, target: f64) {
     let (ratio, missed) = (ours / beside, if ours / beside > target { " (missed)" } else { "" });
-    println!("{case}: {ours:.1} s of CPU beside {beside:.1} s, {ratio:.3}{missed}; the target is {target:.2}");
+    println!(
+        "{case}: {ours:.1} s of CPU beside {beside:.1} s, {ratio:.3}{missed}; the target is {target:.2}"
+    );
 }

@@ -23,7 +23,11 @@ pub(crate) enum Cluster {
     NotConfigured,
     /// With sccache's own words.
     Unreachable(String),
-    Up { workers: usize, cores: usize, busy: usize },
+    Up {
+        workers: usize,
+        cores: usize,
+        busy: usize,
+    },
 }
 
 impl Cluster {

@@ -210,8 +210,12 @@ impl<P: Purpose> Engine<P> {
                 while let Some((id, task, memory)) = self.next_task(&mut gate, &running) {
                     let Task { purpose, meter, work } = task;
                     let (cancel, ended) = (Arc::new(Cancel::default()), sender.clone());
-                    let (threads, start) = (self.threads_for(&purpose, &mut gate, &running), Instant::now());
-                    running.insert(id, Running { purpose, cancel: cancel.clone(), meter, start, threads, memory });
+                    let (threads, start) =
+                        (self.threads_for(&purpose, &mut gate, &running), Instant::now());
+                    running.insert(
+                        id,
+                        Running { purpose, cancel: cancel.clone(), meter, start, threads, memory },
+                    );
                     scope.spawn(move || {
                         work(workspace, &cancel, threads);
                         let _ = ended.send(Event::Ended(id));
@@ -223,7 +227,11 @@ impl<P: Purpose> Engine<P> {
                     let (ended, start) = (sender.clone(), Instant::now());
                     scope.spawn(move || {
                         let has_result = attempt(workspace, &cancel);
-                        let _ = ended.send(Event::LeftCluster { place, has_result, took: start.elapsed() });
+                        let _ = ended.send(Event::LeftCluster {
+                            place,
+                            has_result,
+                            took: start.elapsed(),
+                        });
                     });
                 }
                 gate.return_spare_tokens(running.len().max(threads_in_use(&running)));
@@ -232,14 +240,18 @@ impl<P: Purpose> Engine<P> {
                     Ok(Event::Ended(id)) => {
                         if let Some(task) = running.remove(&id) {
                             progress.spent(task.purpose.subject(), task.start.elapsed());
-                            if let Some((names, peak)) = task.purpose.peak_names().zip(task.meter.peak_bytes()) {
+                            if let Some((names, peak)) =
+                                task.purpose.peak_names().zip(task.meter.peak_bytes())
+                            {
                                 self.peaks.borrow_mut().learn(names, peak);
                             }
                         }
                     }
                     Ok(Event::LeftCluster { place, has_result, took }) => {
                         match self.remote.borrow_mut().finish(place) {
-                            Some(task) if !has_result => _ = self.queue.borrow_mut().insert(place, task),
+                            Some(task) if !has_result => {
+                                _ = self.queue.borrow_mut().insert(place, task)
+                            }
                             Some(task) => progress.spent(task.purpose.subject(), took),
                             None => {}
                         }
@@ -285,8 +297,10 @@ impl<P: Purpose> Engine<P> {
         if !purpose.uses_threads() || queue.len() >= jobs {
             return 1;
         }
-        let others =
-            running.values().map(|task| &task.purpose).chain(queue.values().map(|task| &task.purpose));
+        let others = running
+            .values()
+            .map(|task| &task.purpose)
+            .chain(queue.values().map(|task| &task.purpose));
         let share = jobs / (1 + others.filter(|other| other.uses_threads()).count());
         let in_use = threads_in_use(running);
         gate.hold_up_to(in_use + share.min(MOST_THREADS))

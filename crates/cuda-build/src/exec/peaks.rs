@@ -67,14 +67,15 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let store = Store::at(dir.path());
         let mut peaks = Peaks::load(&store, "package");
-        for (task, peak) in [("a b.cu", 40 << 30), ("a b.cu", 8), ("small.cu", 600), ("tiny.cu", 1)] {
+        for (task, peak) in [("a b.cu", 40 << 30), ("a b.cu", 8), ("small.cu", 600), ("tiny.cu", 1)]
+        {
             peaks.learn(names(task), peak);
         }
         peaks.save(&store);
 
         let peaks = Peaks::load(&store, "package");
-        let estimates =
-            ["a b.cu", "small.cu", "tiny.cu", "new.cu"].map(|task| peaks.estimate(&names(task), 1000));
+        let estimates = ["a b.cu", "small.cu", "tiny.cu", "new.cu"]
+            .map(|task| peaks.estimate(&names(task), 1000));
         assert_eq!(estimates, [50 << 30, 750, 500, 50 << 30]);
         assert_eq!(Peaks::load(&store, "other").estimate(&names("a b.cu"), 1000), 1000);
     }

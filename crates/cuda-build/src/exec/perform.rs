@@ -23,7 +23,9 @@ const RETRY_INTERVAL: Duration = Duration::from_millis(500);
 /// Where a step's tool is to run.
 #[derive(Clone, Copy)]
 pub(super) enum Route {
-    Here { threads: usize },
+    Here {
+        threads: usize,
+    },
     Cluster,
     /// Here and without the launcher, since the cluster gave no result.
     Back(Setback),
@@ -64,7 +66,12 @@ impl Workspace {
         key.and_then(|key| self.store.get(&key)).map(|entry| self.unpack(entry)).transpose()
     }
 
-    pub(super) fn perform(&self, step: &Step, route: Route, cancel: &Cancel) -> Result<Output, Failure> {
+    pub(super) fn perform(
+        &self,
+        step: &Step,
+        route: Route,
+        cancel: &Cancel,
+    ) -> Result<Output, Failure> {
         let (mut cached, mut _turn) = (self.cached(step)?, None);
         if cached.is_none() && step.is_cached {
             // Another build may be making the same result.
@@ -107,7 +114,8 @@ impl Workspace {
         };
         let command =
             step.command_with(threads).ok_or_else(|| Error::bug("a function was run as a tool"))?;
-        let directly = || self.run_in_new_dir(step, command.clone(), step.inherits_environment, cancel);
+        let directly =
+            || self.run_in_new_dir(step, command.clone(), step.inherits_environment, cancel);
         let Some(wrapper) = self.wrapper.as_ref().filter(|_| step.may_be_wrapped.0) else {
             return directly();
         };
@@ -155,7 +163,8 @@ impl Workspace {
             if result.as_ref().err().and_then(Setback::of) != Some(Setback::NotTaken) {
                 return result;
             }
-            if wrapper.cluster().is_some_and(|it| it.is_full()) && start.elapsed() < WAIT_FOR_A_SLOT {
+            if wrapper.cluster().is_some_and(|it| it.is_full()) && start.elapsed() < WAIT_FOR_A_SLOT
+            {
                 std::thread::sleep(RETRY_INTERVAL);
             } else if !std::mem::take(&mut is_first_try) {
                 // The reason is found now, while it still holds.

@@ -22,9 +22,13 @@ impl<P> RemotePool<P> {
     }
 
     /// The next attempt, if fewer than `slots` are running. It counts as running from now on.
-    pub fn start_next(&mut self, slots: impl Fn() -> usize) -> Option<(Place, RemoteWork, Arc<Cancel>)> {
+    pub fn start_next(
+        &mut self,
+        slots: impl Fn() -> usize,
+    ) -> Option<(Place, RemoteWork, Arc<Cancel>)> {
         let first = self.waiting.first_entry().filter(|_| self.running.len() < slots())?;
-        let ((place, (task, attempt)), cancel) = (first.remove_entry(), Arc::new(Cancel::default()));
+        let ((place, (task, attempt)), cancel) =
+            (first.remove_entry(), Arc::new(Cancel::default()));
         self.running.insert(place, (task, cancel.clone()));
         Some((place, attempt, cancel))
     }
@@ -37,8 +41,9 @@ impl<P> RemotePool<P> {
     pub fn withdraw(&mut self, is_wanted: impl Fn(&P) -> bool) -> Vec<Task<P>> {
         let unwanted = self.running.values().filter(|(task, _)| !is_wanted(&task.purpose));
         unwanted.for_each(|(_, cancel)| cancel.cancel());
-        let (wanted, unwanted): (BTreeMap<_, _>, _) =
-            std::mem::take(&mut self.waiting).into_iter().partition(|(_, (task, _))| is_wanted(&task.purpose));
+        let (wanted, unwanted): (BTreeMap<_, _>, _) = std::mem::take(&mut self.waiting)
+            .into_iter()
+            .partition(|(_, (task, _))| is_wanted(&task.purpose));
         self.waiting = wanted;
         unwanted.into_values().map(|(task, _)| task).collect()
     }

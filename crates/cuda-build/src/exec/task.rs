@@ -35,13 +35,21 @@ pub(super) fn local_work<T: Clone + Send + 'static>(
 }
 
 /// A step's attempt on the cluster, and the work for this machine if that fails.
-pub(super) fn remote_work(promise: Arc<Promise<Output>>, meter: Meter, step: Step) -> (RemoteWork, Work) {
+pub(super) fn remote_work(
+    promise: Arc<Promise<Output>>,
+    meter: Meter,
+    step: Step,
+) -> (RemoteWork, Work) {
     let shared = Arc::new((step, OnceLock::new()));
     let fallback = local_work(promise.clone(), meter.clone(), {
         let shared = shared.clone();
         move |workspace, cancel, _| {
             let (step, setback) = &*shared;
-            workspace.perform(step, Route::Back(*setback.get().unwrap_or(&Setback::NotTaken)), cancel)
+            workspace.perform(
+                step,
+                Route::Back(*setback.get().unwrap_or(&Setback::NotTaken)),
+                cancel,
+            )
         }
     });
     let attempt = move |workspace: &Workspace, cancel: &Cancel| {

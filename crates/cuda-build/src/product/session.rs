@@ -28,8 +28,11 @@ impl Session {
     ) -> Result<Self> {
         let scratch = Scratch::create(&package.work_dir())?;
         let toolkit = Toolkit::open(nvcc, &scratch.dir)?;
-        let engine =
-            Engine::new(Arc::new(Workspace::new(store, scratch, wrapper)), Limits::from_env()?, &package.name);
+        let engine = Engine::new(
+            Arc::new(Workspace::new(store, scratch, wrapper)),
+            Limits::from_env()?,
+            &package.name,
+        );
         Ok(Self { package: Arc::new(package.clone()), toolkit, engine, keep: None, draft: false })
     }
 

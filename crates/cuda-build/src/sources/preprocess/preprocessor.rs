@@ -55,6 +55,8 @@ pub(crate) struct Preprocessor {
     outside_dirs: BTreeSet<PathBuf>,
     flag_files: Vec<PathBuf>,
     fetched_dirs: Vec<PathBuf>,
+    /// A library has a record for each whole source. Its texts would be most of the cache.
+    keeps_text: bool,
 }
 
 impl Preprocessor {
@@ -110,6 +112,7 @@ impl Preprocessor {
             outside_dirs,
             flag_files,
             fetched_dirs: fetched.into_iter().map(|(root, _)| root).collect(),
+            keeps_text: spec.library.is_none(),
         }
     }
 
@@ -121,16 +124,17 @@ impl Preprocessor {
         cancel: &Cancel,
     ) -> Result<Preprocessed<(Vec<u8>, Compact)>, Failure> {
         let command = self.command_with([self.package.argument(label)]);
-        let record =
-            TextRecord::new(&command, &self.flag_files, &self.host, &self.package, workspace);
-        let recorded = record.get();
+        let record = self.keeps_text.then(|| {
+            TextRecord::new(&command, &self.flag_files, &self.host, &self.package, workspace)
+        });
+        let recorded = record.as_ref().and_then(TextRecord::get);
         let is_new = recorded.is_none();
         let mut done = match recorded {
             Some((raw, log)) => self.read(command, raw, Ok(log))?,
             None => self.run(command, workspace, cancel)?,
         };
         done.dependencies.own.insert(label.to_owned());
-        if is_new {
+        if let Some(record) = record.filter(|_| is_new) {
             record.put(&done.result.0, &done.log, &done.dependencies);
         }
         Ok(done)
