@@ -15,7 +15,7 @@ use crate::product::{Log, Product, Session};
 use crate::spec;
 use crate::spec::builders::Module;
 use crate::toolkit::native::Driver;
-use crate::toolkit::{Toolkit, find};
+use crate::toolkit::{Toolkit, find, release_of};
 
 /// How one part of the set-up fares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,15 +112,11 @@ fn trial(session: &Session, findings: &mut Findings) -> Option<()> {
 
 fn examine_driver(driver: Driver, toolkit: Option<&Toolkit>, findings: &mut Findings) {
     let version = Version::from_driver(driver.version.unsigned_abs());
-    let release = toolkit.and_then(|toolkit| {
-        let mut numbers = toolkit.version.split('.').map(|number| number.parse::<u32>().ok());
-        Some((numbers.next()??, numbers.next()??))
-    });
-    let own = (driver.version.unsigned_abs() / 1000, driver.version.unsigned_abs() % 1000 / 10);
-    let problem = release.filter(|release| *release > own).map(|(major, minor)| {
-        let lost: &str = if major > own.0 { "any code" } else { "the PTX fallback" };
+    let release = toolkit.map(|toolkit| release_of(&toolkit.version));
+    let problem = release.filter(|release| *release > version).map(|release| {
+        let lost = if release.major() > version.major() { "any code" } else { "the PTX fallback" };
         format!(
-            ", so it cannot load {lost} from nvcc {major}.{minor}. Update the driver, or set \
+            ", so it cannot load {lost} from nvcc {release}. Update the driver, or set \
              CUDA_EMBED_NVCC to an nvcc no newer than {version}"
         )
     });

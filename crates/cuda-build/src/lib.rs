@@ -19,7 +19,9 @@
 //! | `CUDA_EMBED_INCREMENTAL=1` | Compiles only the kernels that an edit reaches |
 //! | `CUDA_EMBED_ONLY` | Patterns for the only kernels that get code |
 //! | `CUDA_EMBED_CHECK_ONLY=1` | Needs no toolkit and builds no device code |
-//! | `CUDA_EMBED_NVCC` | The compiler |
+//! | `CUDA_EMBED_FROM_SOURCE=1` | Compiles what a prebuilt folder holds |
+//! | `CUDA_EMBED_PACKS` | A folder or an address to use in place of every [`Build::prebuilt_url`] |
+//! | `CUDA_EMBED_NVCC` | The compiler, or `off` |
 //! | `CUDA_EMBED_FLAGS` | More nvcc flags |
 //! | `CUDA_EMBED_JOBS` | A cap on compilers at once, below Cargo's |
 //! | `CUDA_EMBED_CACHE` | The cache's folder, or `off` |
@@ -55,7 +57,7 @@ mod build;
 mod doctor;
 
 pub use base::error::{Error, ErrorKind};
-pub use build::{Build, Built};
+pub use build::{Build, Built, Toolkit};
 pub use cuda_fatbin::{Arch, Gpu, Target};
 pub use spec::builders::{Budget, Compression, Cudart, Library, Module};
 pub use spec::headers::Headers;
@@ -64,10 +66,11 @@ pub use spec::headers::Headers;
 #[doc(hidden)]
 pub mod __private {
     pub use crate::base::env::switch;
+    pub use crate::build::PREBUILD_VARIABLE;
     pub use crate::doctor::{Finding, Verdict, examine};
     pub use crate::exec::{Store, Usage, parse_size};
-    pub use crate::output::prebuilt::WRITE_VARIABLE;
     pub use crate::spec::headers::Checkouts;
+    pub use crate::spec::mirror::FETCH_VARIABLE;
     pub use crate::toolkit::editor::{EditorToolkit, Preprocessing};
     pub use crate::toolkit::find::{INSTALLED_RELEASE, installed_dir, toolkit_programs};
 }

@@ -287,15 +287,17 @@ impl LastBuild {
                 Code::Fatbin { file, .. } | Code::Shards { file, .. } => {
                     files.push(self.dir.join(file));
                 }
-                Code::Absent { variable } => {
-                    let why = format!("{variable} made the last build of {}", self.package);
-                    return Err(format!("{why} compile nothing; build it without that").into());
+                Code::Absent { cause, is_check_only: true } => {
+                    return Err(
+                        format!("the last build of {} has no code: {cause}", self.package).into()
+                    );
                 }
+                Code::Absent { .. } => {}
             }
         }
-        if manifest.libraries.iter().any(|library| library.interface.is_none()) {
+        if manifest.libraries.iter().any(|library| library.is_check_only) {
             let why = format!("the last build of {} only checked its libraries", self.package);
-            return Err(format!("{why}; build it without CUDA_EMBED_CHECK_ONLY").into());
+            return Err(format!("{why}; run `cargo build`, without CUDA_EMBED_CHECK_ONLY").into());
         }
         if !manifest.libraries.is_empty() {
             // The folder also has links to the toolkit's own archives.

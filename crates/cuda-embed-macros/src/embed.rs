@@ -33,9 +33,10 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
                 let fatbins = format!("&__private::{static_name}::FATBIN.0");
                 (blob, format!("sharded_module({name:?}, {fatbins}, {places}, {entries})"))
             }
-            Code::Absent { variable } => {
-                (String::new(), format!("absent_module({name:?}, {variable:?}, {entries})"))
-            }
+            Code::Absent { cause, is_check_only } => (
+                String::new(),
+                format!("absent_module({name:?}, {cause:?}, {is_check_only}, {entries})"),
+            ),
         };
         statics += &format!(
             "#[doc = {doc:?}]

@@ -21,12 +21,14 @@ pub struct Package {
 
 pub struct Library {
     pub name: String,
-    /// False in a check-only build, where `functions` is empty and any declaration may be right.
+    /// False if it was neither compiled nor prebuilt. Then `functions` is empty and any declaration may be right.
     pub is_described: bool,
     /// Sorted by symbol.
     pub functions: Vec<Function>,
     /// Has no kernels and no variables.
     pub types: Interface,
+    symbol_suffix: String,
+    stub: Option<String>,
 }
 
 pub struct Module {
@@ -34,7 +36,7 @@ pub struct Module {
     /// Of its `static` in `cuda_modules`.
     pub static_name: String,
     pub code: Code,
-    /// False in a check-only build, where `interface` is empty and any declaration may be right.
+    /// False if it was neither compiled nor prebuilt. Then `interface` is empty and any declaration may be right.
     pub is_described: bool,
     pub interface: Interface,
     pub shared_params: SharedParams,
@@ -127,12 +129,24 @@ fn read_json(path: &Path) -> Result<(Manifest, Vec<SharedParams>), String> {
 }
 
 impl Library {
-    fn new(manifest::Library { name, interface }: manifest::Library) -> Self {
+    fn new(library: manifest::Library) -> Self {
+        let manifest::Library { name, interface, symbol_suffix, stub, .. } = library;
         let is_described = interface.is_some();
         let manifest::HostInterface { functions, records, constants, exports } =
             interface.unwrap_or_default();
         let types = Interface { records, constants, exports, ..Interface::default() };
-        Self { name, is_described, functions, types }
+        Self { name, is_described, functions, types, symbol_suffix, stub }
+    }
+
+    /// Whether the linker knows its functions by their own names.
+    pub fn keeps_names(&self) -> bool {
+        self.is_described && self.symbol_suffix.is_empty()
+    }
+
+    /// The linker's name for the function `symbol`, which is this library's.
+    pub fn link_name(&self, symbol: &str) -> String {
+        let stub = self.stub.clone().filter(|_| !self.keeps_names());
+        stub.unwrap_or_else(|| manifest::versioned_symbol(symbol, &self.symbol_suffix))
     }
 
     pub fn function(&self, symbol: &str) -> Option<&Function> {

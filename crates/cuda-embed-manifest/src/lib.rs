@@ -67,7 +67,7 @@ pub struct Module {
     pub name: String,
     /// Where the device code is.
     pub code: Code,
-    /// `None` in a check-only build, where nothing was compiled and so nothing can be compared.
+    /// `None` if nothing of it was compiled or prebuilt, so that nothing can be compared.
     pub interface: Option<Interface>,
 }
 
@@ -90,10 +90,12 @@ pub enum Code {
         /// interface: the offset of its fatbin, or `u32::MAX` if it was left out.
         places: String,
     },
-    /// A check-only build.
+    /// The module has no code in this build.
     Absent {
-        /// The environment variable that asked for it.
-        variable: String,
+        /// A clause that says why.
+        cause: String,
+        /// Whether the build was asked to compile nothing. If not, the module was left out.
+        is_check_only: bool,
     },
 }
 

@@ -9,8 +9,20 @@ use crate::{Constant, Convention, Export, Footprint, Location, Param, Record};
 pub struct Library {
     /// As the build script gave it.
     pub name: String,
-    /// `None` in a check-only build, where nothing was compiled and so nothing can be compared.
+    /// `None` if nothing of it was compiled or prebuilt, so that nothing can be compared.
     pub interface: Option<HostInterface>,
+    /// What the linker's names have after those of the interface. It is empty unless it is versioned.
+    pub symbol_suffix: String,
+    /// If it has no code in this build, a symbol that can be called in place of any of its functions.
+    pub stub: Option<String>,
+    /// Whether it has no code because the build was asked to compile nothing.
+    pub is_check_only: bool,
+}
+
+/// A symbol of a versioned library. After a dot, a demangler reads the suffix as that of a clone.
+pub fn versioned_symbol(symbol: &str, suffix: &str) -> String {
+    let dot = if symbol.starts_with("_Z") && !suffix.is_empty() { "." } else { "" };
+    format!("{symbol}{dot}{suffix}")
 }
 
 /// The functions that a library, or one object file of it, defines and exports.

@@ -13,7 +13,7 @@ json_object!(Param: [name], ty, [cpp], [align]);
 json_object!(Global: symbol, name, [location], ty, cpp, [is_read_only], [is_managed]);
 json_object!(Constant: name, expression, ty, bytes);
 json_object!(Export: name, ty);
-json_object!(Library: name, interface);
+json_object!(Library: name, interface, [symbol_suffix], [stub], [is_check_only]);
 json_object!(HostInterface: functions, [records], [constants], [exports]);
 json_object!(Function: symbol, name, is_extern_c, [location], [signature]);
 json_object!(Signature: params, result, [is_variadic], [convention], [footprints]);
@@ -47,8 +47,10 @@ impl DisplayJson for Code {
                 let members = [("file", file), ("places", places)];
                 write_variant(f, "shards", &nojson::object(|f| f.members(members)))
             }
-            Self::Absent { variable } => {
-                write_variant(f, "absent", &nojson::object(|f| f.member("variable", variable)))
+            Self::Absent { cause, is_check_only } => {
+                let members: [(&str, &dyn DisplayJson); 2] =
+                    [("cause", cause), ("is_check_only", is_check_only)];
+                write_variant(f, "absent", &nojson::object(|f| f.members(members)))
             }
         }
     }
@@ -63,7 +65,10 @@ impl TryFrom<RawJsonValue<'_, '_>> for Code {
             ("shards", it) => {
                 Self::Shards { file: member(it, "file")?, places: member(it, "places")? }
             }
-            ("absent", it) => Self::Absent { variable: member(it, "variable")? },
+            ("absent", it) => Self::Absent {
+                cause: member(it, "cause")?,
+                is_check_only: member(it, "is_check_only")?,
+            },
             (other, _) => return Err(value.invalid(format!("unknown kind of code `{other}`"))),
         })
     }

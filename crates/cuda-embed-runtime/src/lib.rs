@@ -62,6 +62,7 @@ mod types;
 pub use buffer::{Buffer, BufferArg, BufferMut, Null, OptionalBuffer, OptionalBufferMut};
 pub use capture::capture;
 pub use context::{context, device_count};
+pub use cuda_embed_types::{LibraryCode, cuda_library};
 pub use cuda_fatbin::Target;
 pub use cudarc;
 pub use dynamic::{ArgList, Args};

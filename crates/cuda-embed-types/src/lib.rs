@@ -25,6 +25,7 @@ mod call;
 mod compare;
 #[cfg(feature = "num-complex")]
 mod complex;
+mod library_code;
 mod model;
 mod probe;
 mod scalars;
@@ -38,6 +39,7 @@ pub use cuda_embed_macros::{
     StandaloneExternType as ExternType, standalone_bind as bind,
     standalone_cuda_extern as cuda_extern,
 };
+pub use library_code::LibraryCode;
 pub use traits::{AnyBits, DeviceType, ExternType};
 pub use unaligned::Unaligned;
 

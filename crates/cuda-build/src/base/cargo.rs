@@ -83,8 +83,17 @@ impl Cargo {
     }
 
     /// The value of a setting such as `http.proxy`, and where it is from.
+    #[cfg(feature = "download")]
     pub fn setting(&self, keys: [&str; 2]) -> Option<(String, String)> {
         self.setting_with(keys, env::unwatched)
+    }
+
+    /// The folder that a relative path counts from, given the origin of its setting.
+    #[cfg(feature = "download")]
+    pub fn base_of(&self, origin: &str) -> PathBuf {
+        let file = origin.split_once(" in ").map(|(_, file)| Path::new(file));
+        let above = file.filter(|file| file.is_file()).and_then(|file| file.ancestors().nth(2));
+        above.or(self.dir.as_deref()).unwrap_or(Path::new(".")).to_owned()
     }
 
     fn setting_with(

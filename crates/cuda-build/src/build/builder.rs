@@ -23,6 +23,8 @@ pub struct Build {
     pub(crate) libraries: Vec<Library>,
     pub(crate) per_file: Vec<Vec<PathBuf>>,
     pub(crate) prebuilt: Option<PathBuf>,
+    pub(crate) prebuilt_url: Option<String>,
+    pub(crate) is_optional: bool,
     pub(crate) options: Options,
 }
 
@@ -51,10 +53,25 @@ impl Build {
         self
     }
 
-    /// Takes the modules from `dir`, with no toolkit, while they match the sources and settings.
-    /// `cargo cuda-embed prebuild` writes that folder. Libraries are always compiled.
+    /// Takes the modules and libraries from `dir`, with no toolkit, while they match the sources and
+    /// settings and cover the GPUs that are asked for. `cargo cuda-embed prebuild` writes that folder.
     pub fn prebuilt(mut self, dir: impl AsRef<Path>) -> Self {
         self.prebuilt = Some(dir.as_ref().to_owned());
+        self
+    }
+
+    /// Where the packs are that `cargo cuda-embed prebuild --packs` kept out of the prebuilt folder.
+    /// A build downloads those that it needs, and checks them against the folder's hashes.
+    /// This needs the feature `download`. `CUDA_EMBED_PACKS` replaces the address.
+    pub fn prebuilt_url(mut self, url: impl AsRef<str>) -> Self {
+        self.prebuilt_url = Some(url.as_ref().to_owned());
+        self
+    }
+
+    /// Without a toolkit, leaves out what is not prebuilt, and does not fail. Cargo runs the script
+    /// again once a toolkit is installed. `cfg(cuda_has = "name")` tells the crate which it is.
+    pub fn optional(mut self, on: bool) -> Self {
+        self.is_optional = on;
         self
     }
 
@@ -67,7 +84,7 @@ impl Build {
     shared_options!();
 
     pub(crate) fn requests(&self) -> Requests<'_> {
-        let Self { modules, libraries, per_file, prebuilt: _, options } = self;
+        let Self { modules, libraries, per_file, options, .. } = self;
         Requests { modules, libraries, per_file, options }
     }
 }

@@ -15,15 +15,22 @@ use cuda_fatbin::Target;
 ///     println!("cargo::rustc-cfg=has_clusters");
 /// }
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Built {
     pub(crate) nvcc: Option<(PathBuf, String)>,
     pub(crate) library_dirs: Vec<PathBuf>,
     pub(crate) targets: BTreeSet<Target>,
+    pub(crate) with_code: Vec<String>,
 }
 
 impl Built {
-    /// The compiler. `None` if none was needed: the modules were prebuilt, or only checked.
+    /// Whether the module or library of this name has device code in this build. The crate's Rust
+    /// asks the same with `cfg(cuda_has = "name")`.
+    pub fn has(&self, name: &str) -> bool {
+        self.with_code.iter().any(|known| known == name)
+    }
+
+    /// The compiler. `None` if none was needed: all was prebuilt, left out or only checked.
     pub fn nvcc(&self) -> Option<&Path> {
         self.nvcc.as_ref().map(|(path, _)| path.as_path())
     }

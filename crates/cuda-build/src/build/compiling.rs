@@ -2,105 +2,123 @@
 
 use std::collections::HashSet;
 
-use cuda_embed_manifest::Library;
-
-use super::partial::Candidates;
-use super::pipeline::Pipeline;
+use super::pipeline::{Contents, Pipeline, is_draft};
 use crate::base::error::{Error, Result};
 use crate::base::warnings::warn;
-use crate::exec::{Store, Wrapper, try_join, try_join_all};
-use crate::kernels::choosing::kernels_named;
-use crate::library::linkage::{NeededLibrary, needed_libraries, unlinked_archives};
-use crate::library::{CompiledLibrary, compile_library};
-use crate::module::{CompiledModule, compile_module};
-use crate::output::archive::{self, Archive};
+use crate::exec::{Store, Wrapper, try_join_all};
+use crate::library::compile_library;
+use crate::library::linkage::{NeededLibrary, host_runtimes, needed_libraries, unlinked_archives};
+use crate::module::compile_module;
+use crate::output::archive::Archive;
+use crate::output::prebuilt::packing::Toolchain;
 use crate::output::{causes, reruns, timings};
-use crate::product::{Log, Product, Session, inline_source};
+use crate::product::targets::why_toolkit_cannot_build;
+use crate::product::{Dependencies, Log, Mode, Product, Session, inline_source};
 use crate::sources::freshness::record::{Compiled, recorded_or};
 use crate::spec::Spec;
 use crate::toolkit::find::Nvcc;
-use crate::toolkit::{NvccCommand, Tool};
+use crate::toolkit::{NvccCommand, Tool, release_of};
+
+pub(super) struct Compilation {
+    pub contents: Contents,
+    pub dependencies: Dependencies,
+    /// This is known only for a library that is being prebuilt.
+    pub toolchain: Option<Toolchain>,
+}
+
+async fn compile_one(
+    product: &Product<'_>,
+    log: &Log,
+    needs: &[NeededLibrary],
+) -> Result<Compiled<Contents>> {
+    if product.spec.library.is_none() {
+        let Compiled { contents, summary, candidates } =
+            recorded_or(product, log, compile_module(product, log)).await?;
+        return Ok(Compiled { contents: Contents::Module(contents), summary, candidates });
+    }
+    let Compiled { contents, summary, candidates } =
+        recorded_or(product, log, compile_library(product, log)).await?;
+    let archive = Archive {
+        spec: (*product.spec).clone(),
+        compiled: contents,
+        dependencies: summary.dependencies.clone(),
+        targets: product.targets.shipped.clone(),
+        needs: needs.to_vec(),
+        device_archives: product.device_archives.clone(),
+        host: Some(product.host.clone()),
+        cuda_major: release_of(&product.session.toolkit.version).major(),
+    };
+    Ok(Compiled { contents: Contents::Library(archive.into()), summary, candidates })
+}
 
 impl Pipeline<'_> {
+    /// In place of a product whose targets this toolkit lacks, the list has that cause.
     pub(super) fn compile(
         &mut self,
         specs: &[&Spec],
-        nvcc: Nvcc,
-        draft: bool,
-    ) -> Result<Vec<Compiled<CompiledModule>>> {
-        let session = self.open_session(nvcc, draft)?;
-        let waiting = std::mem::take(&mut self.waiting_libraries);
+        is_prebuilding: bool,
+    ) -> Result<Vec<Result<Compilation, String>>> {
+        if specs.is_empty() {
+            return Ok(Vec::new());
+        }
+        let nvcc = self.find_nvcc()?;
+        let session = self.open_session(nvcc, is_draft()?)?;
+        let obstacles =
+            Vec::from_iter(specs.iter().map(|it| why_toolkit_cannot_build(it, &session.toolkit)));
+        let possible = specs.iter().zip(&obstacles).filter(|(_, obstacle)| obstacle.is_none());
+        let possible = Vec::from_iter(possible.map(|(spec, _)| *spec));
         let (mut seen, mut fetched) = (HashSet::new(), Vec::new());
-        for headers in specs.iter().copied().chain(&waiting).flat_map(|spec| &spec.headers) {
+        for headers in possible.iter().flat_map(|spec| &spec.headers) {
             if seen.insert(headers) {
                 fetched.push(headers.fetch(self.package)?);
             }
         }
-        self.compile_in(&session, specs, &waiting).map_err(|error| {
+        let compiled = self.compile_in(&session, &possible, is_prebuilding).map_err(|error| {
             fetched.iter().find_map(|headers| headers.interference()).unwrap_or(error)
-        })
+        });
+        let mut compiled = compiled?.into_iter();
+        Ok(obstacles
+            .into_iter()
+            .filter_map(|it| it.map(Err).or_else(|| compiled.next().map(Ok)))
+            .collect())
     }
 
     fn compile_in(
         &mut self,
         session: &Session,
         specs: &[&Spec],
-        waiting: &[Spec],
-    ) -> Result<Vec<Compiled<CompiledModule>>> {
-        let begin = |spec: &Spec| Ok::<_, Error>((Product::new(spec, session)?, Log::default()));
-        let modules = specs.iter().map(|spec| begin(spec)).collect::<Result<Vec<_>>>()?;
-        let (mut libraries, mut needs) = (Vec::new(), Vec::new());
-        for spec in waiting {
-            let (library, log) = begin(spec)?;
-            // A missing library is reported now, not after the minutes that the sources may take.
-            let needed = needed_libraries(&library)?;
-            libraries.push((library.with_device_archives(unlinked_archives(&needed)), log));
+        is_prebuilding: bool,
+    ) -> Result<Vec<Compilation>> {
+        let (mut products, mut needs, mut toolchains) = (Vec::new(), Vec::new(), Vec::new());
+        for spec in specs {
+            let product = Product::new(spec, session)?;
+            // What is missing or unfit is reported now, not after the minutes that the sources may take.
+            let needed = if spec.types_only { Vec::new() } else { needed_libraries(&product)? };
+            toolchains.push(
+                (is_prebuilding && spec.library.is_some())
+                    .then(|| toolchain(&product))
+                    .transpose()?,
+            );
+            let product = match spec.library {
+                Some(_) => product.with_device_archives(unlinked_archives(&needed)),
+                None => product,
+            };
+            products.push((product, Log::default()));
             needs.push(needed);
         }
-        let outcome = session.drive(async {
-            let modules =
-                modules.iter().map(|(it, log)| recorded_or(it, log, compile_module(it, log)));
-            let libraries =
-                libraries.iter().map(|(it, log)| recorded_or(it, log, compile_library(it, log)));
-            try_join(try_join_all(modules), try_join_all(libraries)).await
-        });
-        timings::add_steps(session, modules.iter().chain(&libraries));
-        let (products, compiled_libraries) = outcome?;
-        for ((module, _), compiled) in modules.iter().zip(&products) {
-            self.take_note_of(module, compiled)?;
+        let all = products.iter().zip(&needs).map(|((it, log), needs)| compile_one(it, log, needs));
+        let outcome = session.drive(try_join_all(all));
+        timings::add_steps(session, &products);
+        let mut compilations = Vec::new();
+        for (((product, _), compiled), toolchain) in products.iter().zip(outcome?).zip(toolchains) {
+            self.take_note_of(product, &compiled)?;
+            let (contents, dependencies) = (compiled.contents, compiled.summary.dependencies);
+            compilations.push(Compilation { contents, dependencies, toolchain });
         }
-        self.link_libraries(&libraries, compiled_libraries, needs)?;
-
         for file in session.toolkit.files_consulted() {
             self.watch.system_file(self.package, &self.package.label(&file));
         }
-        Ok(products)
-    }
-
-    fn link_libraries(
-        &mut self,
-        libraries: &[(Product, Log)],
-        products: Vec<Compiled<CompiledLibrary>>,
-        needs: Vec<Vec<NeededLibrary>>,
-    ) -> Result<()> {
-        let mut archives = Vec::new();
-        for (((library, _), compiled), needs) in libraries.iter().zip(&products).zip(&needs) {
-            self.take_note_of(library, compiled)?;
-            self.built.targets.extend(&library.targets.shipped);
-            let spec = &library.spec;
-            self.candidates.push(Candidates {
-                product: spec.name.clone(),
-                kernels: kernels_named(&compiled.contents.kernels),
-                is_partial: !spec.is_separately_compiled() && !spec.device_debug,
-            });
-            let interface = Some(compiled.contents.interface.clone());
-            self.libraries.push(Library { name: spec.name.clone(), interface });
-            for file in needs.iter().filter_map(NeededLibrary::file) {
-                self.watch.system_file(self.package, &self.package.label(file));
-            }
-            archives.push(Archive { product: library, compiled, needs });
-        }
-        archive::link_all(&archives, self.package)
+        Ok(compilations)
     }
 
     fn open_session(&mut self, nvcc: Nvcc, draft: bool) -> Result<Session> {
@@ -128,7 +146,9 @@ impl Pipeline<'_> {
         let Product { spec, recipes, targets, .. } = product;
         reruns::watch_product(self.watch, product, compiled);
         causes::remember(product);
-        self.measured.insert(spec.name.clone(), compiled.summary.usage.clone());
+        if !spec.types_only {
+            self.measured.insert(spec.name.clone(), compiled.summary.usage.clone());
+        }
         compiled
             .summary
             .warnings
@@ -140,4 +160,25 @@ impl Pipeline<'_> {
             .toolkit_library_dirs();
         Ok(())
     }
+}
+
+/// Refuses host code that would run only on CPUs like this one.
+fn toolchain(library: &Product) -> Result<Toolchain> {
+    let Product { spec, recipes, targets, host, .. } = library;
+    let compile = recipes.host_command(recipes.source_mode(), targets.any(), Tool::HostCompiler)?;
+    let mut flags = compile.args.iter().chain(recipes.host_flags(Mode::C));
+    if let Some(flag) =
+        flags.find(|it| ["-march=native", "-mcpu=native"].contains(&&***it) && !spec.types_only)
+    {
+        return Err(Error::new(format!(
+            "{} cannot be prebuilt with {flag}, since other people's CPUs may lack this one's \
+             instructions. Take it out of build.rs, CXXFLAGS and CFLAGS",
+            spec.title()
+        )));
+    }
+    let name = host.program.file_name().unwrap_or_default().display();
+    Ok(Toolchain {
+        compiler: format!("{name} {}", host.version),
+        runtimes: host_runtimes(library)?,
+    })
 }

@@ -1,60 +1,92 @@
-//! One `compile` call: decides where each module comes from, and publishes them all.
+//! One `compile` call: gets each product from its origin, and publishes them all.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use cuda_embed_manifest::{Code, Library, Module};
+use cuda_embed_manifest::{Code, HostInterface, Interface, Library, Module};
+use cuda_fatbin::Target;
 
 use super::budgets::{Measured, described_kernels};
-use super::{Build, Built, partial};
-use crate::base::error::{Cannot, Error, ErrorKind, Result, bail};
+use super::offer::Shelf;
+use super::origins::{self, Absence, Origin, Types};
+use super::partial::{self, Candidates};
+use super::{Build, Built, fetching, prebuilding};
+use crate::base::error::{Cannot, Error, Result};
 use crate::base::package::Package;
 use crate::base::warnings::warn;
 use crate::base::watch::Watch;
 use crate::base::{env, warnings};
 use crate::exec::{Store, on_own_stack};
-use crate::module::{CompiledModule, compile_module, targets_of};
-use crate::output::prebuilt::{Folder, Prebuilt, WRITE_VARIABLE};
-use crate::output::{self, manifest, reruns, sources, timings};
-use crate::product::{Log, Product, Session};
-use crate::sources::freshness::record::recorded_or;
+use crate::kernels::choosing::kernels_named;
+use crate::library::linkage::NeededLibrary;
+use crate::library::symbols::versions;
+use crate::module::{CompiledModule, targets_of};
+use crate::output::archive::{self, Archive};
+use crate::output::prebuilt::Folder;
+use crate::output::prebuilt::supply::Supply;
+use crate::output::{self, manifest, presence, reruns, sources, stubs, timings};
+use crate::product::matching::unserved_gpus;
+use crate::spec::mirror::{self, Place};
 use crate::spec::{self, Spec};
 use crate::toolkit::find;
 
 /// A draft is for the code that the user is editing, so a downloaded dependency is spared.
-fn is_draft() -> Result<bool> {
+pub(super) fn is_draft() -> Result<bool> {
     Ok(!Package::from_cargo()?.is_downloaded() && env::switch("CUDA_EMBED_DRAFT")?)
-}
-
-fn check_only_variable() -> Result<Option<&'static str>> {
-    let docs_rs = env::text("DOCS_RS").filter(|value| env::truth(value) != Some(false));
-    let own: bool = env::switch("CUDA_EMBED_CHECK_ONLY")?;
-    Ok(own.then_some("CUDA_EMBED_CHECK_ONLY").or(docs_rs.map(|_| "DOCS_RS")))
-}
-
-/// The variable also reaches the package's dependencies, whose folders are not ours to write.
-fn is_prebuilding(package: &Package) -> bool {
-    let real = |dir: &Path| dir.canonicalize().ok();
-    env::text(WRITE_VARIABLE).is_some_and(|value| {
-        // After the last colon stands a number that makes Cargo run the script every time.
-        value.rsplit_once(':').is_some_and(|(dir, _)| real(Path::new(dir)) == real(&package.dir))
-    })
 }
 
 pub(super) struct Pipeline<'a> {
     pub package: &'a Package,
     /// `CUDA_EMBED_KEEP`.
     pub keep: Option<PathBuf>,
+    pub is_optional: bool,
     pub watch: &'a mut Watch,
-
     pub built: Built,
-    /// These join the first compile of modules, so that the two share the machine's cores.
-    pub waiting_libraries: Vec<Spec>,
-    pub libraries: Vec<Library>,
-    /// The kernels of the libraries that were compiled.
-    pub candidates: Vec<partial::Candidates>,
     pub measured: Measured,
+}
+
+/// A product's code and types, whether compiled or prebuilt.
+pub(super) enum Contents {
+    Module(CompiledModule),
+    Library(Box<Archive>),
+}
+
+pub(super) enum Outcome {
+    Present(Contents),
+    /// With the types of a module or of a library, if they are known.
+    Absent(Absence, Option<Interface>, Option<HostInterface>),
+}
+
+impl Outcome {
+    /// `contents` were compiled only for their types.
+    pub fn absent(absence: Absence, contents: Contents) -> Self {
+        match contents {
+            Contents::Module(module) => Self::Absent(absence, Some(module.interface), None),
+            Contents::Library(library) => {
+                Self::Absent(absence, None, Some(library.compiled.interface))
+            }
+        }
+    }
+
+    /// The kernels of a library that was compiled.
+    fn candidates(&self) -> Option<Candidates> {
+        let Self::Present(Contents::Library(library)) = self else { return None };
+        let Archive { spec, compiled, host, .. } = &**library;
+        host.is_some().then(|| Candidates {
+            product: spec.name.clone(),
+            kernels: kernels_named(&compiled.kernels),
+            is_partial: !spec.is_separately_compiled() && !spec.device_debug,
+        })
+    }
+
+    fn targets(&self) -> BTreeSet<Target> {
+        match self {
+            Self::Present(Contents::Module(module)) => targets_of(&module.fatbin),
+            Self::Present(Contents::Library(library)) => library.targets.clone(),
+            Self::Absent(absence, ..) => absence.awaited.clone(),
+        }
+    }
 }
 
 impl Pipeline<'_> {
@@ -68,252 +100,189 @@ impl Pipeline<'_> {
         let store = Store::from_env(&package.dir)?;
         let keep = env::path("CUDA_EMBED_KEEP").map(|dir| package.dir.join(dir));
         keep.as_deref().into_iter().chain(store.dir()).for_each(|dir| watch.never(dir));
-        let all_specs = spec::resolve(&build.requests(), package, watch)?;
-        manifest::check_names(&all_specs)?;
+        let specs = spec::resolve(&build.requests(), package, watch)?;
+        manifest::check_names(&specs)?;
         fs::create_dir_all(package.work_dir()).cannot("create", &package.work_dir())?;
         timings::begin(package);
-        sources::publish(package, &all_specs)?;
-        let folder =
-            build.prebuilt.as_ref().map(|dir| Folder { dir: package.dir.join(dir), package });
-        let built = Built { nvcc: None, library_dirs: Vec::new(), targets: BTreeSet::new() };
-        let (libraries, specs): (Vec<_>, Vec<_>) =
-            all_specs.iter().cloned().partition(|spec| spec.library.is_some());
-        let mut pipeline = Pipeline {
-            package,
-            keep,
-            watch,
+        sources::publish(package, &specs)?;
+        let shelf = open_shelf(build, package, store)?;
+        let (built, measured, is_optional) = (Built::default(), Measured::new(), build.is_optional);
+        let mut pipeline = Pipeline { package, keep, is_optional, watch, built, measured };
 
-            built,
-            waiting_libraries: libraries,
-            libraries: Vec::new(),
-            candidates: Vec::new(),
-            measured: Measured::new(),
+        let outcomes = match prebuilding::Request::of(package)? {
+            Some(request) => {
+                prebuilding::prebuild(&mut pipeline, shelf.as_ref(), &specs, &request)?
+            }
+            None => make_all(&mut pipeline, shelf.as_ref(), &specs)?,
         };
-
-        let is_simulated = spec::simulation::simulated_gpu(package)?.is_some();
-        let modules = match (check_only_variable()?, folder) {
-            _ if is_simulated && is_prebuilding(package) => {
-                bail!("a simulated build must not be shipped; run `prebuild` outside of `sim`")
-            }
-            (_, folder) if is_prebuilding(package) => pipeline.prebuild(&specs, folder)?,
-            (Some(variable), folder) => pipeline.check_only(&specs, variable, folder),
-            // A prebuilt cubin has no PTX of its own, and prebuilt PTX has no line numbers.
-            (None, _) if is_simulated && pipeline.find_nvcc().is_ok() => {
-                pipeline.compile_all(&specs)?
-            }
-            // Only a compile has files to keep.
-            (None, Some(folder)) if pipeline.keep.is_none() => {
-                pipeline.prefer_prebuilt(&specs, &folder)?
-            }
-            (None, _) => pipeline.compile_all(&specs)?,
-        };
-        pipeline.compile_libraries_beside_prebuilt()?;
-        partial::report(package, &all_specs, &modules, std::mem::take(&mut pipeline.candidates))?;
+        announce_code(&mut pipeline.built, &specs, &outcomes);
+        let libraries = link_libraries(&mut pipeline, &specs, &outcomes)?;
+        let candidates = outcomes.iter().filter_map(Outcome::candidates).collect();
+        let modules = write_modules(package, &specs, outcomes)?;
+        partial::report(package, &specs, &modules, candidates)?;
         let described = described_kernels(&specs, modules.iter().flat_map(|it| &it.interface));
-        manifest::publish(package, modules, std::mem::take(&mut pipeline.libraries))?;
+        manifest::publish(package, modules, libraries)?;
         // After the manifest, so that `cargo cuda-embed kernels` can show what is over a budget.
-        pipeline.check_budgets(&all_specs, &described, is_draft()?)?;
+        pipeline.check_budgets(&specs, &described, is_draft()?)?;
         let Pipeline { watch, built, .. } = pipeline;
         output::print_warnings();
         reruns::tell_cargo(watch, package);
         Ok(built)
     }
 
-    /// If there is none, Cargo is asked to run the script again once there is.
-    fn find_nvcc(&mut self) -> Result<find::Nvcc> {
-        find::search(&self.package.dir).inspect_err(|_| {
-            for path in find::future_places(&self.package.dir) {
-                self.watch.candidate(self.package, &path);
-            }
-        })
-    }
-
-    /// Whether a CPU with the other kind of `char` would get other code. Only a compile can tell.
-    fn depends_on_sign_of_char(&mut self, spec: &Spec, module: &CompiledModule) -> Result<bool> {
-        let other = Spec { data_model: spec.data_model.with_other_char(), ..spec.clone() };
-        let session = Session::open(
-            self.package,
-            self.find_nvcc()?,
-            Store::from_env(&self.package.dir)?,
-            None,
-        )?;
-        let (product, log) = (Product::new(&other, &session)?, Log::default());
-        match session.drive(recorded_or(&product, &log, compile_module(&product, &log))) {
-            Err(error) if error.kind() == ErrorKind::Compile => Ok(true),
-            result => Ok(result?.contents.fatbin != module.fatbin),
-        }
-    }
-
-    fn compile_all(&mut self, specs: &[Spec]) -> Result<Vec<Module>> {
-        let nvcc = self.find_nvcc()?;
-        let products = self.compile(&Vec::from_iter(specs), nvcc, is_draft()?)?;
-        let compiled = specs.iter().zip(products.into_iter().map(|product| product.contents));
-        compiled.map(|(spec, module)| self.module(spec, module)).collect()
-    }
-
-    fn compile_libraries_beside_prebuilt(&mut self) -> Result<()> {
-        let Some(first) = self.waiting_libraries.first() else { return Ok(()) };
-        let why = never_prebuilt(first);
-        let nvcc = self.find_nvcc().map_err(|none| {
-            let message = format!("{why}\nCompiling it needs a toolkit, and {none}");
-            Error::new(message).or_kind(none.kind())
-        })?;
-        self.compile(&[], nvcc, is_draft()?).map(drop)
-    }
-
-    fn module(&mut self, spec: &Spec, compiled: CompiledModule) -> Result<Module> {
-        let CompiledModule { fatbin, places, interface } = compiled;
-        self.built.targets.extend(targets_of(&fatbin));
-        let code = match places {
-            Some(places) => manifest::shards(self.package, spec, &fatbin, &places)?,
-            None => manifest::fatbin(self.package, spec, &fatbin)?,
-        };
-        Ok(manifest::module(spec, code, Some(interface)))
-    }
-
-    fn read_prebuilt(&mut self, spec: &Spec, folder: &Folder) -> Result<Prebuilt, String> {
-        if folder.dir.is_dir() {
-            self.watch.tree(self.package, &self.package.label(&folder.dir));
-        }
-        folder.read(spec, self.watch)
-    }
-
-    fn check_only(
-        &mut self,
-        specs: &[Spec],
-        variable: &str,
-        folder: Option<Folder>,
-    ) -> Vec<Module> {
-        warn(format!(
-            "{variable} is set, so no device code was built and every launch will fail. Unset it \
-             for a real build"
-        ));
-        for spec in self.waiting_libraries.drain(..) {
-            warn(format!(
-                "{} was not built either, so a program that calls it will not link",
-                spec.title()
-            ));
-            self.libraries.push(Library { name: spec.name, interface: None });
-        }
-        let mut module = |spec: &Spec| {
-            let prebuilt = folder.as_ref().and_then(|folder| self.read_prebuilt(spec, folder).ok());
-            if let Some(stale) =
-                prebuilt.as_ref().filter(|p| !p.changes.is_empty() && !p.has_more_targets)
-            {
-                warn(
-                    mismatch(spec, &stale.changes)
-                        + "\nDeclarations are checked against the old code",
-                );
-            }
-            let code = Code::Absent { variable: variable.to_owned() };
-            manifest::module(spec, code, prebuilt.map(|prebuilt| prebuilt.interface))
-        };
-        specs.iter().map(&mut module).collect()
-    }
-
-    fn prefer_prebuilt(&mut self, specs: &[Spec], folder: &Folder) -> Result<Vec<Module>> {
-        let found: Vec<Result<Prebuilt, String>> =
-            specs.iter().map(|spec| self.read_prebuilt(spec, folder)).collect();
-        let changes = |found: &Result<Prebuilt, String>| match found {
-            Ok(prebuilt) => prebuilt.changes.clone(),
-            Err(why) => vec![why.clone()],
-        };
-        let stale = || specs.iter().zip(&found).filter(|(_, found)| !changes(found).is_empty());
-        let needs_toolkit =
-            |found: &Result<Prebuilt, String>| !found.as_ref().is_ok_and(|p| p.has_more_targets);
-        let reasons: Vec<String> = stale()
-            .filter(|(_, found)| needs_toolkit(found))
-            .map(|(spec, found)| mismatch(spec, &changes(found)))
-            .collect();
-        let mut to_compile: Vec<&Spec> = stale().map(|(spec, _)| spec).collect();
-        let mut compiled = Vec::new();
-        if !to_compile.is_empty() {
-            match self.find_nvcc() {
-                Ok(nvcc) => compiled = self.compile(&to_compile, nvcc, is_draft()?)?,
-                Err(none) if !reasons.is_empty() => {
-                    let message =
-                        format!("{}\nCompiling needs a toolkit, and {none}", reasons.join("\n"));
-                    return Err(Error::new(message).or_kind(none.kind()));
-                }
-                Err(_) => {
-                    warn("there is no nvcc, so the prebuilt modules are used, which have more targets than the environment asks for".to_owned());
-                    to_compile.clear();
-                }
-            }
-            let cure = "\nIt was compiled instead. `cargo cuda-embed prebuild` updates the folder";
-            reasons.into_iter().map(|reason| reason + cure).for_each(warn);
-        }
-        let mut compiled = compiled.into_iter();
-        let mut modules: Vec<Module> = Vec::new();
-        for (spec, found) in specs.iter().zip(found) {
-            let fresh =
-                to_compile.iter().find(|each| each.name == spec.name).and_then(|_| compiled.next());
-            let module = match fresh {
-                Some(one) => one.contents,
-                None => {
-                    timings::add_prebuilt(self.package, spec);
-                    let Prebuilt { fatbin, interface, .. } = found.map_err(Error::new)?;
-                    CompiledModule { fatbin, places: None, interface }
-                }
-            };
-            modules.push(self.module(spec, module)?);
-        }
-        Ok(modules)
-    }
-
-    fn prebuild(&mut self, specs: &[Spec], folder: Option<Folder>) -> Result<Vec<Module>> {
-        let all_specs = [specs, &self.waiting_libraries].concat();
-        if let Some(library) = self.waiting_libraries.first().filter(|_| specs.is_empty()) {
-            bail!("there is no module to prebuild: {}", never_prebuilt(library));
-        }
-        self.waiting_libraries.iter().map(never_prebuilt).for_each(warn);
-        let specs = &partial::for_prebuilding(specs, is_draft()?)?;
-        if let Some(list) = specs.iter().find_map(|spec| spec.chosen_archs.as_ref()) {
-            warn(format!(
-                "prebuilding for {list}, as {} says; builds without that setting will not use the folder",
-                list.origin
-            ));
-        }
-        let headers = specs.iter().flat_map(|spec| &spec.headers);
-        headers.filter_map(|headers| headers.replaced_by()).map(|variable| {
-            format!("prebuilding with the files of {variable}, which the folder records as the pinned commit")
-        }).for_each(warn);
-        let nvcc = self.find_nvcc()?;
-        let compiled = self.compile(&Vec::from_iter(specs), nvcc, false)?;
-        let described = described_kernels(specs, compiled.iter().map(|it| &it.contents.interface));
-        self.check_budgets(&all_specs, &described, false)?;
-        let mut modules: Vec<Module> = Vec::new();
-        for (spec, one) in specs.iter().zip(compiled) {
-            if let Some(folder) = &folder {
-                folder.what_writing_replaces(spec).into_iter().for_each(warn);
-                let depends_on_char = self.depends_on_sign_of_char(spec, &one.contents)?;
-                folder.write(
-                    spec,
-                    &one,
-                    depends_on_char,
-                    self.built.nvcc_version().unwrap_or_default(),
-                )?;
-                // `cargo cuda-embed prebuild` reads this from Cargo's JSON messages.
-                println!("cargo::rustc-env={WRITE_VARIABLE}_WROTE={}", folder.dir.display());
-            }
-            modules.push(self.module(spec, one.contents)?);
-        }
-        Ok(modules)
+    pub fn find_nvcc(&mut self) -> Result<find::Nvcc> {
+        find::search_and_watch(self.package, self.watch)
     }
 }
 
-fn never_prebuilt(library: &Spec) -> String {
-    format!(
-        "a prebuilt folder holds only modules, so {} is compiled by everyone who builds this \
-         package, for their own system and C++ runtime",
-        library.title()
-    )
+fn open_shelf<'a>(build: &Build, package: &'a Package, store: Store) -> Result<Option<Shelf<'a>>> {
+    let Some(dir) = &build.prebuilt else {
+        let lacks_folder = "`.prebuilt_url` needs the folder with the packs' hashes; add `.prebuilt(\"prebuilt\")`";
+        return build.prebuilt_url.as_ref().map_or(Ok(None), |_| Err(Error::new(lacks_folder)));
+    };
+    let place = Place::of_packs(build.prebuilt_url.as_deref(), package)?;
+    Ok(Some(Shelf::new(
+        Folder { dir: package.dir.join(dir), package },
+        Supply { package, place, store },
+    )))
 }
 
-fn mismatch(spec: &Spec, changes: &[String]) -> String {
-    format!(
-        "the prebuilt module `{}` does not match this build:\n  {}",
-        spec.name,
-        changes.join("\n  ")
-    )
+/// Downloads come first, since they fail sooner than a compile ends.
+fn make_all(
+    pipeline: &mut Pipeline,
+    shelf: Option<&Shelf>,
+    specs: &[Spec],
+) -> Result<Vec<Outcome>> {
+    let (fetch_dir, mut origins) = (mirror::fetch_dir(), Vec::new());
+    for spec in specs {
+        origins.push(match &fetch_dir {
+            Some(dir) => fetching::fetch(pipeline, shelf, spec, dir)?,
+            None => origins::decide(pipeline, shelf, spec)?,
+        });
+    }
+    let (mut missing, mut seen, mut to_compile) = (Vec::new(), HashSet::new(), Vec::new());
+    for (spec, origin) in specs.iter().zip(&origins) {
+        match origin {
+            Origin::Prebuilt(offer) => {
+                missing.extend(offer.missing_packs().iter().filter(|it| seen.insert(&it.hash)))
+            }
+            Origin::Sources => to_compile.push(spec.clone()),
+            Origin::Absent(_, Types::Sources) => {
+                to_compile.push(Spec { types_only: true, ..spec.clone() })
+            }
+            Origin::Absent(..) => {}
+        }
+    }
+    let downloaded =
+        shelf.map(|it| it.supply.download(&missing, &it.cargo)).transpose()?.unwrap_or_default();
+    let mut compiled = pipeline.compile(&Vec::from_iter(&to_compile), false)?.into_iter();
+    let mut next = || compiled.next().ok_or_else(|| Error::bug("a product was not compiled"));
+    let mut outcomes = Vec::new();
+    for (spec, origin) in specs.iter().zip(origins) {
+        outcomes.push(match (origin, shelf) {
+            (Origin::Prebuilt(offer), Some(shelf)) => {
+                timings::add_prebuilt(pipeline.package, spec);
+                Outcome::Present(
+                    shelf
+                        .unpack(spec, *offer, &downloaded)
+                        .map_err(|it| it.within(spec.title()))?,
+                )
+            }
+            (Origin::Absent(absence, Types::Unknown), _) => Outcome::Absent(absence, None, None),
+            (Origin::Absent(absence, Types::Stored(it)), _) => {
+                Outcome::Absent(absence, it.interface, it.host_interface)
+            }
+            (origin, _) => match (origin, next()?) {
+                (Origin::Absent(absence, _), Ok(it)) => Outcome::absent(absence, it.contents),
+                (_, Ok(it)) => Outcome::Present(it.contents),
+                (Origin::Absent(absence, _), Err(_)) => Outcome::Absent(absence, None, None),
+                (_, Err(cause)) => {
+                    warn(format!("{} is left out: {cause}", spec.title()));
+                    let found = shelf.and_then(|it| it.folder.find(spec, pipeline.watch).ok());
+                    let record = found.map(|it| it.record).unwrap_or_default();
+                    Outcome::Absent(
+                        Absence::left_out(cause),
+                        record.interface,
+                        record.host_interface,
+                    )
+                }
+            },
+        });
+    }
+    Ok(outcomes)
+}
+
+/// Tells the script and the crate's Rust what has code, and the user which GPUs lack it.
+fn announce_code(built: &mut Built, specs: &[Spec], outcomes: &[Outcome]) {
+    for (spec, outcome) in specs.iter().zip(outcomes) {
+        let targets = outcome.targets();
+        presence::publish(spec, &targets);
+        if !targets.is_empty() {
+            unserved_gpus(spec, &targets).into_iter().for_each(warn);
+            built.with_code.push(spec.name.clone());
+        }
+        built.targets.extend(targets);
+    }
+}
+
+fn link_libraries(
+    pipeline: &mut Pipeline,
+    specs: &[Spec],
+    outcomes: &[Outcome],
+) -> Result<Vec<Library>> {
+    let package = pipeline.package;
+    let archives = Vec::from_iter(outcomes.iter().filter_map(|outcome| match outcome {
+        Outcome::Present(Contents::Library(archive)) => Some(&**archive),
+        _ => None,
+    }));
+    for file in archives.iter().flat_map(|it| &it.needs).filter_map(NeededLibrary::file) {
+        pipeline.watch.system_file(package, &package.label(file));
+    }
+    archive::link_all(&archives, package)?;
+    let functions = archives.iter().flat_map(|it| &it.compiled.interface.functions);
+    let defined = HashSet::from_iter(functions.map(|function| &*function.symbol));
+    let mut libraries = Vec::new();
+    for (spec, outcome) in specs.iter().zip(outcomes).filter(|(spec, _)| spec.library.is_some()) {
+        let (interface, stub) = match outcome {
+            Outcome::Present(Contents::Library(archive)) => {
+                (Some(archive.compiled.interface.clone()), None)
+            }
+            Outcome::Present(Contents::Module(_)) => continue,
+            Outcome::Absent(absence, _, types) => {
+                stubs::link(spec, types.as_ref(), &absence.cause, &defined, package)?;
+                (types.clone(), Some(stubs::general_stub(spec, package)))
+            }
+        };
+        let is_check_only = matches!(outcome, Outcome::Absent(it, ..) if it.is_check_only);
+        let symbol_suffix = versions::suffix(spec, package);
+        libraries.push(Library {
+            name: spec.name.clone(),
+            interface,
+            symbol_suffix,
+            stub,
+            is_check_only,
+        });
+    }
+    Ok(libraries)
+}
+
+fn write_modules(package: &Package, specs: &[Spec], outcomes: Vec<Outcome>) -> Result<Vec<Module>> {
+    let mut modules = Vec::new();
+    for (spec, outcome) in specs.iter().zip(outcomes).filter(|(spec, _)| spec.library.is_none()) {
+        let (code, interface) = match outcome {
+            Outcome::Present(Contents::Module(CompiledModule { fatbin, places, interface })) => {
+                let code = match places {
+                    Some(places) => manifest::shards(package, spec, &fatbin, &places)?,
+                    None => manifest::fatbin(package, spec, &fatbin)?,
+                };
+                (code, Some(interface))
+            }
+            Outcome::Present(Contents::Library(_)) => continue,
+            Outcome::Absent(Absence { cause, is_check_only, .. }, types, _) => {
+                (Code::Absent { cause, is_check_only }, types)
+            }
+        };
+        modules.push(manifest::module(spec, code, interface));
+    }
+    Ok(modules)
 }

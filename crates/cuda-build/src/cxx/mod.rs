@@ -3,6 +3,7 @@
 //! `markers` reads and rewrites line markers. `kernel_bodies` makes the text of a shard. `program`
 //! fingerprints the device code of a source, from `lowered` and `outline`.
 
+pub(crate) mod c_functions;
 pub(crate) mod call_notes;
 mod cost;
 pub(crate) mod declarations;

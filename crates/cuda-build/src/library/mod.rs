@@ -114,7 +114,9 @@ pub(crate) async fn compile_library(library: &Product<'_>, log: &Log) -> Result<
     let weight = compiled.iter().map(|source| source.weight).sum();
     let device_code = compiled.iter_mut().filter_map(|it| it.device_code.take()).collect();
     let mut kernels = kernels_named(compiled.iter().flat_map(|source| &source.kernels));
-    restrict(&library.spec, &mut kernels)?;
+    if !library.spec.types_only {
+        restrict(&library.spec, &mut kernels)?;
+    }
     let kernels = kernels.into_iter().map(|kernel| kernel.symbol).collect();
     let (mut objects, interfaces): (Vec<_>, Vec<_>) =
         compiled.into_iter().map(|source| (source.object, source.interface)).unzip();

@@ -1,10 +1,11 @@
 //! Puts a library's objects in an archive, and tells Cargo to link it and all that it needs.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
-use std::path::Path;
-use std::sync::Mutex;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, Once};
 
+use cuda_fatbin::Target;
 use object::{Object, ObjectSection};
 
 use super::claims;
@@ -15,10 +16,12 @@ use crate::base::package::Package;
 use crate::library::CompiledLibrary;
 use crate::library::linkage::NeededLibrary;
 use crate::library::symbols::imports::{self, Export};
-use crate::library::symbols::{Claim, Isolated, Subject, bind_imports, conflict, isolate};
-use crate::product::Product;
-use crate::sources::freshness::record::Compiled;
-use crate::toolkit::Platform;
+use crate::library::symbols::{
+    Claim, Isolated, Subject, bind_imports, conflict, isolate, versions,
+};
+use crate::product::Dependencies;
+use crate::spec::Spec;
+use crate::toolkit::{HostCompiler, Platform};
 
 /// A program's code reaches its data with 32-bit offsets, across all the fatbins between them.
 const MAX_DEVICE_BYTES: u64 = 2_000_000_000;
@@ -36,45 +39,68 @@ struct Linked {
     renamed: Vec<Export>,
     imports: HashSet<String>,
     replaceable: Vec<String>,
-    runtime: Option<&'static str>,
+    /// The new name of each export of a versioned library.
+    versioned: HashMap<String, String>,
+    /// The CUDA runtime that it calls, such as `static`, and its major version.
+    runtime: Option<(&'static str, u16)>,
     /// The names of its own archive, and of the static libraries that it needs.
     archives: Vec<String>,
     device_bytes: u64,
 }
 
-pub(crate) struct Archive<'a> {
-    pub product: &'a Product<'a>,
-    pub compiled: &'a Compiled<CompiledLibrary>,
-    pub needs: &'a [NeededLibrary],
+/// A library that is ready to be linked, whether compiled or prebuilt.
+pub(crate) struct Archive {
+    pub spec: Spec,
+    pub compiled: CompiledLibrary,
+    pub dependencies: Dependencies,
+    pub targets: BTreeSet<Target>,
+    pub needs: Vec<NeededLibrary>,
+    /// The static libraries that its device link took in.
+    pub device_archives: Vec<PathBuf>,
+    /// `None` for a prebuilt library, which needs only the C compiler that rustc links with.
+    pub host: Option<Arc<HostCompiler>>,
+    pub cuda_major: u16,
 }
 
-pub(crate) fn link_all(archives: &[Archive], package: &Package) -> Result<()> {
-    let Some(first) = archives.first() else { return Ok(()) };
-    let (dir, mut linked) = (package.work_dir().join("lib"), lock(&LINKED));
-    if linked.is_empty() {
+/// The folder of this script's archives. The first call empties it, and tells the linker of it.
+pub(super) fn lib_dir(package: &Package) -> Result<PathBuf> {
+    static BEGUN: Once = Once::new();
+    let dir = package.work_dir().join("lib");
+    BEGUN.call_once(|| {
         let _ = fs::remove_dir_all(&dir);
-    }
-    fs::create_dir_all(&dir).cannot("create", &dir)?;
-    println!("cargo::rustc-link-search=native={}", dir.display());
+        println!("cargo::rustc-link-search=native={}", dir.display());
+    });
+    fs::create_dir_all(&dir).cannot("create", &dir).map(|()| dir)
+}
+
+/// The linker's messages name the archive, so it says whose it is.
+pub(super) fn archive_name(spec: &Spec, package: &Package) -> String {
+    let name = format!("cuda_{}_{}_{}", package.name, package.version, spec.file_stem());
+    name.replace(|c: char| !c.is_ascii_alphanumeric(), "_")
+}
+
+pub(crate) fn link_all(archives: &[&Archive], package: &Package) -> Result<()> {
+    let Some(first) = archives.first() else { return Ok(()) };
+    let (dir, mut linked) = (lib_dir(package)?, lock(&LINKED));
     let (mut needs_second_pass, mut isolated) = (false, Vec::new());
     for archive in archives {
-        let (spec, compiled) = (&*archive.product.spec, archive.compiled);
+        let Archive { spec, compiled, dependencies, .. } = archive;
         let shares_a_source =
             |other: &&Linked| spec.sources.iter().any(|it| other.sources.contains(&it.label));
         let variant = linked.iter().filter(shares_a_source).count();
         let subject = Subject {
             spec,
-            compiled: &compiled.contents,
-            dependencies: &compiled.summary.dependencies,
+            compiled,
+            dependencies,
             variant,
             replaceable: linked.iter().flat_map(|it| &it.replaceable).map(String::as_str).collect(),
-            links_archives: !archive.product.device_archives.is_empty(),
+            links_archives: archive.links_archives(),
         };
-        let library = isolate(&subject, package)?;
+        let mut library = isolate(&subject, package)?;
         let calls_earlier =
             linked.iter().any(|earlier| !earlier.exports.is_disjoint(&library.imports));
         needs_second_pass |= calls_earlier || !library.anchors.is_empty();
-        let entry = archive.entry(&library);
+        let entry = archive.entry(&mut library, package);
         linked.iter().try_for_each(|earlier| check_beside(earlier, &entry))?;
         linked.push(entry);
         isolated.push(library);
@@ -90,14 +116,22 @@ pub(crate) fn link_all(archives: &[Archive], package: &Package) -> Result<()> {
     earlier.iter().try_for_each(|library| resolve(library).map(drop))?;
     for ((archive, mut library), entry) in archives.iter().zip(isolated).zip(new) {
         bind_imports(&mut library.objects, &resolve(entry)?)?;
+        if linked.iter().any(|it| !it.versioned.is_empty()) {
+            // A call into another versioned library of the package follows it too.
+            let others = |name: &str| linked.iter().find_map(|it| it.versioned.get(name));
+            let imported = |name: &str| others(name).filter(|_| entry.imports.contains(name));
+            let new_name =
+                |name: &str| Some(entry.versioned.get(name).or(imported(name))?.as_str());
+            versions::rename(&mut library.objects, new_name)?;
+        }
         archive.write(&library, entry, &dir)?;
     }
     imports::publish(own(), package)?;
     check_size(linked.iter().map(|library| library.device_bytes).sum())?;
     // Of equal needs the last is kept, since a library must follow all that call it.
-    let needs = Vec::from_iter(archives.iter().flat_map(|archive| archive.needs));
+    let needs = Vec::from_iter(archives.iter().flat_map(|archive| &archive.needs));
     let mut last = needs.iter().enumerate().filter(|(at, need)| !needs[at + 1..].contains(need));
-    if needs_second_pass && !first.product.host.is_msvc {
+    if needs_second_pass && !first.is_msvc() {
         link_as_group(&linked, &dir)?;
     }
     last.try_for_each(|(_, need)| link_needed(need, &dir))
@@ -117,15 +151,18 @@ fn check_beside(earlier: &Linked, new: &Linked) -> Result<()> {
             ));
         }
     }
-    if let Some((old, own)) = earlier.runtime.zip(new.runtime).filter(|(old, own)| old != own) {
-        bail!(
-            "{} links the {old} CUDA runtime and {} the {own} one, but a program has only one. Give \
-             both the same `.cudart`",
-            earlier.title,
-            new.title
-        );
+    let (first, second) = (&earlier.title, &new.title);
+    match earlier.runtime.zip(new.runtime) {
+        Some(((old, _), (own, _))) if old != own => bail!(
+            "{first} links the {old} CUDA runtime and {second} the {own} one, but a program has only \
+             one. Give both the same `.cudart`"
+        ),
+        Some(((_, old), (_, own))) if old != own => bail!(
+            "{first} is for CUDA {old} and {second} for CUDA {own}, but a program has only one \
+             runtime. Prebuild both with one toolkit, or set CUDA_EMBED_FROM_SOURCE=1"
+        ),
+        _ => Ok(()),
     }
-    Ok(())
 }
 
 /// GNU ld searches each archive once, and sees the claims of a dependency only after that crate's
@@ -140,20 +177,27 @@ fn link_as_group(linked: &[Linked], dir: &Path) -> Result<()> {
     Ok(())
 }
 
-impl Archive<'_> {
-    fn entry(&self, library: &Isolated) -> Linked {
-        let Product { spec, session, .. } = self.product;
-        let package = &session.package;
-        // The linker's messages name the archive, so it says whose it is.
-        let name = format!("cuda_{}_{}_{}", package.name, package.version, spec.file_stem());
-        let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+impl Archive {
+    pub fn links_archives(&self) -> bool {
+        !self.device_archives.is_empty()
+    }
+
+    fn is_msvc(&self) -> bool {
+        self.host.as_ref().is_some_and(|host| host.is_msvc)
+    }
+
+    fn entry(&self, library: &mut Isolated, package: &Package) -> Linked {
+        let (spec, name) = (&self.spec, archive_name(&self.spec, package));
+        let versioned =
+            versions::new_names(library, &versions::suffix(spec, package), self.links_archives());
         let calls_runtime = library.imports.iter().any(|it| {
             it.trim_start_matches('_')
                 .strip_prefix("cuda")
                 .is_some_and(|rest| rest.starts_with(char::is_uppercase))
         });
         let settings = spec.library.as_ref().filter(|_| calls_runtime);
-        let runtime = settings.map(|it| if it.shared_cudart { "shared" } else { "static" });
+        let runtime = settings
+            .map(|it| (if it.shared_cudart { "shared" } else { "static" }, self.cuda_major));
 
         let needed = self.needs.iter().filter_map(|need| match need {
             NeededLibrary::Static { name, .. } => Some(name.clone()),
@@ -168,18 +212,20 @@ impl Archive<'_> {
             renamed: library.renamed.clone(),
             imports: library.imports.clone(),
             replaceable: library.replaceable.clone(),
+            versioned,
             runtime,
             archives: [name].into_iter().chain(needed).collect(),
         }
     }
 
     fn write(&self, library: &Isolated, entry: &Linked, dir: &Path) -> Result<()> {
-        let (host, name) = (&self.product.host, &entry.archives[0]);
-        let (extension, text) = claims::source(library, entry.runtime, host.is_msvc);
+        let (name, runtime) =
+            (&entry.archives[0], entry.runtime.map(|(kind, major)| format!("{kind}_{major}")));
+        let (extension, text) = claims::source(library, runtime.as_deref(), self.is_msvc());
         let source = dir.join(format!("{name}_claims.{extension}"));
         fs::write(&source, text).cannot("write", &source)?;
         let mut claims = self.archiver(dir);
-        if !host.is_msvc {
+        if !self.is_msvc() {
             // A killed compiler would leave its temporary file in the system's folder.
             claims.flag("-pipe");
         }
@@ -191,14 +237,10 @@ impl Archive<'_> {
     }
 
     fn write_objects(&self, objects: &[Vec<u8>], name: &str, dir: &Path) -> Result<()> {
-        let stems = self
-            .product
-            .spec
-            .sources
-            .iter()
-            .filter_map(|source| Path::new(&source.label).file_stem());
-        let compiled = &self.compiled.contents;
-        let has_link = compiled.objects.len() > self.product.spec.sources.len();
+        let stems =
+            self.spec.sources.iter().filter_map(|source| Path::new(&source.label).file_stem());
+        let compiled = &self.compiled;
+        let has_link = compiled.objects.len() > self.spec.sources.len();
         let link = has_link.then(|| "device_link".into());
         let device_code = std::iter::repeat("device_code".into());
         let stems = stems.map(|stem| stem.to_string_lossy()).chain(link).chain(device_code);
@@ -214,7 +256,10 @@ impl Archive<'_> {
 
     fn archiver(&self, dir: &Path) -> cc::Build {
         let mut build = Platform::CargoTarget.cc(dir);
-        build.compiler(&self.product.host.program);
+        match &self.host {
+            Some(host) => build.compiler(&host.program),
+            None => build.cpp(false),
+        };
         build
     }
 }

@@ -6,8 +6,10 @@ mod claims;
 pub(crate) mod manifest;
 mod needed;
 pub(crate) mod prebuilt;
+pub(crate) mod presence;
 pub(crate) mod reruns;
 pub(crate) mod sources;
+pub(crate) mod stubs;
 pub(crate) mod timings;
 
 use std::fs::File;

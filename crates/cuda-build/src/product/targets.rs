@@ -55,7 +55,7 @@ pub(crate) fn select(spec: &Spec, toolkit: &Toolkit) -> Result<Targets> {
     let basis = if authors.is_empty() { &shipped } else { &authors };
     let archs = || basis.iter().map(|target| target.arch());
     let mut described = set_of(archs().min().into_iter().chain(archs().max()));
-    if described.is_empty() {
+    if described.is_empty() || (shipped.is_empty() && !spec.types_only) {
         bail!(
             "{} has no targets: `.min_arch` leaves out all that were named or that \
              nvcc {} has. Name a newer target with `.archs`, or lower `.min_arch`",
@@ -64,9 +64,6 @@ pub(crate) fn select(spec: &Spec, toolkit: &Toolkit) -> Result<Targets> {
         );
     }
     if spec.library.is_some() {
-        if shipped.is_empty() && !spec.types_only {
-            shipped.extend(described.first().copied().map(Target::sm));
-        }
         // nvlink must run once, to list the objects that the driver is to link.
         if spec.linked && shipped.iter().all(|target| target.is_virtual()) {
             shipped.extend(shipped.first().map(|target| Target::sm(target.arch())));

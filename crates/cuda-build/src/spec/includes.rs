@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::base::error::{Result, bail};
 use crate::base::package::Package;
 
-pub(super) fn check_exists(package: &Package, dir: &str) -> Result<()> {
+pub(crate) fn check_exists(package: &Package, dir: &str) -> Result<()> {
     let path = package.locate(dir);
     if !path.is_dir() {
         let cure = cure_if_empty(package, dir).map(|cure| format!(": {cure}")).unwrap_or_default();

@@ -9,6 +9,7 @@ pub(crate) mod flags;
 pub(crate) mod headers;
 pub(crate) mod includes;
 pub(crate) mod inline;
+pub(crate) mod mirror;
 mod patterns;
 mod questions;
 mod request;

@@ -7,8 +7,10 @@ use glob::Pattern;
 
 use crate::base::env::{self, program};
 use crate::base::error::{Result, bail};
+use crate::base::package::Package;
 use crate::base::sorted::sort_by;
 use crate::base::text::split_words;
+use crate::base::watch::Watch;
 use crate::exec::Command;
 
 /// The CUDA release that `cargo cuda-embed toolkit install` fetches. Its PTX loads on every
@@ -52,11 +54,32 @@ impl Nvcc {
     }
 }
 
+/// The first of these that is set names the toolkit.
+const VARIABLES: [&str; 5] = ["CUDA_EMBED_NVCC", "NVCC", "CUDACXX", "CUDA_HOME", "CUDA_PATH"];
+
+fn first_variable() -> Option<(&'static str, String)> {
+    VARIABLES.into_iter().find_map(|name| Some((name, env::text(name)?)))
+}
+
+pub(super) fn is_turned_off() -> bool {
+    first_variable().is_some_and(|(_, value)| env::truth(&value) == Some(false))
+}
+
+/// If there is no toolkit, Cargo is asked to run the script again once there is.
+pub(crate) fn search_and_watch(package: &Package, watch: &mut Watch) -> Result<Nvcc> {
+    search(&package.dir).inspect_err(|_| {
+        let places = if is_turned_off() { Vec::new() } else { future_places(&package.dir) };
+        places.iter().for_each(|path| watch.candidate(package, path));
+    })
+}
+
 /// The error is `ErrorKind::NoToolkit`, unless a variable names an nvcc that is not there.
 pub(crate) fn search(base: &Path) -> Result<Nvcc> {
     let found = |path: PathBuf, args, reason| Ok(Nvcc { path: beside_profile(path), args, reason });
-    let variables = ["CUDA_EMBED_NVCC", "NVCC", "CUDACXX", "CUDA_HOME", "CUDA_PATH"];
-    if let Some((name, value)) = variables.iter().find_map(|name| Some((name, env::text(name)?))) {
+    if let Some((name, value)) = first_variable() {
+        if is_turned_off() {
+            bail!(NoToolkit: "{name} is {value:?}, so no nvcc is used. Unset it to compile CUDA code");
+        }
         let whole = under(&base.join(&value)).or_else(|| program(Path::new(&value), base));
         let Some((nvcc, args)) =
             whole.map(|nvcc| (nvcc, Vec::new())).or_else(|| in_command_line(&value, base))
@@ -83,7 +106,7 @@ pub(crate) fn search(base: &Path) -> Result<Nvcc> {
          cargo install {}\n  cargo cuda-embed toolkit install\n\
          or set CUDA_EMBED_NVCC to one that you have. CUDA_EMBED_CHECK_ONLY=1 checks the Rust \
          code without one.",
-        variables.join(", "),
+        VARIABLES.join(", "),
         cli_source()
     )
 }
@@ -107,7 +130,7 @@ fn roots(base: &Path) -> Vec<(PathBuf, &'static str)> {
 }
 
 /// The paths at which a toolkit that is installed later would be found.
-pub(crate) fn future_places(base: &Path) -> Vec<PathBuf> {
+fn future_places(base: &Path) -> Vec<PathBuf> {
     let mut dirs = Vec::from_iter(std::env::split_paths(&env::text("PATH").unwrap_or_default()));
     let wheels =
         format!("nvidia/cu{}/bin", INSTALLED_RELEASE.split('.').next().unwrap_or_default());

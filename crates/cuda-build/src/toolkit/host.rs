@@ -151,8 +151,7 @@ impl Toolkit {
         let args = vec!["-print-search-dirs".to_owned()];
         let command = Command { program: compiler.to_owned(), args, env: Vec::new() };
         let answer = self.queries.ask(&command, &self.queries.scratch)?;
-        let listed = answer.text.lines().find_map(|line| line.strip_prefix("libraries: ="));
-        Ok(listed.into_iter().flat_map(std::env::split_paths).collect())
+        Ok(super::dirs::listed_library_dirs(&answer.text))
     }
 
     /// The words that gcc or clang would give the linker, for the flags of `compile`.

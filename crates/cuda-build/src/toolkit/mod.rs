@@ -4,6 +4,7 @@
 //! nvcc is only a driver. We ask it for its plan (`--dryrun`) and run the tools of that plan
 //! ourselves, so that each can be cached and scheduled, and no shell sees a user's text.
 
+pub(crate) mod dirs;
 mod dry_run;
 pub(crate) mod editor;
 pub(crate) mod find;
@@ -20,7 +21,7 @@ mod scripts;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use cuda_fatbin::{Arch, Target};
+use cuda_fatbin::{Arch, Target, Version};
 
 use self::dry_run::Shell;
 use self::find::Nvcc;
@@ -116,6 +117,12 @@ impl Toolkit {
         let is_second = answer.text.contains("redefinition") && answer.text.contains("bindir");
         if is_second && !(host.is_insisted && answer.success) { ask(None) } else { Ok(answer) }
     }
+}
+
+/// The major and minor number of a version such as `13.0.88`.
+pub(crate) fn release_of(version: &str) -> Version {
+    let mut numbers = version.split('.').map(|number| number.parse().unwrap_or(0));
+    Version::new(numbers.next().unwrap_or(0), numbers.next().unwrap_or(0))
 }
 
 pub(crate) fn gencode(target: Target) -> String {

@@ -6,6 +6,7 @@ mod compile_commands;
 mod doctor;
 mod driver_stub;
 mod features;
+mod fetch;
 mod prebuild;
 pub mod toolkit;
 
@@ -28,6 +29,8 @@ pub enum Command {
     Cache(cache::Cache),
     /// Writes the folder that a package's build.rs names with `Build::prebuilt`
     Prebuild(prebuild::Prebuild),
+    /// Downloads the packs and headers that a build needs, for a machine with no network
+    Fetch(fetch::Fetch),
     /// Writes compile_commands.json, so that clangd understands the workspace's kernels
     CompileCommands(compile_commands::CompileCommands),
 }
@@ -39,6 +42,7 @@ impl Command {
             Self::Toolkit(command) => command.run()?,
             Self::Cache(command) => command.run()?,
             Self::CompileCommands(command) => command.run()?,
+            Self::Fetch(command) => command.run()?,
             Self::Prebuild(command) => command.run()?,
         }
         Ok(ExitCode::SUCCESS)

@@ -59,13 +59,13 @@ impl<'a, 'r> Externs<'a, 'r> {
         let block = |(abi, contents): (&str, String)| match contents.is_empty() {
             true => contents,
             false => format!(
-                "#[allow(improper_ctypes)] unsafe extern \"{abi}-unwind\" {{ {contents} }}\n"
+                "#[allow(improper_ctypes, clashing_extern_declarations)] unsafe extern \"{abi}-unwind\" {{ {contents} }}\n"
             ),
         };
         self.items + &blocks.map(block).concat()
     }
 
-    pub fn add(&mut self, function: &'a Function) {
+    pub fn add(&mut self, function: &'a Function, link_name: &str) {
         let (symbol, name) = (&function.symbol, idents::legal(&function.symbol));
         let doc = format!("#[doc = {:?}]", format!("`{}` in C++.", function.declaration()));
         let Some(signature) = &function.signature else {
@@ -85,9 +85,10 @@ impl<'a, 'r> Externs<'a, 'r> {
             let block =
                 if is_ms_abi { &mut self.ms_abi_declarations } else { &mut self.declarations };
             let bounds = if bounds.is_empty() { bounds } else { format!("where {bounds}") };
-            *block += &format!("{doc} #[link_name = {symbol:?}] pub fn {name}{head} {bounds};\n");
+            *block +=
+                &format!("{doc} #[link_name = {link_name:?}] pub fn {name}{head} {bounds};\n");
         } else {
-            let body = wrapper_body(self.root, symbol, signature, &values);
+            let body = wrapper_body(self.root, link_name, signature, &values);
             self.items += &format!(
                 "{doc} #[inline] #[allow(non_snake_case, improper_ctypes, improper_ctypes_definitions, clashing_extern_declarations, clippy::all)]
                 pub unsafe extern \"C-unwind\" fn {name}{head} where {bounds} {{ {body} }}\n"

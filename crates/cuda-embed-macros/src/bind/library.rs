@@ -16,8 +16,8 @@ use crate::root::Root;
 pub fn bind(root: Root, library: &Library, input: &Input) -> syn::Result<TokenStream> {
     if !library.is_described {
         return Err(input.error(format!(
-            "`bind!` needs the functions' types, and this check-only build compiled nothing of library `{}`\n\
-             declare the functions in a block under `#[cuda_extern]`, which needs no toolkit",
+            "`bind!` needs the functions' types, and this build compiled nothing of library `{0}`\n\
+             publish them with `cargo cuda-embed prebuild --types-only`, or put this under `#[cfg(cuda_has = {0:?})]`",
             library.name
         )));
     }
@@ -41,7 +41,9 @@ pub fn bind(root: Root, library: &Library, input: &Input) -> syn::Result<TokenSt
     let shared = constants::exports(&library.types, &mut records)
         + &constants::all(&library.types, &mut records);
     let mut externs = Externs::new(root, &library.types, input, &mut records);
-    functions.into_iter().for_each(|function| externs.add(function));
+    functions
+        .into_iter()
+        .for_each(|function| externs.add(function, &library.link_name(&function.symbol)));
     let functions = externs.code();
     let definitions = records.definitions();
     records.expect_features(input, &format!("library `{}` has functions", library.name))?;

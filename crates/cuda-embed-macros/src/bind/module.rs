@@ -18,9 +18,8 @@ use crate::{cpp_names, lookup};
 pub fn bind(package: &Package, module: &Module, input: &Input) -> syn::Result<TokenStream> {
     if !module.is_described {
         return Err(input.error(format!(
-            "`bind!` needs the kernels' types, and this check-only build compiled nothing of module `{}`\n\
-             give the build a prebuilt folder (`Build::prebuilt`, filled by `cargo cuda-embed prebuild`), \
-             or declare the kernels with `#[cuda_kernel]`",
+            "`bind!` needs the kernels' types, and this build compiled nothing of module `{0}`\n\
+             publish them with `cargo cuda-embed prebuild --types-only`, or put this under `#[cfg(cuda_has = {0:?})]`",
             module.name
         )));
     }

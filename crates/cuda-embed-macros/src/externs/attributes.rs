@@ -1,6 +1,6 @@
 //! The attributes of an item in an `extern` block.
 
-use proc_macro2::{Group, Punct, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Punct, Spacing, TokenStream, TokenTree};
 use quote::quote;
 
 const UNCHECKED: &str = "unchecked";
@@ -32,6 +32,14 @@ impl Attributes {
     /// The brackets of those with this name.
     pub fn named(&self, name: &str) -> impl Iterator<Item = &Group> {
         self.0.iter().filter(move |it| it.name == name).map(|it| &it.brackets)
+    }
+
+    /// Functions of different types may then share a stub.
+    pub fn set_link_name(&mut self, symbol: &str) {
+        self.0.retain(|it| it.name != "link_name");
+        for contents in [quote!(link_name = #symbol), quote!(allow(clashing_extern_declarations))] {
+            self.push(Punct::new('#', Spacing::Alone), Group::new(Delimiter::Bracket, contents));
+        }
     }
 
     pub fn is_unchecked(&self) -> bool {

@@ -125,6 +125,14 @@ impl Block {
         self.functions().filter(|it| !it.attrs.is_unchecked() && !it.is_conditional())
     }
 
+    /// The functions that the macro will not be called on again.
+    pub fn unconditional_mut(&mut self) -> impl Iterator<Item = &mut Function> {
+        self.items.iter_mut().filter_map(|item| match item {
+            Item::Function(function) if !function.is_conditional() => Some(&mut **function),
+            _ => None,
+        })
+    }
+
     fn functions(&self) -> impl Iterator<Item = &Function> {
         self.items.iter().filter_map(|item| match item {
             Item::Function(function) => Some(&**function),
@@ -154,7 +162,11 @@ impl Block {
     pub fn rewritten(&self, attribute: Option<&TokenStream>) -> Option<TokenStream> {
         let is_as_written = |item: &Item| match item {
             Item::Function(it) => {
-                !it.attrs.is_unchecked() && !it.attrs.is_conditional() && !it.has_param_attributes()
+                let may_be_relinked = it.attrs.named("link_name").next().is_some();
+                !it.attrs.is_unchecked()
+                    && !it.attrs.is_conditional()
+                    && !it.has_param_attributes()
+                    && !may_be_relinked
             }
             Item::Macro(attrs, ..) | Item::Other(attrs, _) => !attrs.is_unchecked(),
         };

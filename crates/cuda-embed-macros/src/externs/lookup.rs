@@ -76,7 +76,26 @@ fn libraries<'a>(package: &'a Package, options: &Options) -> syn::Result<Vec<&'a
     }
 }
 
-/// `None` in a check-only build, where any declaration may be right.
+/// Gives each function the linker's name for it, where its library is versioned or left out.
+pub fn relink<'a>(options: &Options, functions: impl Iterator<Item = &'a mut super::Function>) {
+    let Ok(package) = package() else { return };
+    let libraries = libraries(&package, options).unwrap_or_default();
+    if libraries.iter().all(|library| library.keeps_names()) {
+        return;
+    }
+    for function in functions {
+        let Ok((symbol, _)) = function.symbol() else { continue };
+        let defining = libraries.iter().find(|library| library.function(&symbol).is_some());
+        // An unchecked function may come from elsewhere.
+        let unknown =
+            libraries.iter().find(|it| !it.is_described && !function.attrs.is_unchecked());
+        if let Some(library) = defining.or(unknown).filter(|library| !library.keeps_names()) {
+            function.attrs.set_link_name(&library.link_name(&symbol));
+        }
+    }
+}
+
+/// `None` if a library's types are not known, so that any declaration may be right.
 pub fn function<'a>(
     package: &'a Package,
     options: &Options,

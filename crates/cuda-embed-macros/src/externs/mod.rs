@@ -60,9 +60,13 @@ pub fn expand(root: Root, options: TokenStream, item: TokenStream) -> TokenStrea
     let options =
         Options::parse(options).and_then(|options| lookup::validate(&options).map(|()| options));
     let block = match block::items(item.clone()).1.pop() {
-        Some(Item::Function(function)) => {
+        Some(Item::Function(mut function)) => {
             return function.split_on_cfg(&attribute).unwrap_or_else(|| {
-                let checks = options.and_then(|options| function_checks(root, &options, &function));
+                let checks = options.and_then(|options| {
+                    let checks = function_checks(root, &options, &function);
+                    lookup::relink(&options, [&mut *function].into_iter());
+                    checks
+                });
                 [function.plain(), checks.unwrap_or_else(Error::into_compile_error)]
                     .into_iter()
                     .collect()
@@ -73,9 +77,16 @@ pub fn expand(root: Root, options: TokenStream, item: TokenStream) -> TokenStrea
         }
         None => Err(Error::new(Span::call_site(), WRONG_PLACE)),
     };
-    let rewritten =
-        block.as_ref().ok().and_then(|it| it.rewritten(options.is_ok().then_some(&attribute)));
-    let checks = block.and_then(|block| block_checks(root, &options?, &block));
+    let (mut rewritten, has_options) = (None, options.is_ok());
+    let checks = block.and_then(|mut block| {
+        let checks = options.and_then(|options| {
+            let checks = block_checks(root, &options, &block);
+            lookup::relink(&options, block.unconditional_mut());
+            checks
+        });
+        rewritten = block.rewritten(has_options.then_some(&attribute));
+        checks
+    });
     [rewritten.unwrap_or(item), checks.unwrap_or_else(Error::into_compile_error)]
         .into_iter()
         .collect()

@@ -21,7 +21,8 @@ pub(crate) enum Code {
         len: usize,
     },
     Absent {
-        variable: &'static str,
+        cause: &'static str,
+        is_check_only: bool,
     },
 }
 

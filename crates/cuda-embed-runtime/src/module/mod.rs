@@ -70,14 +70,15 @@ pub const fn sharded_module(
     module
 }
 
-/// A module of a check-only build, which `variable` asked for.
+/// A module that was left out, or only checked. `cause` says why.
 pub const fn absent_module(
     name: &'static str,
-    variable: &'static str,
+    cause: &'static str,
+    is_check_only: bool,
     kernels: &'static KernelTable,
     globals: &'static [GlobalEntry],
 ) -> Module {
-    Module::new(Cow::Borrowed(name), Code::Absent { variable }, Some(kernels), globals)
+    Module::new(Cow::Borrowed(name), Code::Absent { cause, is_check_only }, Some(kernels), globals)
 }
 
 /// A ready-made image. `bytes` is aligned to 8, and PTX ends in a NUL.
@@ -128,15 +129,12 @@ impl Module {
         targets.into_iter()
     }
 
-    /// Fails in a check-only build.
+    /// Fails if the module was left out, or only checked.
     pub(crate) fn require_code(&self) -> Result<(), Error> {
-        let Code::Absent { variable } = self.code else { return Ok(()) };
-        let message = format!(
-            "module `{}` has no device code, because this program was built with {variable} set. \
-             Rebuild without it.",
-            self.name
-        );
-        Err(Error::new(ErrorKind::CheckOnly, message))
+        let Code::Absent { cause, is_check_only } = self.code else { return Ok(()) };
+        let kind = if is_check_only { ErrorKind::CheckOnly } else { ErrorKind::NoImage };
+        let message = format!("module `{}` has no device code, because {cause}.", self.name);
+        Err(Error::new(kind, message))
     }
 }
 

@@ -1,7 +1,7 @@
 //! A build script whose calls are its arguments, such as `archs=80 module=math file=a.cu`, so that
 //! tests and benchmarks need not compile one each. Like a real one, it is not optimised.
 
-use cuda_build::{Budget, Build, Compression, Cudart, Headers, Library, Module};
+use cuda_build::{Budget, Build, Compression, Cudart, Headers, Library, Module, Toolkit};
 
 /// Applies an option that `Build` and `Module` share.
 macro_rules! option {
@@ -12,6 +12,7 @@ macro_rules! option {
         match $call {
             "archs" => to.archs(value),
             "min_arch" => to.min_arch(value),
+            "supports" => to.supports(value),
             "exclude" => to.exclude(value),
             "include" => to.include(value),
             "headers" => to.headers(headers(value)),
@@ -49,6 +50,7 @@ fn library_call(library: Library, call: &str, value: &str) -> Library {
         "host_flag" => library.host_flag(value),
         "link" => library.link(value),
         "only" => library.only([value]),
+        "versioned" => library.versioned(true),
         "shared_cudart" => library.cudart(Cudart::Shared),
         _ => option!(library, call, value),
     }
@@ -76,6 +78,16 @@ fn budget(text: &str) -> Budget {
     })
 }
 
+fn print_toolkit() {
+    let toolkit = match Toolkit::find() {
+        Ok(toolkit) => toolkit,
+        Err(error) => return println!("toolkit: {:?}", error.kind()),
+    };
+    println!("version: {}", toolkit.version());
+    toolkit.include_dirs().for_each(|dir| println!("include: {}", dir.display()));
+    toolkit.library_dirs().for_each(|dir| println!("lib: {}", dir.display()));
+}
+
 fn main() {
     let (mut build, mut module) = (Build::new(), None::<Module>);
     let mut library = None::<Library>;
@@ -94,6 +106,9 @@ fn main() {
                 let built = std::mem::take(&mut build).compile();
                 println!("nvcc: {:?} {:?}", built.nvcc(), built.nvcc_version());
                 println!("gencode: {}", built.gencode_flags().join(" "));
+                let names =
+                    std::env::args().filter_map(|arg| Some(arg.split_once('=')?.1.to_owned()));
+                names.filter(|name| built.has(name)).for_each(|name| println!("has: {name}"));
             }
             ("module", _) => module = Some(Module::new(value)),
             ("library", _) => library = Some(Library::new(value)),
@@ -106,6 +121,11 @@ fn main() {
             ("allow_host_launches", Some(open)) => module = Some(open.allow_host_launches(true)),
             (_, Some(open)) => module = Some(option!(open, call, value)),
             ("per_file", None) => build = build.module_per_file(value.split_terminator(',')),
+            ("prebuilt_url", None) => build = build.prebuilt_url(value),
+            ("optional", None) => build = build.optional(true),
+            ("toolkit", None) => print_toolkit(),
+            ("targets", None) => println!("targets: {:?}", build.targets().unwrap_or_default()),
+            ("export_headers", None) => println!("exported: {:?}", build.export_headers()),
             ("prebuilt", None) => build = build.prebuilt(value),
             ("allow_host_launches", None) => build = build.allow_host_launches(true),
             (_, None) => build = option!(build, call, value),

@@ -105,11 +105,7 @@ impl Package {
     /// Runs where the only nvcc is one that `env` leads to. `None` if this machine has one in a
     /// system folder, which cannot be hidden.
     pub fn run_without_toolkit(&self, env: &[(&str, &str)], calls: &str) -> Option<Ran> {
-        if ["/usr/local/cuda", "/opt/cuda", "/usr/bin/nvcc"]
-            .iter()
-            .any(|path| Path::new(path).exists())
-        {
-            test_support::skip("this machine has a system-wide toolkit");
+        if has_system_toolkit() {
             return None;
         }
         let mut command = self.command(calls);
@@ -235,6 +231,13 @@ impl Module {
     pub fn text(&self, target: &str) -> String {
         String::from_utf8_lossy(&self.image(target)).into_owned()
     }
+}
+
+/// Such a toolkit cannot be hidden, so the test is skipped.
+pub fn has_system_toolkit() -> bool {
+    let places = ["/usr/local/cuda", "/opt/cuda", "/usr/bin/nvcc"];
+    let has_one = places.iter().any(|path| Path::new(path).exists());
+    has_one.then(|| test_support::skip("this machine has a system-wide toolkit")).is_some()
 }
 
 /// The nvcc that a build finds here.

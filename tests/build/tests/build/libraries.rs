@@ -10,7 +10,7 @@ use test_support::Ran;
 
 use crate::harness::{KERNEL, Package, nvcc, settle};
 
-const SCALE: &str = r#"
+pub const SCALE: &str = r#"
 static __global__ void scale(float* y, float a) { y[threadIdx.x] *= a; }
 namespace { template <class T> __global__ void fill(T* y) { *y = 2; } }
 extern "C" int launch(float* y) {
@@ -19,16 +19,16 @@ extern "C" int launch(float* y) {
     return cudaGetLastError();
 }
 "#;
-const CALLER: &str = r#"
+pub const CALLER: &str = r#"
 extern __device__ float twice(float);
 __global__ void apply(float* y) { *y = twice(*y); }
 extern "C" int launch(float* y) { apply<<<1, 1>>>(y); return cudaGetLastError(); }
 "#;
-const CALLEE: &str = "__device__ float twice(float x) { return 2 * x; }\n";
-const LAUNCHES: &str = "int launch(float*); int main() { return launch(0) == 0; }";
+pub const CALLEE: &str = "__device__ float twice(float x) { return 2 * x; }\n";
+pub const LAUNCHES: &str = "int launch(float*); int main() { return launch(0) == 0; }";
 
 /// Links `main`, which is C, with all that the script told Cargo to link.
-fn program(package: &Package, ran: &Ran, main: &str) -> PathBuf {
+pub fn program(package: &Package, ran: &Ran, main: &str) -> PathBuf {
     let (source, program) = (package.outside("main.c"), package.outside("program"));
     fs::write(&source, main).unwrap();
     let mut gcc = Command::new("gcc");
@@ -201,20 +201,16 @@ fn names_that_clash_are_reported_and_a_second_call_adds_to_the_first() {
 }
 
 #[test]
-fn without_a_toolkit_a_library_is_only_checked_and_never_prebuilt() {
+fn without_a_toolkit_a_library_that_is_not_prebuilt_is_only_checked() {
     let package = Package::new(&[("a.cu", SCALE)]);
     let calls = "prebuilt=prebuilt library=ops file=a.cu";
     for variable in ["CUDA_EMBED_CHECK_ONLY", "DOCS_RS"] {
         let Some(ran) = package.run_without_toolkit(&[(variable, "1")], calls) else { return };
-        assert!(!ran.ok().text.contains("rustc-link-lib"));
+        ran.ok().never_says(&["cudart"]);
         assert_eq!(package.manifest().libraries[0].interface, None);
     }
     let ran = package.run_without_toolkit(&[], calls).unwrap();
-    ran.fails_with(&["holds only modules", "library `ops`", "needs a toolkit"]);
-    let write = format!("{}:1", package.dir.display());
-    package
-        .run_with(&[("CUDA_EMBED_PREBUILD", &write)], calls)
-        .fails_with(&["no module to prebuild"]);
+    ran.fails_with(&["library `ops`", "never prebuilt", "needs a toolkit"]);
 }
 
 #[test]

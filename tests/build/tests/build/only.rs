@@ -56,7 +56,7 @@ fn prebuild_refuses_a_partial_build_or_a_draft_and_stores_an_incremental_one_who
     let package = two_files();
     let write = format!("{}:1", package.dir.display());
     let prebuild = |variable: (&str, &str)| {
-        let env = [(cuda_build::__private::WRITE_VARIABLE, write.as_str()), variable];
+        let env = [(cuda_build::__private::PREBUILD_VARIABLE, write.as_str()), variable];
         package.run_with(&env, "archs=80 prebuilt=prebuilt incremental module=m file=a.cu")
     };
     prebuild(("CUDA_EMBED_ONLY", "add")).fails_with(&["CUDA_EMBED_ONLY", "partial", "Unset it"]);

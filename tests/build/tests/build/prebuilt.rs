@@ -2,6 +2,8 @@ use std::fs;
 use std::path::Path;
 
 use cuda_embed_manifest::Code;
+use stand_in_driver::{Gpu, Machine};
+use test_support::Ran;
 
 use crate::harness::*;
 
@@ -9,10 +11,13 @@ const RUST: &str = "#[cuda_kernel]\nunsafe fn scale(n: u32, y: &mut [f32]) {\n  
 const CALLS: &str = "prebuilt=prebuilt archs=80+PTX,90 include=first include=second define=N=1 \
                      module=m file=src/a.cu module=inline inline=src/lib.rs";
 
-fn prebuild(package: &Package, calls: &str) {
-    package
-        .run_with(&[("CUDA_EMBED_PREBUILD", &format!("{}:1", package.dir.display()))], calls)
-        .ok();
+/// `options` are those of the command, such as `("VERIFY", "1")`.
+pub fn prebuild_with(package: &Package, options: &[(&str, &str)], calls: &str) -> Ran {
+    let mut command = package.command(calls);
+    command.env("CUDA_EMBED_PREBUILD", format!("{}:1", package.dir.display()));
+    Ran::of(
+        command.envs(options.iter().map(|(name, it)| (format!("CUDA_EMBED_PREBUILD_{name}"), it))),
+    )
 }
 
 fn prebuilt() -> Package {
@@ -23,7 +28,7 @@ fn prebuilt() -> Package {
         ("second/h.h", "// h\n"),
         ("src/lib.rs", RUST),
     ]);
-    prebuild(&package, CALLS);
+    prebuild_with(&package, &[], CALLS).ok();
     package
 }
 
@@ -32,7 +37,7 @@ fn a_prebuilt_folder_needs_no_toolkit_and_survives_a_move_and_crlf() {
     let mut package = prebuilt();
     let compiled = package.modules();
     let json = fs::read_to_string(package.dir.join("prebuilt/m.json")).unwrap();
-    assert!(!json.contains("\"/") && json.contains("\"format\": 1"), "{json}");
+    assert!(!json.contains("\"/") && json.contains("\"format\": 2"), "{json}");
     fs::rename(&package.dir, package.outside("moved")).unwrap();
     package.dir = package.outside("moved");
     for path in ["src/a.cu", "second/h.h", "src/lib.rs", "prebuilt/m.json", "prebuilt/inline.json"]
@@ -49,7 +54,8 @@ fn a_prebuilt_folder_needs_no_toolkit_and_survives_a_move_and_crlf() {
         .run_without_toolkit(&[("CUDA_EMBED_ARCHS", "90")], CALLS)
         .unwrap()
         .ok()
-        .says(&["more targets"]);
+        .never_says(&["warning"]);
+    assert_eq!(package.module().targets(), "sm_90");
     assert_eq!(package.modules()[1].interface.kernels[0].location.as_ref().unwrap().line, 3);
 }
 
@@ -67,7 +73,7 @@ fn any_change_is_named_without_a_toolkit_and_compiled_with_one() {
     refuses(&[("CUDA_EMBED_ARCHS", "75")], CALLS, "targets: prebuilt with");
     for (variable, value) in [
         ("CUDA_EMBED_ARCHS", "native"),
-        ("CUDA_COMPUTE_CAP", "87"),
+        ("CUDA_COMPUTE_CAP", "75"),
         ("CUDA_EMBED_FLAGS", "-lineinfo"),
     ] {
         refuses(
@@ -76,13 +82,16 @@ fn any_change_is_named_without_a_toolkit_and_compiled_with_one() {
             &format!("try with {variable} unset"),
         );
     }
+    let pack = files_of_type(&package.dir.join("prebuilt"), "pack").pop().unwrap();
+    let json = fs::read_to_string(package.dir.join("prebuilt/m.json")).unwrap();
     for (path, new, phrase) in [
         ("second/h.h", "int x;".to_owned(), "second/h.h has changed"),
         ("first/h.h", String::new(), "first/h.h is new"),
         ("src/lib.rs", RUST.replace("*= 2", "*= 3"), "src/lib.rs has changed"),
-        ("prebuilt/m.fatbin", String::new(), "prebuilt/m.fatbin is damaged"),
+        (pack.to_str().unwrap(), String::new(), ".pack is damaged"),
+        ("prebuilt/m.json", json.replace("\"m-sm", "\"../m-sm"), "prebuilt/m.json is damaged"),
         ("prebuilt/m.json", "{".to_owned(), "prebuilt/m.json is damaged"),
-        ("prebuilt/m.json", "{\"format\": 2}".to_owned(), "needs a newer cuda-build"),
+        ("prebuilt/m.json", "{\"format\": 3}".to_owned(), "needs a newer cuda-build"),
     ] {
         let old = fs::read(package.dir.join(path));
         package.write(path, new);
@@ -114,11 +123,47 @@ fn check_only_needs_no_toolkit_and_takes_the_types_from_a_prebuilt_folder() {
             &format!("rerun-if-env-changed={variable}"),
         ]);
         let module = package.manifest().modules.remove(0);
-        assert_eq!(
-            (module.code, module.interface.is_some()),
-            (Code::Absent { variable: variable.into() }, has_types)
+        assert!(
+            matches!(module.code, Code::Absent { cause, is_check_only: true } if cause.contains(variable))
         );
+        assert_eq!(module.interface.is_some(), has_types);
     }
+}
+
+#[test]
+fn a_folder_is_used_whenever_it_covers_the_gpus_that_are_asked_for() {
+    let (package, calls) =
+        (Package::simple(), "prebuilt=prebuilt archs=80,89+PTX module=m file=a.cu");
+    prebuild_with(&package, &[], calls).ok();
+    for (asked, expected) in
+        [("89", "sm_89"), ("86", "sm_80"), ("90a", "compute_89"), ("89+PTX", "sm_89 compute_89")]
+    {
+        package
+            .run_with(&[("CUDA_EMBED_ARCHS", asked)], calls)
+            .ok()
+            .says(&["nvcc: None"])
+            .never_says(&["warning"]);
+        assert_eq!(package.module().targets(), expected);
+    }
+    let on = |machine: Machine| {
+        Ran::from(machine.run(package.command(calls).env("CUDA_EMBED_ARCHS", "native")).output).ok()
+    };
+    on(Machine::new(&[Gpu::H100])).says(&["nvcc: None", "code=compute_89"]);
+    on(Machine::new(&[Gpu::T4])).says(&["does not serve sm_75", "It was compiled instead"]);
+    package
+        .run_with(&[("CUDA_EMBED_ARCHS", "80+PTX")], calls)
+        .ok()
+        .says(&["does not serve compute_80"]);
+    package
+        .run_with(&[("CUDA_EMBED_FROM_SOURCE", "1")], calls)
+        .ok()
+        .says(&["nvcc: Some"])
+        .never_says(&["warning"]);
+
+    prebuild_with(&package, &[], &calls.replace("80,89+PTX", "89"))
+        .ok()
+        .says(&["its targets differ"]);
+    assert_eq!(files(&package.dir.join("prebuilt")).len(), 2, "the old packs are removed");
 }
 
 /// The folder in `stored/` was written by the first release. Never write it again.
@@ -142,4 +187,20 @@ fn a_folder_of_format_1_still_opens_whole() {
             cuda_embed_manifest::json::compact(&module.interface.kernels).parse().unwrap();
         assert_eq!(kernels[0]["params"], stored["interface"]["kernels"][0]["params"]);
     }
+}
+
+/// The second release wrote this folder. Never write it again.
+#[test]
+fn a_later_folder_of_format_1_opens_whole_and_serves_single_gpus() {
+    let mut package = Package::new(&[]);
+    package.dir = Path::new(env!("CARGO_MANIFEST_DIR")).join("stored/format-1-later");
+    package.set("CUDA_EMBED_NVCC", "off");
+    let calls = fs::read_to_string(package.dir.join("calls.txt")).unwrap();
+    package.run(&calls).ok().never_says(&["warning"]);
+    let Module { fatbin, interface, .. } = package.module();
+    assert!(fatbin == fs::read(package.dir.join("prebuilt/later.fatbin")).unwrap());
+    assert_eq!((&*interface.kernels[0].symbol, &*interface.exports[0].name), ("widen", "Params"));
+    assert_eq!(interface.constants[0].bytes, [16, 0, 0, 0]);
+    package.run_with(&[("CUDA_EMBED_ARCHS", "86")], &calls).ok();
+    assert_eq!(package.module().targets(), "sm_80");
 }

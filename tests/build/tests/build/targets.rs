@@ -1,3 +1,5 @@
+use std::path::Path;
+
 use stand_in_driver::{Gpu, Machine};
 use test_support::Ran;
 
@@ -67,34 +69,8 @@ fn narrowing_keeps_every_declaration_and_says_where_a_kernel_exists() {
 
     let emptied =
         package.run_with(&[("CUDA_EMBED_ARCHS", "75")], "archs=90 min_arch=90 module=m file=a.cu");
-    emptied.ok().says(&["module `m` is built empty"]);
-    assert_eq!((package.module().targets().as_str(), package.module().kernels().len()), ("", 2));
-}
-
-#[test]
-fn a_type_that_differs_on_any_shipped_target_is_an_error() {
-    let real =
-        "#if __CUDA_ARCH__ == 860\ntypedef double real;\n#else\ntypedef float real;\n#endif\n";
-    for (code, what) in [
-        ("extern \"C\" __global__ void k(real* x) { *x = 1; }", "kernel `k`"),
-        ("struct P { real* to; }; __global__ void k(P p) { *p.to = 1; }", "kernel `k`"),
-        ("__device__ real total;", "variable `total`"),
-    ] {
-        let package = Package::new(&[("a.cu", &format!("{real}{code}"))]);
-        package.run("archs=80,86,89 module=m file=a.cu").fails_with(&[
-            &format!("{what} has different types"),
-            "(a.cu:6) for sm_80, sm_89\n",
-            "(a.cu:6) for sm_86\n",
-        ]);
-    }
-}
-
-#[test]
-fn text_that_an_older_target_refuses_is_still_described_for_the_shipped_one() {
-    let source = "__global__ void __cluster_dims__(2, 1, 1) k(float* x) { *x = 1; }";
-    let package = Package::new(&[("a.cu", source)]);
-    package.run_with(&[("CUDA_EMBED_ARCHS", "90")], "archs=80,90 module=m file=a.cu").ok();
-    assert_eq!(package.module().interface.kernels[0].archs, ["90"]);
+    emptied.ok().says(&["module `m` is left out: it needs sm_90 or later"]);
+    assert_eq!(package.manifest().modules[0].interface.as_ref().unwrap().kernels.len(), 2);
 }
 
 #[test]
@@ -138,4 +114,122 @@ fn native_takes_every_gpu_from_the_driver() {
     on(Machine::new(&[])).fails_with(&["`native`", "no GPU", "Name the targets"]);
     on(Machine::without_driver()).fails_with(&["`native`", "no GPU driver"]);
     on(Machine::stub()).fails_with(&["stub"]);
+}
+
+const WGMMA: &str = "__global__ void k() {\n#ifdef __CUDA_ARCH__\n#if __CUDA_ARCH__ == 900\n\
+                     asm(\"wgmma.fence.sync.aligned;\");\n#endif\n#endif\n}\n";
+
+/// The targets of all products, as the script learns them.
+fn built_targets(ran: Ran) -> String {
+    let ran = ran.ok();
+    let flags = ran.text.lines().find_map(|line| line.strip_prefix("gencode:")).unwrap();
+    Vec::from_iter(flags.split_whitespace().filter_map(|flag| flag.rsplit('=').next())).join(" ")
+}
+
+#[test]
+fn supports_takes_the_best_match_for_modules_and_libraries() {
+    let package = Package::new(&[("a.cu", WGMMA)]);
+    for product in ["module", "library"] {
+        let calls = format!("{product}=p file=a.cu supports=80+PTX,90a");
+        for (asked, expected) in [
+            ("", "sm_80 sm_90a compute_80"),
+            ("90", "sm_90a"),
+            ("86 89", "sm_80"),
+            ("120", "compute_80"),
+        ] {
+            let ran = package.run_with(&[("CUDA_EMBED_ARCHS", asked)], &calls);
+            let ran =
+                ran.says(&["cargo::rustc-cfg=cuda_has=\"p\"", "has: p"]).never_says(&["warning"]);
+            assert_eq!(built_targets(ran), expected, "{product} {asked}");
+        }
+    }
+    let calls = "archs=75,86 module=p file=a.cu supports=80 module=q file=a.cu supports=90a";
+    assert_eq!(built_targets(package.run(calls).says(&["has: p\n"])), "sm_80");
+    package.run("module=p file=a.cu supports=native").fails_with(&["`.supports`", "a number"]);
+}
+
+#[test]
+fn a_target_that_the_toolkit_lacks_is_left_out_unless_it_is_asked_for() {
+    let (package, calls) = (Package::simple(), "module=m file=a.cu supports=990a");
+    package.run(calls).ok().says(&["module `m` is left out: it supports sm_990a, and nvcc"]);
+    package.run_with(&[("CUDA_EMBED_ARCHS", "990")], calls).fails_with(&["sm_990a", "It has: "]);
+}
+
+#[test]
+fn a_bare_number_takes_the_suffix_of_the_authors_list() {
+    let package = Package::new(&[("a.cu", WGMMA)]);
+    let ran = package.run_with(&[("CUDA_EMBED_ARCHS", "90")], "archs=80,90a module=m file=a.cu");
+    assert_eq!(built_targets(ran), "sm_90a");
+}
+
+#[test]
+fn cuda_compute_cap_means_what_it_means_to_cudaforge() {
+    let mut package = Package::simple();
+    package.set("CUDA_EMBED_NVCC", "off");
+    for (cap, target) in [
+        ("89", "89"),
+        ("90", "90a"),
+        ("9", "90a"),
+        ("sm_100", "100a"),
+        ("120", "120a"),
+        ("121", "121f"),
+        ("100f", "100f"),
+    ] {
+        package
+            .run_with(&[("CUDA_COMPUTE_CAP", cap)], "targets")
+            .says(&[&format!("targets: [sm_{target}]")]);
+    }
+}
+
+#[test]
+fn a_gpu_that_gets_no_code_is_named() {
+    let package = Package::simple();
+    let run = |calls: &str| package.run_with(&[("CUDA_EMBED_ARCHS", "80 120")], calls).ok();
+    run("library=ops file=a.cu archs=80")
+        .says(&["library `ops` has no code for sm_120", "`.supports`"]);
+    run("library=ops file=a.cu supports=80").says(&["no code for sm_120", "it supports sm_80"]);
+}
+
+#[test]
+fn the_gpu_that_min_arch_names_gets_code() {
+    let module = Package::simple().build("min_arch=103 module=m file=a.cu");
+    assert_eq!(module.targets(), "sm_103 sm_120 compute_103 compute_120");
+}
+
+#[test]
+fn native_or_falls_back_only_without_a_gpu() {
+    let package = Package::simple();
+    let on = |machine: Machine, more: &str| {
+        let calls = format!("archs=native~or~80+PTX module=m file=a.cu {more}");
+        built_targets(machine.run(&mut package.command(&calls)).output.into())
+    };
+    assert_eq!(on(Machine::new(&[Gpu::T4]), ""), "sm_75");
+    assert_eq!(on(Machine::new(&[]), ""), "sm_80 compute_80");
+    assert_eq!(on(Machine::without_driver(), ""), "sm_80 compute_80");
+    assert_eq!(on(Machine::new(&[Gpu::Future]), "supports=80+PTX"), "compute_80");
+}
+
+#[test]
+fn a_script_learns_the_toolkit_and_the_targets_and_hands_on_its_headers() {
+    let mut package = Package::new(&[("a.cu", KERNEL), ("include/a.h", "")]);
+    let ran = package.run(&format!("toolkit targets {ONE}")).ok();
+    let line =
+        |start: &str| Vec::from_iter(ran.text.lines().filter_map(|it| it.strip_prefix(start)));
+    let has =
+        |start: &str, file: &str| line(start).iter().any(|dir| Path::new(dir).join(file).is_file());
+    assert!(
+        has("include: ", "cuda_runtime.h") && has("lib: ", "libcudart_static.a"),
+        "{}",
+        ran.text
+    );
+    assert!(line("nvcc: ")[0].contains(line("version: ")[0]));
+    ran.says(&["targets: [sm_75, sm_80, "]);
+    package
+        .run_with(&[("CUDA_EMBED_NVCC", "off")], "toolkit")
+        .says(&["NoToolkit", "rerun-if-env-changed=CUDA_EMBED_NVCC"]);
+
+    let calls = format!("include=include export_headers {ONE}");
+    package.run(&calls).says(&["`links = \"name\"`"]).never_says(&["metadata=include"]);
+    let exported = format!("cargo::metadata=include={}\n", package.dir.join("include").display());
+    package.set("CARGO_MANIFEST_LINKS", "ops").run(&calls).ok().says(&[&exported]);
 }

@@ -146,7 +146,7 @@ static KERNELS: KernelTable = KernelTable::new("k\0\t\t90\t\t", &[]);
 
 #[test]
 fn every_use_of_a_check_only_module_names_the_variable() {
-    static ABSENT: Module = __private::absent_module("m", "DOCS_RS", &KERNELS, &[]);
+    static ABSENT: Module = __private::absent_module("m", "DOCS_RS is set", true, &KERNELS, &[]);
     static VARIABLE: Global<u32> = __private::global(&ABSENT, 3);
     on(Gpu::A100, |stream| unsafe {
         assert_eq!((ABSENT.bytes().len(), ABSENT.targets().len()), (0, 0));

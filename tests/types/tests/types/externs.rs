@@ -52,9 +52,11 @@ fn a_build_that_cannot_serve_the_macro_is_explained() {
     project.build_script(&format!(r#"{module}.library(Library::new("ops").file("ops.cpp"))"#));
     project.file("src/lib.rs", block("kernel") + "cuda_embed_types::bind!(\"ops\");");
     project.cargo("check").fails_with(&["`kernel` is a kernel", "add `features = [\"f8\"]`"]);
-    Ran::of(project.command("check").env("CUDA_EMBED_CHECK_ONLY", "1"))
-        .fails_with(&["`bind!` needs the functions' types"])
-        .never_says(&["is a kernel"]);
+    Ran::of(
+        project.command("check").env("CUDA_EMBED_CHECK_ONLY", "1").env("CUDA_EMBED_NVCC", "off"),
+    )
+    .fails_with(&["`bind!` needs the functions' types"])
+    .never_says(&["is a kernel"]);
 }
 
 #[test]

@@ -46,18 +46,23 @@ fn narrowing_the_targets_keeps_the_declarations_of_newer_kernels() {
 }
 
 #[test]
-fn a_check_only_build_accepts_declarations_but_cannot_bind() {
+fn a_check_only_build_with_no_toolkit_accepts_declarations_but_cannot_bind() {
     let project = saxpy_project("types-check-only");
     let check = |more: &str| {
         project.file("src/main.rs", format!("{MAIN}{more}"));
-        Ran::of(project.command("check").env("CUDA_EMBED_CHECK_ONLY", "1"))
+        Ran::of(
+            project
+                .command("check")
+                .env("CUDA_EMBED_CHECK_ONLY", "1")
+                .env("CUDA_EMBED_NVCC", "off"),
+        )
     };
     check("#[cuda_global] static G: Global<f32>; #[cuda_kernel] unsafe fn inline(n: u32) { \"\" }")
         .ok();
     check("#[cuda_kernel] unsafe fn k(text: String);")
         .fails_with(&["`String` is not a type that a kernel can take"]);
     check("bind!(\"math\");")
-        .fails_with(&["`bind!` needs the kernels' types", "`Build::prebuilt`"]);
+        .fails_with(&["`bind!` needs the kernels' types", "prebuild --types-only"]);
 }
 
 #[test]

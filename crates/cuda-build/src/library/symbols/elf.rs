@@ -36,6 +36,8 @@ pub(super) struct Renaming<'a> {
     pub name: &'a str,
     /// Another object of the library has a strong definition, which this object's gives way to.
     pub yields: bool,
+    /// A definition keeps its old name too.
+    pub has_alias: bool,
 }
 
 /// The object with its global symbols as `rename` says, and a weak alias under each old name.
@@ -102,7 +104,7 @@ pub(super) fn rename_symbols<'a>(
         let weak = (STB_WEAK << 4) | (symbol[ST_INFO] & 0xf);
         if is_definition && renaming.yields {
             symbols[at + ST_INFO] = weak;
-        } else if is_definition {
+        } else if is_definition && renaming.has_alias {
             let alias = symbols.len();
             symbols.extend_from_slice(symbol);
             symbols[alias + ST_INFO] = weak;

@@ -12,6 +12,7 @@ mod fingerprints;
 pub(crate) mod imports;
 mod msvc_names;
 mod shared_variables;
+pub(crate) mod versions;
 
 use std::collections::{HashMap, HashSet};
 
@@ -109,7 +110,7 @@ pub(crate) fn isolate(library: &Subject, package: &Package) -> Result<Isolated> 
                 has_initialiser(file) || (number == spec.sources.len() && library.links_archives);
             let rename = |symbol: &str| {
                 let yields = strong.get(symbol).is_some_and(|it| it.object != number);
-                Some(elf::Renaming { name: names.get(symbol)?, yields })
+                Some(elf::Renaming { name: names.get(symbol)?, yields, has_alias: true })
             };
             let (group, anchor) =
                 (|group: &str| private_name(group, identity), is_always_linked.then_some(&*anchor));
@@ -140,8 +141,9 @@ pub(crate) fn bind_imports(objects: &mut [Vec<u8>], names: &HashMap<&str, &str>)
     for bytes in objects.iter_mut().filter(|_| !names.is_empty()) {
         let rename = |symbol: &str| names.get(symbol).copied();
         let bound = if bytes.starts_with(&object::elf::ELFMAG) {
-            let rename =
-                |symbol: &str| rename(symbol).map(|name| elf::Renaming { name, yields: false });
+            let rename = |symbol: &str| {
+                rename(symbol).map(|name| elf::Renaming { name, yields: false, has_alias: true })
+            };
             elf::rename_symbols(bytes, rename, str::to_owned, None, None)
         } else {
             coff::rename_symbols(bytes, rename, None)

@@ -13,6 +13,7 @@ use crate::base::package::{Package, slashed};
 use crate::base::sorted::sort_by;
 use crate::base::warnings::warn;
 use crate::exec::Store;
+use crate::spec::mirror::{self, Place};
 
 /// The lengths of a SHA-1 and a SHA-256 commit id.
 const ID_LENGTHS: [usize; 2] = [40, 64];
@@ -54,8 +55,23 @@ impl Fetched<'_> {
 impl PinnedHeaders {
     /// Checks the requests and chooses their folders, without git or the network.
     pub fn all(requests: &[Headers], package: &Package) -> Result<Vec<Self>> {
+        if requests.is_empty() {
+            return Ok(Vec::new());
+        }
         let store = Store::from_env(&package.dir)?;
-        requests.iter().map(|headers| Self::new(headers, store.dir(), package)).collect()
+        let mirror = match Place::of_packs(None, package)? {
+            Some(Place::Folder(dir)) => Some(dir),
+            _ => None,
+        };
+        let filled = mirror::fetch_dir();
+        let new = |headers: &Headers| {
+            let commit = headers.commit.to_ascii_lowercase();
+            let mirror = mirror
+                .as_deref()
+                .filter(|dir| Checkouts::in_cache(dir).fetch_time(&commit).is_some());
+            Self::new(headers, filled.as_deref().or(mirror).or(store.dir()), package)
+        };
+        requests.iter().map(new).collect()
     }
 
     fn new(headers: &Headers, cache: Option<&Path>, package: &Package) -> Result<Self> {
