@@ -109,6 +109,11 @@ impl DeviceCode {
         Ok(Self(code))
     }
 
+    /// The bytes that a file's images take up in it.
+    pub fn stored_bytes(file: &Path) -> Result<u64> {
+        Ok(Binary::parse(&fs::read(file)?)?.entries().map(|entry| entry.stored_size()).sum())
+    }
+
     /// Fails unless both are the same, byte for byte. Gives the number of functions.
     pub fn same_as(&self, theirs: &Self) -> Result<usize> {
         let names = |code: &Self, other: &Self| {

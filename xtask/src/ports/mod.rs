@@ -6,6 +6,7 @@ mod compare;
 mod cutlass;
 mod own_build;
 mod ported;
+mod prebuilt;
 mod script;
 
 use std::fs;
@@ -36,10 +37,19 @@ pub struct Ports {
     /// Only make the crates' own builds, which later runs compare with
     #[arg(long)]
     own_builds: bool,
+    /// Prebuild and package the crates, and time their users' builds; by default the two attention crates
+    #[arg(long, conflicts_with_all = ["quick", "own_builds"])]
+    prebuilt: bool,
+    /// With --prebuilt, run each crate's own build now, and do not take the one that was kept
+    #[arg(long, requires = "prebuilt")]
+    run_own_build: bool,
 }
 
 impl Ports {
     pub fn run(self) -> Result<()> {
+        if self.prebuilt {
+            return self.run_prebuilt();
+        }
         let ports: &[&Port] = if self.quick { &QUICK } else { &ALL };
         for port in ports
             .iter()
@@ -55,6 +65,18 @@ impl Ports {
             check(port).with_context(|| format!("the port of {}", port.name))?;
         }
         if self.names.is_empty() && !self.own_builds { cutlass::check() } else { Ok(()) }
+    }
+
+    fn run_prebuilt(self) -> Result<()> {
+        let is_wanted = |port: &&Port| match self.names.is_empty() {
+            true => port.name.ends_with("-attn"),
+            false => self.names.iter().any(|name| name == port.name),
+        };
+        for port in ALL.into_iter().filter(is_wanted) {
+            prebuilt::check(&port.with_fewer_kernels(self.fewer_kernels), self.run_own_build)
+                .with_context(|| format!("the prebuilt {}", port.name))?;
+        }
+        prebuilt::scaling(&catalog::PAGED_ATTN)
     }
 }
 

@@ -47,6 +47,15 @@ pub fn keep_functions(functions: &BTreeSet<String>) -> String {
     format!("fn keep_functions() {{\n{}}}\n", String::from_iter(functions.iter().map(keep)))
 }
 
+/// Rust code that defines what the files that a port leaves out would. Nothing calls it.
+pub fn stubs_for_left_out_files(port: &Port, own: &Symbols) -> String {
+        let left_out = own
+            .needed
+            .iter()
+            .filter(|name| port.left_out_symbols.is_some_and(|part| name.contains(part)));
+        String::from_iter(left_out.map(|name| format!("const _: () = {{ #[export_name = {name:?}] extern \"C\" fn stub() {{ unreachable!() }} }};\n")))
+}
+
 impl<'a> Ported<'a> {
     /// Compiles the CUDA code. `own` are the symbols of the crate's own build.
     pub fn compile(port: &'a Port, own: &Symbols) -> Result<Self> {
@@ -70,12 +79,7 @@ impl<'a> Ported<'a> {
             ours.filter_map(|message| message["out_dir"].as_str().map(PathBuf::from));
         ported.out_dir = out_dirs.next().context("Cargo named no OUT_DIR")?;
 
-        // The files that a port leaves out define these. Nothing here calls them.
-        let left_out = own
-            .needed
-            .iter()
-            .filter(|name| port.left_out_symbols.is_some_and(|part| name.contains(part)));
-        let stubs = String::from_iter(left_out.map(|name| format!("const _: () = {{ #[export_name = {name:?}] extern \"C\" fn stub() {{ unreachable!() }} }};\n")));
+        let stubs = stubs_for_left_out_files(port, own);
         let modules = String::from_iter(
             port.rust_files
                 .iter()
