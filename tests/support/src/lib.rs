@@ -1,6 +1,7 @@
 //! Throwaway user crates, for tests that need the real Cargo.
 
 pub mod edits;
+pub mod server;
 
 use std::fs;
 use std::io::Write;

@@ -8,8 +8,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
+/// What goes wrong with one request.
 #[derive(Clone, Copy, Debug)]
 pub enum Fault {
+    /// The right bytes, with this status.
     Status(u16),
     /// Status 200, as a captive portal answers.
     WebPage,
@@ -17,8 +19,11 @@ pub enum Fault {
     Cut,
     /// Half of the bytes, and then nothing until the client leaves.
     Stall,
+    /// One bit differs.
     WrongByte,
+    /// The bytes repeat for ever.
     Endless,
+    /// The file is said to be in `/moved`.
     Redirect,
 }
 
@@ -28,12 +33,15 @@ struct State {
     requests: Vec<String>,
 }
 
+/// It runs until the process ends.
 pub struct Server {
+    /// Any folder below this address has the files.
     pub url: String,
     state: Arc<Mutex<State>>,
 }
 
 impl Server {
+    /// Serves the files of `dir`.
     pub fn of(dir: &Path) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());

@@ -49,11 +49,11 @@ pub fn keep_functions(functions: &BTreeSet<String>) -> String {
 
 /// Rust code that defines what the files that a port leaves out would. Nothing calls it.
 pub fn stubs_for_left_out_files(port: &Port, own: &Symbols) -> String {
-        let left_out = own
-            .needed
-            .iter()
-            .filter(|name| port.left_out_symbols.is_some_and(|part| name.contains(part)));
-        String::from_iter(left_out.map(|name| format!("const _: () = {{ #[export_name = {name:?}] extern \"C\" fn stub() {{ unreachable!() }} }};\n")))
+    let left_out = own
+        .needed
+        .iter()
+        .filter(|name| port.left_out_symbols.is_some_and(|part| name.contains(part)));
+    String::from_iter(left_out.map(|name| format!("const _: () = {{ #[export_name = {name:?}] extern \"C\" fn stub() {{ unreachable!() }} }};\n")))
 }
 
 impl<'a> Ported<'a> {

@@ -30,7 +30,10 @@ fn crate_path(name: &str) -> PathBuf {
 }
 
 fn script_needs() -> String {
-    format!("cuda-build = {{ version = \"0.1\", path = {:?}, features = [\"download\"] }}", crate_path("cuda-build"))
+    format!(
+        "cuda-build = {{ version = \"0.1\", path = {:?}, features = [\"download\"] }}",
+        crate_path("cuda-build")
+    )
 }
 
 fn row(case: &str, ours: f64, beside: f64, unit: &str, target: f64) {
@@ -60,12 +63,19 @@ pub fn check(port: &Port, runs_own_build: bool) -> Result<()> {
         let size = lab.dir.join("dist").join(request.trim_start_matches("GET /")).metadata()?.len();
         *(if request.contains("cudart") { &mut runtime } else { &mut device }) += size;
     }
-    let (megabytes, own_bytes) = (|bytes: u64| bytes as f64 / 1e6, DeviceCode::stored_bytes(&own.archive()?)?);
+    let (megabytes, own_bytes) =
+        (|bytes: u64| bytes as f64 / 1e6, DeviceCode::stored_bytes(&own.archive()?)?);
     println!("| Case | Prebuilt | Its own build | Ratio | Target |\n|---|--:|--:|--:|--:|");
     row("The build script, CPU", time.cpu, own.time.cpu, "s", 0.005);
     row("The build script, wall", time.wall, own.time.wall, "s", 0.005);
     row("Device code", megabytes(device), megabytes(own_bytes), "MB", 0.2);
-    row("The same, and the CUDA runtime", megabytes(device + runtime), megabytes(own_bytes), "MB", 0.2);
+    row(
+        "The same, and the CUDA runtime",
+        megabytes(device + runtime),
+        megabytes(own_bytes),
+        "MB",
+        0.2,
+    );
     Ok(())
 }
 
@@ -78,10 +88,12 @@ pub fn scaling(port: &Port) -> Result<()> {
          (0..count).map(library).fold({}, Build::library).compile(); }}",
         lab.prebuilt_build()
     );
-    let (script, package) = (Script::compile("scaling-script", &text, &script_needs())?, lab.dir.join("package"));
+    let (script, package) =
+        (Script::compile("scaling-script", &text, &script_needs())?, lab.dir.join("package"));
     let source = "static __global__ void k(float* x) { *x = 1; }\nextern \"C\" void NAME(float* x) { k<<<1, 1>>>(x); }\n";
     test_support::write(&package.join("a.cu"), source);
-    let (write, dist) = (format!("{}:1", package.display()), lab.dir.join("dist").display().to_string());
+    let (write, dist) =
+        (format!("{}:1", package.display()), lab.dir.join("dist").display().to_string());
     let prebuild = [
         ("COUNT", "30"),
         ("CUDA_EMBED_ARCHS", port.arch),
@@ -111,8 +123,12 @@ impl Lab {
     }
 
     fn in_folder(&self, mut command: Command, folder: &str, args: &str, port: &Port) -> Command {
-        test_support::without_settings(&mut command).args(args.split(' ')).current_dir(self.dir.join(folder));
-        command.env("CARGO_TARGET_DIR", target_dir().join("projects")).env("CARGO_INCREMENTAL", "0");
+        test_support::without_settings(&mut command)
+            .args(args.split(' '))
+            .current_dir(self.dir.join(folder));
+        command
+            .env("CARGO_TARGET_DIR", target_dir().join("projects"))
+            .env("CARGO_INCREMENTAL", "0");
         command.env("CUDA_EMBED_ARCHS", port.arch);
         command
     }
@@ -123,7 +139,8 @@ impl Lab {
              [profile.dev]\ndebug = false\n[workspace]\n"
         );
         test_support::write(&self.dir.join(folder).join("Cargo.toml"), manifest);
-        Ok(fs::copy(root().join("Cargo.lock"), self.dir.join(folder).join("Cargo.lock")).map(drop)?)
+        Ok(fs::copy(root().join("Cargo.lock"), self.dir.join(folder).join("Cargo.lock"))
+            .map(drop)?)
     }
 
     /// Does the author's part, and gives the folder that the packaged crate unpacks to.
@@ -171,7 +188,10 @@ impl Lab {
         );
         self.write_manifest("user", "prebuilt-user", &needs)?;
         let stubs = super::ported::stubs_for_left_out_files(port, own);
-        let main = format!("extern crate ported;\n{stubs}{}fn main() {{ keep_functions(); }}\n", keep_functions(&own.c_functions));
+        let main = format!(
+            "extern crate ported;\n{stubs}{}fn main() {{ keep_functions(); }}\n",
+            keep_functions(&own.c_functions)
+        );
         test_support::write(&self.dir.join("user/src/main.rs"), main);
         let manifest = self.dir.join("user/Cargo.toml");
         fs::write(&manifest, fs::read_to_string(&manifest)?.replace("\"2024\"", "\"2021\""))?;
@@ -180,10 +200,20 @@ impl Lab {
         let rustc_dir = Path::new(env!("CARGO")).with_file_name("");
         let user = |args: &str| {
             let mut cargo = self.in_folder(cargo(), "user", args, port);
-            for name in ["CUDA_EMBED_NVCC", "NVCC", "CUDACXX", "CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "VIRTUAL_ENV"] {
+            for name in [
+                "CUDA_EMBED_NVCC",
+                "NVCC",
+                "CUDACXX",
+                "CUDA_HOME",
+                "CUDA_PATH",
+                "CONDA_PREFIX",
+                "VIRTUAL_ENV",
+            ] {
                 cargo.env_remove(name);
             }
-            cargo.env("PATH", format!("{}:/usr/bin:/bin", rustc_dir.display())).env("XDG_DATA_HOME", &self.dir);
+            cargo
+                .env("PATH", format!("{}:/usr/bin:/bin", rustc_dir.display()))
+                .env("XDG_DATA_HOME", &self.dir);
             cargo.env("CUDA_EMBED_CACHE", self.dir.join("users-cache")).envs([NO_PROXY]);
             cargo
         };
@@ -194,8 +224,14 @@ impl Lab {
         run(&mut user("run --quiet"))?;
         // The runtime is downloaded only by a build that finds no toolkit.
         let requests = self.server.requests();
-        ensure!(requests.len() == files_in(&self.dir.join("dist"), "pack")?.len(), "the build asked for {requests:?}");
-        println!("  with no nvcc, a program with all {} C functions links and starts", own.c_functions.len());
+        ensure!(
+            requests.len() == files_in(&self.dir.join("dist"), "pack")?.len(),
+            "the build asked for {requests:?}"
+        );
+        println!(
+            "  with no nvcc, a program with all {} C functions links and starts",
+            own.c_functions.len()
+        );
         Ok(target_dir().join("projects/debug/prebuilt-user"))
     }
 
@@ -204,10 +240,22 @@ impl Lab {
     }
 
     /// Runs the script alone, from an empty cache and with no toolkit.
-    fn users_build_with(&self, script: &Script, port: &Port, package: &Path, more: &[(&str, &str)]) -> Result<Time> {
-        let (out, cache) = (self.dir.join("timed/out"), self.dir.join("timed/cache").display().to_string());
+    fn users_build_with(
+        &self,
+        script: &Script,
+        port: &Port,
+        package: &Path,
+        more: &[(&str, &str)],
+    ) -> Result<Time> {
+        let (out, cache) =
+            (self.dir.join("timed/out"), self.dir.join("timed/cache").display().to_string());
         let _ = fs::remove_dir_all(self.dir.join("timed"));
-        let settings = [("CUDA_EMBED_NVCC", "off"), ("CUDA_EMBED_ARCHS", port.arch), ("CUDA_EMBED_CACHE", &cache), NO_PROXY];
+        let settings = [
+            ("CUDA_EMBED_NVCC", "off"),
+            ("CUDA_EMBED_ARCHS", port.arch),
+            ("CUDA_EMBED_CACHE", &cache),
+            NO_PROXY,
+        ];
         script.run(port, package, &out, &[&settings, more].concat())
     }
 }

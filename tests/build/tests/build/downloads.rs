@@ -5,10 +5,10 @@ use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
 use test_support::Ran;
+use test_support::server::{Fault, Server};
 
 use crate::harness::*;
 use crate::prebuilt::prebuild_with;
-use crate::server::{Fault, Server};
 
 const CALLS: &str = "prebuilt=prebuilt module=m file=a.cu supports=80+PTX,90a";
 const PROXY_VARIABLES: [&str; 4] = ["ALL_PROXY", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"];

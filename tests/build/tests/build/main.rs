@@ -40,7 +40,6 @@ mod prebuilt_libraries;
 mod programs;
 mod reproducible;
 mod sccache;
-mod server;
 mod setup_commands;
 mod shards;
 mod stale;
