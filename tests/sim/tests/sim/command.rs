@@ -214,3 +214,23 @@ fn bad_options_name_their_fix() {
         .ok()
         .says(&["--gpu=x -- --help\n", "simulated L4 (sm_89)"]);
 }
+
+#[test]
+fn the_host_library_computes_its_result_from_a_prebuilt_folder_with_no_toolkit() {
+    let types =
+        format!("cuda-embed-types = {{ path = {:?} }}", root().join("crates/cuda-embed-types"));
+    let project = Project::with("prebuilt-host-library", "", &types);
+    for file in ["kernels/scale.cu", "src/main.rs"] {
+        project.file(file, std::fs::read(root().join("examples/host-library").join(file)).unwrap());
+    }
+    project.build_script(
+        r#".prebuilt("prebuilt").library(Library::new("ops").file("kernels/scale.cu").supports("80+PTX").versioned(true))"#,
+    );
+    let mut prebuild = std::process::Command::new(test_support::cli());
+    test_support::without_settings(prebuild.arg("prebuild").current_dir(project.dir()));
+    Ran::of(prebuild.env("CARGO_TARGET_DIR", project.target_dir()).env("CARGO_INCREMENTAL", "0"))
+        .ok();
+    Ran::of(project.sim("run --quiet").env("CUDA_EMBED_NVCC", "off"))
+        .ok()
+        .says(&["all 1000 results are right"]);
+}
