@@ -41,6 +41,34 @@ pub fn sim(args: &str) -> Command {
     command
 }
 
+/// The examples that are members of the workspace.
+pub const EXAMPLES: [&str; 8] = [
+    "saxpy",
+    "inline",
+    "nbody",
+    "reduce",
+    "tensor-cores",
+    "host-library",
+    "prebuilt-library",
+    "timing",
+];
+
+/// Cargo with `args` under the simulator, for the examples and the GPU suite. Every call names the
+/// same packages, so their dependencies get the same features and are compiled once.
+pub fn sim_cargo(gpu: &str, args: &str) -> Command {
+    let mut command = sim(&format!("exec --gpu={gpu} cargo {args} --quiet --package=gpu-suite"));
+    command.args(EXAMPLES.map(|name| format!("--package={name}"))).current_dir(root());
+    command
+}
+
+/// Builds programs through [`sim_cargo`], and gives their directory.
+pub fn build_for_sim(gpu: &str, programs: &[&str]) -> PathBuf {
+    // With a benchmark among the targets, the features are those of `cargo test`.
+    let mut build = sim_cargo(gpu, "build --bench=scale");
+    Ran::of(build.args(programs.iter().map(|name| format!("--bin={name}")))).ok();
+    target_dir().join("cuda-embed-sim/debug")
+}
+
 /// Says that the running test, or a part of it, cannot run on this machine.
 pub fn skip(why: &str) {
     let line = format!("skipped {}: {why}\n", std::thread::current().name().unwrap_or("a test"));

@@ -1,4 +1,0 @@
-extern "C" __global__ void count_up(unsigned n, int* x) {
-    unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
-    if (i < n) x[i] = i;
-}
