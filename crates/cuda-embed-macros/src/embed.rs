@@ -90,9 +90,10 @@ fn entry_statics(module: &Module) -> String {
         let (name, spelling, ty) = (&param.name, param.spelling(), table.reference(&param.ty));
         format!("Param {{ name: {name:?}, spelling: {spelling:?}, ty: {ty} }},\n")
     };
-    let global = |Global { name, symbol, is_read_only, .. }: &Global| {
+    let global = |Global { name, symbol, is_read_only, is_managed, .. }: &Global| {
         let access = if *is_read_only { ".read_only()" } else { "" };
-        format!("GlobalEntry::new({name:?}, c{symbol:?}){access},")
+        let space = if *is_managed { ".managed()" } else { "" };
+        format!("GlobalEntry::new({name:?}, c{symbol:?}){access}{space},")
     };
     // The runtime's `KernelTable` describes these rows.
     let mut rows = String::new();

@@ -11,6 +11,8 @@ pub(crate) struct Context {
     /// No other context ever has this, unlike the handle of a primary one.
     pub id: Handle,
     pub device: usize,
+    /// The multiprocessors of a green context.
+    pub share: Option<u32>,
     references: usize,
     /// The code with which it answers every call.
     poison: Option<u32>,
@@ -72,12 +74,13 @@ impl State {
             .for_each(|it| it.poison = Some(code));
     }
 
-    fn new_context(&mut self, device: i32) -> Result<Context, u32> {
+    pub(crate) fn new_context(&mut self, device: i32) -> Result<Context, u32> {
         self.device(device)?;
         let limits = [1024, 1 << 20, 8 << 20, 2, 2048, 64, 0];
         Ok(Context {
             id: self.new_handle(),
             device: device as usize,
+            share: None,
             references: 0,
             poison: None,
             limits,
@@ -94,7 +97,7 @@ impl State {
     }
 
     /// `cuda.h` does not say that `cuKernelSetAttribute` outlives a context, so here it does not.
-    fn destroy_context(&mut self, handle: Handle) -> Result<(), u32> {
+    pub(crate) fn destroy_context(&mut self, handle: Handle) -> Result<(), u32> {
         let device = self.contexts.remove(&handle).ok_or(INVALID_CONTEXT)?.device;
         self.streams.retain(|_, stream| stream.context != handle);
         self.events.retain(|_, event| event.context != handle);

@@ -1,7 +1,7 @@
 //! Kernels, their functions in each context, and their attributes.
 
 use std::collections::BTreeMap;
-use std::ffi::c_char;
+use std::ffi::{CString, c_char};
 use std::sync::Arc;
 
 use cuda_embed_sim::Program;
@@ -26,6 +26,8 @@ const LOADS_IN_CAPTURE: u32 = 12030;
 pub(crate) struct Kernel {
     pub library: Handle,
     name: String,
+    /// The name as `cuFuncGetName` gives it.
+    c_name: CString,
     /// By device and attribute.
     pub settings: BTreeMap<(usize, u32), u32>,
     /// By context. Some may be destroyed.
@@ -50,18 +52,23 @@ impl Function {
 }
 
 impl State {
-    unsafe fn kernel(&mut self, library: Handle, name: *const c_char) -> Result<Handle, u32> {
-        let name = string(name)?;
+    fn kernel(&mut self, library: Handle, name: String) -> Result<Handle, u32> {
         require(self.library(library)?.has_kernel(&name)?, NOT_FOUND)?;
         let known = self
             .kernels
             .iter()
             .find(|(_, kernel)| kernel.library == library && kernel.name == name);
         Ok(known.map(|(handle, _)| *handle).unwrap_or_else(|| {
-            let handle = self.new_handle();
+            let (handle, c_name) = (self.new_handle(), CString::new(&*name).unwrap_or_default());
             self.kernels.insert(
                 handle,
-                Kernel { library, name, settings: BTreeMap::new(), functions: BTreeMap::new() },
+                Kernel {
+                    library,
+                    name,
+                    c_name,
+                    settings: BTreeMap::new(),
+                    functions: BTreeMap::new(),
+                },
             );
             handle
         }))
@@ -171,7 +178,7 @@ impl State {
 
 exports! { via dispatch;
     fn cuLibraryGetKernel(kernel: *mut Handle, library: Handle, name: *const c_char) |state| {
-        give(kernel, state.kernel(library, name)?)
+        give(kernel, state.kernel(library, string(name)?)?)
     }
 
     fn cuKernelGetFunction(function: *mut Handle, kernel: Handle) |state| {
@@ -179,8 +186,28 @@ exports! { via dispatch;
     }
 
     fn cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char) |state| {
-        let kernel = state.kernel(module, name)?;
+        let kernel = state.kernel(module, string(name)?)?;
         give(function, state.in_context_of(module, |state| state.function_of(kernel))?)
+    }
+
+    fn cuModuleGetFunctionCount(count: *mut u32, module: Handle) |state| {
+        give(count, state.in_context_of(module, |state| state.code(module))?.kernels.len() as u32)
+    }
+
+    fn cuModuleEnumerateFunctions(functions: *mut Handle, capacity: u32, module: Handle) |state| {
+        require(!functions.is_null(), INVALID_VALUE)?;
+        state.in_context_of(module, |state| {
+            for (index, info) in state.code(module)?.kernels.iter().enumerate().take(capacity as usize) {
+                let kernel = state.kernel(module, info.name().to_owned())?;
+                functions.add(index).write(state.function_of(kernel)?);
+            }
+            Ok(())
+        })
+    }
+
+    fn cuFuncGetName(name: *mut *const c_char, function: Handle) |state| {
+        let key = state.in_context_of(function, |state| state.function_key(function))?;
+        give(name, state.kernels[&state.functions[&key].kernel].c_name.as_ptr())
     }
 
     fn cuKernelSetAttribute(attribute: u32, value: u32, kernel: Handle, device: i32) |state| {

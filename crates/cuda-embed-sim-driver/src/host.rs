@@ -83,6 +83,11 @@ pub trait Host: Send + Sync {
     /// Follows every call that the driver answered.
     fn record(&self, _name: &'static str, _code: u32, _record: Record) {}
 
+    /// Runs a host function of the program's. The work behind it starts when this returns.
+    fn call(&self, function: Box<dyn FnOnce() + Send>) {
+        function();
+    }
+
     /// What links in the place of ptxas and nvlink, if anything does.
     fn linker(&self) -> Option<Linker> {
         None

@@ -113,7 +113,8 @@ impl State {
         extra: Arguments,
     ) -> Result<(), u32> {
         self.capture_of(stream)?;
-        let key = self.function_key(function)?;
+        let (key, multiprocessors) =
+            (self.function_key(function)?, self.multiprocessors_of(stream)?);
         let (info, target) = (&self.functions[&key].info, self.functions[&key].target);
         if let Some(block) = info.required_block() {
             require(shape.block == block || shape.block == [1; 3], INVALID_VALUE)?;
@@ -122,7 +123,8 @@ impl State {
         if let Some(cluster) = info.cluster().filter(|_| info.block_size().is_some()) {
             shape.grid = [0, 1, 2].map(|axis| shape.grid[axis].saturating_mul(cluster[axis]));
         }
-        let (resident_blocks, kernel) = (self.check_limits(key, &shape)?, info.name().to_owned());
+        let (resident_blocks, kernel) =
+            (self.check_limits(key, &shape, multiprocessors)?, info.name().to_owned());
         let args = read_arguments(info, pointers, extra)?;
         if !extra.is_null() {
             self.doubt("a packed parameter buffer is wrong for some targets");
@@ -138,8 +140,8 @@ impl State {
         Ok(())
     }
 
-    /// Returns how many of the launch's blocks the GPU holds at once.
-    fn check_limits(&self, key: Handle, shape: &Shape) -> Result<u64, u32> {
+    /// Returns how many of the launch's blocks that many multiprocessors hold at once.
+    fn check_limits(&self, key: Handle, shape: &Shape, multiprocessors: u32) -> Result<u64, u32> {
         let (specs, info, threads) =
             (self.specs()?, &self.functions[&key].info, volume(shape.block));
         require(
@@ -161,8 +163,7 @@ impl State {
                 u64::from(clusters) * volume(cluster)
             }
             None => u64::from(
-                self.resident_blocks(key, threads, shape.shared_bytes.into())?
-                    * specs.multiprocessors,
+                self.resident_blocks(key, threads, shape.shared_bytes.into())? * multiprocessors,
             ),
         };
         require(

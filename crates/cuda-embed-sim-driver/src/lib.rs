@@ -47,6 +47,7 @@ pub mod copy;
 pub mod device;
 pub mod function;
 pub mod graph;
+pub mod green;
 pub mod host;
 mod image;
 pub mod launch;

@@ -19,6 +19,8 @@ pub(crate) struct Stream {
     pub context: Handle,
     /// It is a context's legacy stream, or with `thread` that thread's own.
     pub is_default: bool,
+    /// The green context that `cuGreenCtxStreamCreate` made it for.
+    pub green: Option<Handle>,
     thread: Option<ThreadId>,
     flags: u32,
     priority: i32,
@@ -131,7 +133,7 @@ impl State {
         }
     }
 
-    fn create_stream(&mut self, flags: u32, priority: i32) -> Result<Handle, u32> {
+    pub(crate) fn create_stream(&mut self, flags: u32, priority: i32) -> Result<Handle, u32> {
         let (context, handle) = (self.current()?, self.new_handle());
         self.streams.insert(
             handle,

@@ -62,8 +62,9 @@ impl Work {
             Self::Transfer(transfer) => unsafe { transfer.run() },
             Self::Fill(fill) => fill.run(),
             Self::HostCall(function, data) => {
+                let (function, data) = (*function, *data);
                 // SAFETY: the program gave the function with this data.
-                unsafe { function(*data as *mut c_void) };
+                host().call(Box::new(move || unsafe { function(data as *mut c_void) }));
                 Ok(())
             }
             Self::Graph(all) => all.iter().try_for_each(|work| work.run(context)),

@@ -9,6 +9,9 @@ use crate::Gpu;
 /// The environment variable that holds the [`Config`].
 pub const VARIABLE: &str = "STAND_IN_DRIVER";
 
+/// The name of the [`Call`] that stands in the record where a host function returned.
+pub const HOST_FUNCTION_RETURNED: &str = "a host function returned";
+
 /// The machine to play.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Config {

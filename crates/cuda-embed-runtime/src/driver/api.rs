@@ -1,4 +1,4 @@
-//! The driver calls that this crate makes, as `cuda.h` declares them. All exist from CUDA 12.0.
+//! The driver calls that this crate makes, as `cuda.h` declares them.
 //!
 //! cudarc's bindings are not used, for two reasons. They panic on a missing symbol, and they return
 //! a closed enum, so an error code from a newer driver is undefined behaviour.
@@ -8,7 +8,9 @@ use std::ffi::{c_char, c_int, c_uint, c_void};
 use cudarc::driver::sys::{CUcontext, CUdevice, CUdeviceptr, CUevent, CUstream};
 use libloading::Library;
 
-/// A `CUlibrary`, `CUkernel`, `CUmodule`, `CUfunction` or `CUlinkState`.
+use super::green::Resource;
+
+/// A `CUlibrary`, `CUkernel`, `CUmodule`, `CUfunction`, `CUlinkState` or `CUgreenCtx`.
 pub(crate) type Handle = *mut c_void;
 
 /// A driver call that did not succeed.
@@ -57,27 +59,27 @@ const _: () = {
 };
 
 macro_rules! driver_calls {
-    ($(fn $name:ident($($parameter:ident: $type:ty),* $(,)?);)*) => {
-        /// The loaded driver.
+    (
+        $(#[$doc:meta])*
+        struct $set:ident { $($(#[$field_doc:meta])* $visibility:vis $field:ident: $field_type:ty,)* }
+        $(fn $name:ident($($parameter:ident: $type:ty),* $(,)?);)*
+    ) => {
+        $(#[$doc])*
         #[allow(non_snake_case)]
-        pub(crate) struct Driver {
-            /// 1000 times the major version plus 10 times the minor one.
-            pub(crate) version: u32,
-            /// The process that loaded it, which differs from ours after a `fork`.
-            pub(super) process: u32,
+        pub(crate) struct $set {
+            $($(#[$field_doc])* $visibility $field: $field_type,)*
             $($name: unsafe extern "system" fn($($type),*) -> c_uint,)*
         }
 
         #[allow(non_snake_case, clippy::too_many_arguments)]
-        impl Driver {
+        impl $set {
             /// Fails with the name of a call that `library` lacks.
             pub(super) fn resolve(
                 library: &'static Library,
-                version: u32,
+                $($field: $field_type,)*
             ) -> Result<Self, &'static str> {
                 Ok(Self {
-                    version,
-                    process: std::process::id(),
+                    $($field,)*
                     // SAFETY: the types are those of `cuda.h`, and the library is never closed.
                     $($name: *unsafe { library.get(stringify!($name)) }
                         .map_err(|_| stringify!($name))?,)*
@@ -99,6 +101,24 @@ macro_rules! driver_calls {
 }
 
 driver_calls! {
+    /// The calls that a driver has from CUDA 12.4.
+    struct NewerCalls {}
+    fn cuModuleGetFunctionCount(count: *mut c_uint, module: Handle);
+    fn cuModuleEnumerateFunctions(functions: *mut Handle, capacity: c_uint, module: Handle);
+    fn cuFuncGetName(name: *mut *const c_char, function: Handle);
+    fn cuStreamGetGreenCtx(stream: CUstream, green: *mut Handle);
+    fn cuGreenCtxGetDevResource(green: Handle, resource: *mut Resource, kind: c_uint);
+}
+
+driver_calls! {
+    /// The loaded driver, with the calls that it has from CUDA 12.0.
+    struct Driver {
+        /// 1000 times the major version plus 10 times the minor one.
+        pub(crate) version: u32,
+        /// The process that loaded it, which differs from ours after a `fork`.
+        pub(super) process: u32,
+        pub(super) since_12_4: Option<NewerCalls>,
+    }
     fn cuInit(flags: c_uint);
     fn cuGetErrorName(code: c_uint, name: *mut *const c_char);
     fn cuGetErrorString(code: c_uint, text: *mut *const c_char);
@@ -109,6 +129,11 @@ driver_calls! {
     fn cuCtxSetCurrent(context: CUcontext);
     fn cuStreamIsCapturing(stream: CUstream, status: *mut c_uint);
     fn cuStreamSynchronize(stream: CUstream);
+    fn cuLaunchHostFunc(
+        stream: CUstream,
+        function: unsafe extern "system" fn(*mut c_void),
+        data: *mut c_void,
+    );
     fn cuEventRecord(event: CUevent, stream: CUstream);
     fn cuEventElapsedTime(milliseconds: *mut f32, start: CUevent, end: CUevent);
     fn cuMemcpyHtoDAsync_v2(to: CUdeviceptr, from: *const c_void, bytes: usize, stream: CUstream);

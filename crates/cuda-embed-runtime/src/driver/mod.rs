@@ -4,10 +4,12 @@ mod api;
 pub(crate) mod code;
 mod explain;
 mod gpu;
+mod green;
 mod jit_log;
 mod library;
 
-use std::ffi::{CStr, c_int, c_uint};
+use std::collections::BTreeSet;
+use std::ffi::{CStr, CString, c_int, c_uint};
 use std::sync::OnceLock;
 use std::{fmt, ptr};
 
@@ -72,7 +74,8 @@ impl Driver {
             );
             return Err(Error::new(ErrorKind::DriverTooOld, message));
         }
-        let driver = Self::resolve(library, version).map_err(lacks)?;
+        let newer = api::NewerCalls::resolve(library).ok().filter(|_| version >= 12040);
+        let driver = Self::resolve(library, version, std::process::id(), newer).map_err(lacks)?;
         Ok(DRIVER.get_or_init(|| driver))
     }
 
@@ -110,6 +113,28 @@ impl Driver {
         // SAFETY: `kernel` belongs to a loaded library.
         unsafe { self.cuKernelGetFunction(&mut function, kernel)? };
         Ok(function)
+    }
+
+    /// The symbols of the kernels in `module`. `None` if the driver cannot list them.
+    pub(crate) fn kernels_in(&self, module: Handle) -> Option<BTreeSet<CString>> {
+        let (calls, mut count) = (self.since_12_4.as_ref()?, 0);
+        // SAFETY: `module` is loaded, and `count` is writable.
+        unsafe { calls.cuModuleGetFunctionCount(&mut count, module).ok()? };
+        let mut functions = vec![ptr::null_mut(); count as usize];
+        if count > 0 {
+            // SAFETY: `functions` has room for `count` handles.
+            unsafe {
+                calls.cuModuleEnumerateFunctions(functions.as_mut_ptr(), count, module).ok()?
+            };
+        }
+        let symbol = |function| {
+            let mut name = ptr::null();
+            // SAFETY: on success `name` is a string that lasts as long as the module.
+            unsafe {
+                calls.cuFuncGetName(&mut name, function).map(|()| CStr::from_ptr(name).into())
+            }
+        };
+        functions.into_iter().map(symbol).collect::<Result<_, _>>().ok()
     }
 
     /// The driver's name and words for `code`.

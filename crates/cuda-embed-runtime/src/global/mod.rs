@@ -47,19 +47,29 @@ impl<T: DeviceType> Global<T> {
     /// # Errors
     /// If the module cannot be loaded.
     pub fn address(&self, context: &CudaContext) -> Result<DeviceAddr<T>, Error> {
-        let GlobalEntry { name, symbol, .. } = self.entry()?;
+        let GlobalEntry { name, symbol, is_managed, .. } = self.entry()?;
         let driver = Driver::get()?;
         driver.bind(context)?;
         let library = self.module.global_library(self.index, driver, context)?;
         let symbol = symbol.as_ptr();
         let (mut address, mut bytes) = (0, 0);
-        // Managed variables have their own call. It needs the library to be loaded into a context,
-        // which the first call does.
         // SAFETY: the library of a static module is never unloaded.
         let found = unsafe {
-            driver.cuLibraryGetGlobal(&mut address, &mut bytes, library, symbol).or_else(|first| {
-                driver.cuLibraryGetManaged(&mut address, &mut bytes, library, symbol).or(Err(first))
-            })
+            if *is_managed {
+                // A managed variable exists only once its library is loaded into a context.
+                driver.cuLibraryGetModule(&mut std::ptr::null_mut(), library).and_then(|()| {
+                    driver.cuLibraryGetManaged(&mut address, &mut bytes, library, symbol)
+                })
+            } else {
+                // The first release's prebuilt folders do not mark their managed variables.
+                driver.cuLibraryGetGlobal(&mut address, &mut bytes, library, symbol).or_else(
+                    |first| {
+                        driver
+                            .cuLibraryGetManaged(&mut address, &mut bytes, library, symbol)
+                            .or(Err(first))
+                    },
+                )
+            }
         };
         found.map_err(|failure| {
             let wanted = Wanted { what: "variable", name, archs: "" };

@@ -112,7 +112,7 @@ impl<'m> Kernel<'m> {
                     let driver = Driver::get()?;
                     driver.bind(context)?;
                     let on = self.on_gpu(driver, context)?;
-                    fitted = prepare::launch(on, launch)?;
+                    fitted = prepare::launch(on, launch, stream)?;
                     (on, &fitted)
                 }
             };

@@ -3,7 +3,7 @@
 use std::ptr;
 use std::sync::atomic::Ordering;
 
-use cudarc::driver::CudaContext;
+use cudarc::driver::{CudaContext, CudaStream};
 
 use super::dims::volume;
 use super::{Count, Launch, check, prepare};
@@ -29,8 +29,9 @@ impl Occupancy {
         self.blocks_per_multiprocessor
     }
 
-    /// Blocks on the whole GPU, which is also the largest cooperative grid. Clusters can lower it,
-    /// because the blocks of a cluster must run on neighbouring multiprocessors.
+    /// Blocks on the whole GPU, or on a green context's part of it. That is also the largest
+    /// cooperative grid. Clusters can lower it, because the blocks of a cluster must run on
+    /// neighbouring multiprocessors.
     pub fn resident_blocks(&self) -> u32 {
         self.resident_blocks
     }
@@ -71,14 +72,19 @@ impl Kernel<'_> {
             let driver = Driver::get()?;
             driver.bind(context)?;
             let on = self.on_gpu(driver, context)?;
-            query(on, &prepare::block(on, &launch)?)
+            let share = match context.is_primary() {
+                true => None,
+                false => driver.green_multiprocessors(ptr::null_mut())?,
+            };
+            query(on, &prepare::block(on, &launch)?, share)
         };
         run().map_err(|error| error.during(format_args!("no occupancy for `{}`", self.name())))
     }
 }
 
 /// Asks the driver. The kernel's context is current, and `launch` has passed [`check::block`].
-pub(super) fn query(on: &OnGpu, launch: &Launch) -> Result<Occupancy, Error> {
+/// `share` is the number of multiprocessors of a green context.
+pub(super) fn query(on: &OnGpu, launch: &Launch, share: Option<u32>) -> Result<Occupancy, Error> {
     for opt_in in launch.opt_ins_on(on) {
         on.opt_in_for_context(opt_in)?;
     }
@@ -94,11 +100,15 @@ pub(super) fn query(on: &OnGpu, launch: &Launch) -> Result<Occupancy, Error> {
             launch.shared_bytes as _,
         )?;
     }
-    let mut resident_blocks = blocks as u32 * on.gpu.multiprocessors;
+    let multiprocessors = share.unwrap_or(on.gpu.multiprocessors);
+    let mut resident_blocks = blocks as u32 * multiprocessors;
     let mut resident_clusters = None;
     if let Some(cluster) = launch.cluster_on(on).filter(|_| on.gpu.has_clusters) {
         let clusters = clusters(on, function, cluster, block, launch.shared_bytes)
             .map_err(|failure| explain_clusters(on, failure))?;
+        // `cuda.h` does not say whether that answer is for a green context or for its whole GPU.
+        let clusters =
+            clusters.min(share.map_or(u32::MAX, |_| resident_blocks / volume(cluster) as u32));
         resident_blocks = clusters * volume(cluster) as u32;
         resident_clusters = Some(clusters);
     }
@@ -107,7 +117,7 @@ pub(super) fn query(on: &OnGpu, launch: &Launch) -> Result<Occupancy, Error> {
         resident_blocks,
         resident_clusters,
         fraction: (resident_blocks * threads.next_multiple_of(WARP)) as f32
-            / (on.gpu.multiprocessors * on.gpu.threads_per_multiprocessor) as f32,
+            / (multiprocessors * on.gpu.threads_per_multiprocessor) as f32,
     })
 }
 
@@ -142,14 +152,26 @@ fn explain_clusters(on: &OnGpu, failure: Failure) -> Error {
     Error::new(ErrorKind::InvalidLaunch, message).with_code(failure.code)
 }
 
-/// As [`query`], but with no driver call if the kernel's last such launch had the same sizes.
-pub(super) fn remembered_resident_blocks(on: &OnGpu, launch: &Launch) -> Result<u32, Error> {
-    let Some(key) = packed_sizes(launch) else { return Ok(query(on, launch)?.resident_blocks) };
+/// As [`query`] for a launch on `stream`. The answer for a whole GPU is kept for the next launch.
+pub(super) fn remembered_resident_blocks(
+    on: &OnGpu,
+    launch: &Launch,
+    stream: &CudaStream,
+) -> Result<u32, Error> {
+    // A green context's stream can also be wrapped as one of the primary context. Asking costs a
+    // driver call, and only a cooperative launch fails with too large a grid.
+    let share = match launch.cooperative || !stream.context().is_primary() {
+        true => on.driver.green_multiprocessors(stream.cu_stream())?,
+        false => None,
+    };
+    let (Some(key), None) = (packed_sizes(launch), share) else {
+        return Ok(query(on, launch, share)?.resident_blocks);
+    };
     let remembered = on.last_occupancy.load(Ordering::Relaxed);
     if remembered >> BLOCK_COUNT_BITS == key {
         return Ok(remembered as u32 & ((1 << BLOCK_COUNT_BITS) - 1));
     }
-    let blocks = query(on, launch)?.resident_blocks;
+    let blocks = query(on, launch, None)?.resident_blocks;
     if blocks >> BLOCK_COUNT_BITS == 0 {
         on.last_occupancy.store(key << BLOCK_COUNT_BITS | u64::from(blocks), Ordering::Relaxed);
     }

@@ -1,18 +1,20 @@
 //! Fits a launch to one kernel on one GPU.
 
+use cudarc::driver::CudaStream;
+
 use super::{Launch, check, occupancy};
 use crate::entry::{DEFAULT_BLOCK, OnGpu};
 use crate::error::Error;
 
 /// Gives the launch that the driver will get, checked and with its opt-ins made.
 /// The kernel's context is current, and `launch` has passed [`check::shape`].
-pub(super) fn launch(on: &OnGpu, launch: &Launch) -> Result<Launch, Error> {
+pub(super) fn launch(on: &OnGpu, launch: &Launch, stream: &CudaStream) -> Result<Launch, Error> {
     let mut launch = block(on, launch)?;
     let cluster = launch.cluster_on(on);
     launch.cover_problem(cluster);
     if launch.is_grid_stride {
         let [width, height, depth] = cluster.unwrap_or([1; 3]);
-        let resident = i64::from(occupancy::remembered_resident_blocks(on, &launch)?);
+        let resident = i64::from(occupancy::remembered_resident_blocks(on, &launch, stream)?);
         // If not even one cluster fits, the driver refuses it and `refusal` says why.
         launch.grid[0] = launch.grid[0].min((resident / height.saturating_mul(depth)).max(width));
     }

@@ -51,17 +51,21 @@ pub(super) unsafe fn recover(
             Err(again) => failure = again,
         }
     }
-    Err(explain(on, failure, launch).with_code(failure.code))
+    Err(explain(on, failure, launch, stream).with_code(failure.code))
 }
 
-fn explain(on: &OnGpu, failure: Failure, launch: &Launch) -> Error {
+fn explain(on: &OnGpu, failure: Failure, launch: &Launch, stream: &CudaStream) -> Error {
     let (gpu, cluster) = (&on.gpu, launch.cluster_on(on));
     if let Some(Err(error)) = cluster.map(|cluster| check::whole_clusters(launch, on, cluster)) {
         return error;
     }
     let (kind, message) = match (failure.code, cluster) {
         (code::COOPERATIVE_LAUNCH_TOO_LARGE, _) => {
-            let Ok(occupancy) = occupancy::query(on, launch) else { return failure.into() };
+            let Ok(share) = on.driver.green_multiprocessors(stream.cu_stream()) else {
+                return failure.into();
+            };
+            let Ok(occupancy) = occupancy::query(on, launch, share) else { return failure.into() };
+            let gpu = share.map_or(gpu.to_string(), |_| format!("this green context of {gpu}"));
             let message = format!(
                 "a cooperative grid of {} {} is too large: {gpu} holds at most {} such blocks at \
                  once. Use `Launch::grid_stride` or `Kernel::occupancy`, and let each block loop.",

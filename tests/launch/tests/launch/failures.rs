@@ -20,7 +20,14 @@ fn fail_each_call<T>(calls: usize, prepare: fn() -> T, run: fn(&mut T) -> Result
             assert_eq!(stop_failing(), skip == calls, "call {skip} of {calls}: {:?}", call_names());
             let failed = take_calls().into_iter().find(|call| call.code == 2).map(|call| call.name);
             // A module is unloaded in `Drop`, which has nobody to tell.
-            if failed.is_none_or(|name| name == "cuLibraryUnload") {
+            // `preload` does without the list of a module's kernels.
+            let harmless = [
+                "cuLibraryUnload",
+                "cuModuleGetFunctionCount",
+                "cuModuleEnumerateFunctions",
+                "cuFuncGetName",
+            ];
+            if failed.is_none_or(|name| harmless.contains(&&*name)) {
                 return result.unwrap();
             }
             let error = assert_error(result, ErrorKind::OutOfMemory, &[]);
@@ -61,7 +68,7 @@ fn a_failure_at_each_call_of_a_tracked_launch_with_every_option_is_an_error_and_
 #[test]
 fn a_failure_at_each_call_of_linking_and_loading_is_an_error_and_leaks_nothing() {
     fail_each_call(
-        39,
+        42,
         || stream(0),
         |stream| {
             let module = Linker::new(stream.context()).add(PTX).link()?;

@@ -63,7 +63,7 @@ fn a_static_program_is_told_that_it_cannot_load_the_driver() {
 }
 
 #[test]
-#[ignore = "compiles cudarc 14 times"]
+#[ignore = "compiles cudarc 14 times; `cargo xtask test --cudarc` runs it"]
 fn the_runtime_compiles_under_every_cudarc_version_from_12_0() {
     for version in VERSIONS {
         project("each-version", &format!("\"cuda-{version}\""))

@@ -10,6 +10,8 @@ mod cost;
 mod dispatch;
 mod failures;
 mod features;
+#[path = "../../../gpu-suite/src/green.rs"]
+mod green;
 mod images;
 mod linker;
 mod lists;
@@ -70,6 +72,11 @@ fn call_names() -> Vec<String> {
 /// How many driver calls since the last look had this name.
 fn count_calls(name: &str) -> usize {
     call_names().iter().filter(|called| *called == name).count()
+}
+
+/// The names of the driver calls since the last look that failed. compute-sanitizer reports those.
+fn failed_calls() -> Vec<String> {
+    take_calls().into_iter().filter(|call| call.code != 0).map(|call| call.name).collect()
 }
 
 #[track_caller]

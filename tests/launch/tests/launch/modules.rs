@@ -197,3 +197,16 @@ fn a_static_image_is_checked_before_the_driver_sees_it() {
         assert_eq!(count_calls("cuLibraryLoadData"), 0);
     });
 }
+
+#[test]
+fn preload_makes_no_call_that_fails_for_a_kernel_of_later_gpus() {
+    use launch_tests::cuda_modules::MAIN;
+    for (gpu, absent) in [(Gpu::A100, 1), (Gpu::H100, 0)] {
+        on(gpu, |stream| {
+            MAIN.preload(stream.context()).unwrap();
+            assert_eq!(failed_calls(), [""; 0]);
+            MAIN.preload(stream.context()).unwrap();
+            assert_eq!(count_calls("cuKernelGetFunction"), MAIN.kernels().count() - absent);
+        });
+    }
+}

@@ -130,3 +130,30 @@ fn the_grid_of_a_kernel_with_block_size_counts_clusters() {
         assert_error(run(Launch::new(3, 64)), ErrorKind::InvalidLaunch, &words);
     });
 }
+
+#[test]
+fn a_cooperative_grid_stride_fits_a_green_context_however_its_stream_was_made() {
+    on(Gpu::H100, |whole| unsafe {
+        let green = green::Green::new(whole.context()).unwrap();
+        let (kernel, launch) = (MAIN.kernel("nothing").unwrap(), Launch::grid_stride(1 << 30));
+        let of_gpu = kernel.occupancy(whole.context(), 256, 0).unwrap();
+        let fitting = of_gpu.blocks_per_multiprocessor() * green.multiprocessors;
+        let context = green.context().unwrap();
+        assert_eq!(kernel.occupancy(&context, 256, 0).unwrap().resident_blocks(), fitting);
+        for stream in
+            [context.default_stream(), context.new_stream().unwrap(), green.stream().unwrap()]
+        {
+            nothing(&whole, launch.cooperative()).unwrap();
+            assert_eq!(last_shape().0[0], of_gpu.resident_blocks());
+            nothing(&stream, launch.cooperative()).unwrap();
+            assert_eq!(last_shape().0[0], fitting);
+            let too_large = nothing(&stream, Launch::new(fitting + 1, 256).cooperative());
+            let most = format!("at most {fitting} ");
+            assert_error(
+                too_large,
+                ErrorKind::GridTooLarge,
+                &["this green context of GPU 0", &most],
+            );
+        }
+    });
+}

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use cuda_embed_runtime::{Timer, capture, testing};
 use launch_tests::*;
+use stand_in_driver::protocol::HOST_FUNCTION_RETURNED;
 use stand_in_driver::{fault_kernel, launches, live};
 use test_support::Ran;
 
@@ -18,8 +19,40 @@ fn the_warm_up_is_left_out_of_the_median_and_the_spread() {
         let timing = Timer::new().warm_up(2).samples(6).run(&stream, work).unwrap();
         let figures = [timing.min(), timing.median(), timing.max(), timing.spread()];
         assert_eq!(figures, [10, 35, 700, 25].map(Duration::from_micros));
-        assert_eq!(timing.to_string(), "35.0µs (spread 25.0µs, 6 samples)");
-        assert_eq!((count_calls("cuStreamSynchronize"), live().events), (1, 0));
+        assert!(timing.to_string().starts_with("35.0µs (spread 25.0µs, 6 samples"), "{timing}");
+        assert_eq!(live().events, 0);
+    });
+}
+
+#[test]
+fn the_stream_is_held_until_each_part_of_a_batch_is_queued() {
+    on(Gpu::A100, |stream| {
+        let work = || unsafe { nothing(&stream, Launch::new(3, 1)) };
+        let run = || {
+            take_calls();
+            Timer::new().warm_up(0).samples(2).batch(70).run(&stream, work).unwrap()
+        };
+        // A hold can expire on a busy machine.
+        let timing = (0..20).map(|_| run()).find(|it| !it.includes_host_time()).unwrap();
+        assert_eq!(timing.samples(), [Duration::from_micros(3); 2]);
+        let letters = String::from_iter(call_names().iter().filter_map(|name| match &name[..] {
+            "cuLaunchHostFunc" => Some('['),
+            "cuEventRecord" => Some('e'),
+            "cuLaunchKernel" => Some('k'),
+            HOST_FUNCTION_RETURNED => Some(']'),
+            _ => None,
+        }));
+        assert_eq!(letters, format!("[e{}e][e{}e]", "k".repeat(64), "k".repeat(6)).repeat(2));
+    });
+}
+
+#[test]
+fn work_that_waits_for_the_stream_is_held_once_and_marked() {
+    on(Gpu::A100, |stream| {
+        let work = || unsafe { nothing(&stream, one()).and_then(|()| Ok(stream.synchronize()?)) };
+        let timing = Timer::new().run(&stream, work).unwrap();
+        assert_eq!((timing.includes_host_time(), count_calls("cuLaunchHostFunc")), (true, 1));
+        assert!(timing.to_string().ends_with("25 samples, host time included)"), "{timing}");
     });
 }
 

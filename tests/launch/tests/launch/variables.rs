@@ -32,7 +32,7 @@ fn all_gpus_share_one_managed_variable() {
     Machine::new(&[Gpu::A100, Gpu::H100]).test(|| {
         SHARED_COUNT.write(&stream(0), &7).unwrap();
         assert_eq!(SHARED_COUNT.read(&stream(1)).unwrap(), 7);
-        assert_eq!(count_calls("cuLibraryGetManaged"), 2);
+        assert_eq!(failed_calls(), [""; 0]);
     });
 }
 

@@ -3,7 +3,8 @@
 use std::cell::Cell;
 use std::fs::File;
 use std::io::Write;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use cuda_embed_sim_driver::Finding;
@@ -14,7 +15,7 @@ use cuda_embed_sim_driver::launch::Shape;
 use cuda_embed_sim_driver::linker::Input;
 use cuda_fatbin::occupancy::Multiprocessor;
 use stand_in_driver::jit_link::{self, Kind};
-use stand_in_driver::protocol::{self, VARIABLE};
+use stand_in_driver::protocol::{self, HOST_FUNCTION_RETURNED, VARIABLE};
 use stand_in_driver::{Call, Gpu, KernelLaunch};
 
 use crate::control;
@@ -26,6 +27,9 @@ static REQUEST: LazyLock<protocol::Config> = LazyLock::new(|| {
         std::env::var(VARIABLE).expect("start the stand-in through stand_in_driver::Machine");
     serde_json::from_str(&json).unwrap()
 });
+
+/// The host functions that no `cuStreamSynchronize` has waited for yet.
+static HOST_FUNCTIONS: Mutex<Vec<JoinHandle<()>>> = Mutex::new(Vec::new());
 
 thread_local! {
     /// What the driver reported of the call in progress.
@@ -117,6 +121,10 @@ impl Host for StandIn {
 
     fn record(&self, name: &'static str, code: u32, record: Record) {
         let Record { stream, event, image, launch, doubt } = record;
+        if name == "cuStreamSynchronize" {
+            let running = std::mem::take(&mut *HOST_FUNCTIONS.lock().unwrap());
+            running.into_iter().for_each(|thread| thread.join().unwrap());
+        }
         let violation = REPORT.try_with(Cell::take).ok().flatten().or(doubt.map(str::to_owned));
         append(&Call {
             name: name.to_owned(),
@@ -131,6 +139,14 @@ impl Host for StandIn {
             // A real load takes a while, which is when other threads would start a second one.
             std::thread::sleep(Duration::from_millis(3));
         }
+    }
+
+    /// As on a real driver, it runs on another thread, and the program goes on meanwhile.
+    fn call(&self, function: Box<dyn FnOnce() + Send>) {
+        HOST_FUNCTIONS.lock().unwrap().push(std::thread::spawn(|| {
+            function();
+            append(&Call { name: HOST_FUNCTION_RETURNED.to_owned(), ..Call::default() });
+        }));
     }
 
     fn linker(&self) -> Option<Linker> {

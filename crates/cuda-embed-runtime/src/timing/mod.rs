@@ -1,18 +1,25 @@
 //! Times work on a GPU with CUDA events.
 
+mod hold;
+
 use std::fmt;
 use std::time::Duration;
 
 use cudarc::driver::sys::CUevent_flags::CU_EVENT_DEFAULT;
 use cudarc::driver::{CudaEvent, CudaStream};
 
+use self::hold::Hold;
 use crate::driver::Driver;
 use crate::error::{Error, ErrorKind};
 
-/// Each sample holds two events until the end of the run.
 const MOST_SAMPLES: u32 = 10_000;
+/// A larger batch is timed in parts, since a launch blocks once the driver's queue is full.
+const MOST_HELD_CALLS: u32 = 64;
 
 /// Times a launch by the GPU's own clock.
+///
+/// The stream is held back while a sample's calls are queued, so a kernel that is shorter than its
+/// launch gets its own time and not the host's.
 ///
 /// ```no_run
 /// # use cuda_embed_runtime::{Error, Kernel, Launch, Timer, args, cudarc::driver::CudaStream};
@@ -62,20 +69,27 @@ impl Timer {
     ) -> Result<Timing, Error> {
         let (driver, context) = (self.check(stream)?, stream.context());
         let event = || context.new_event(Some(CU_EVENT_DEFAULT));
-        let pairs = (0..self.samples).map(|_| Ok((event()?, event()?)));
-        let pairs = pairs.collect::<Result<Vec<_>, Error>>()?;
-        // Nothing waits between samples, so the GPU stays busy and the host's time is left out.
+        let (start, end) = (event()?, event()?);
         (0..self.warm_up).try_for_each(|_| work())?;
-        for (start, end) in &pairs {
+        let mut is_held = true;
+        let mut time = |calls: u32| {
+            // Work that outlasted one hold would outlast each, so it gets no other.
+            let hold = is_held.then(|| Hold::new(driver, stream)).transpose()?;
             start.record(stream)?;
-            (0..self.batch).try_for_each(|_| work())?;
+            (0..calls).try_for_each(|_| work())?;
             end.record(stream)?;
+            is_held = hold.is_some_and(Hold::release);
+            stream.synchronize()?;
+            between(driver, &start, &end)
+        };
+        let mut sorted = Vec::new();
+        for _ in 0..self.samples {
+            let firsts = (0..self.batch).step_by(MOST_HELD_CALLS as usize);
+            let parts = firsts.map(|first| time(MOST_HELD_CALLS.min(self.batch - first)));
+            sorted.push(parts.sum::<Result<Duration, Error>>()? / self.batch);
         }
-        stream.synchronize()?;
-        let times = pairs.iter().map(|(start, end)| Ok(between(driver, start, end)? / self.batch));
-        let mut sorted = times.collect::<Result<Vec<_>, Error>>()?;
         sorted.sort_unstable();
-        Ok(Timing { sorted })
+        Ok(Timing { sorted, includes_host_time: !is_held })
     }
 
     fn check(self, stream: &CudaStream) -> Result<&'static Driver, Error> {
@@ -118,6 +132,7 @@ fn between(driver: &Driver, start: &CudaEvent, end: &CudaEvent) -> Result<Durati
 pub struct Timing {
     /// Never empty.
     sorted: Vec<Duration>,
+    includes_host_time: bool,
 }
 
 impl Timing {
@@ -146,6 +161,12 @@ impl Timing {
         &self.sorted
     }
 
+    /// Whether the times include the host's. That is so if the work waited for the stream, or took
+    /// more than 100 ms to queue.
+    pub fn includes_host_time(&self) -> bool {
+        self.includes_host_time
+    }
+
     /// Interpolates between the two nearest samples.
     fn quartile(&self, quarters: usize) -> Duration {
         let position = (self.sorted.len() - 1) * quarters;
@@ -158,6 +179,7 @@ impl fmt::Display for Timing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (median, spread, count) = (self.median(), self.spread(), self.sorted.len());
         let plural = if count == 1 { "" } else { "s" };
-        write!(f, "{median:.1?} (spread {spread:.1?}, {count} sample{plural})")
+        let host = if self.includes_host_time { ", host time included" } else { "" };
+        write!(f, "{median:.1?} (spread {spread:.1?}, {count} sample{plural}{host})")
     }
 }
