@@ -9,8 +9,15 @@ fn main() {
     // Dynamic parallelism has no PTX fallback.
     let nested = Module::new("nested").file("kernels/nested.cu").rdc(true);
     let calling = Library::new("calling").files(["kernels/library-caller.cu", "kernels/callee.cu"]);
+    let per_thread = Library::new("per_thread").file("kernels/library-per-thread.cu");
+    // The simulator makes its record from the PTX for sm_80.
+    let numerics = if is_bundle { "75 80+PTX 90 100 120" } else { "75+PTX 80+PTX" };
+    let ranked = if is_bundle { "75+PTX 80 90 90a 100 100a 120 120a" } else { "75+PTX 90 90a" };
     let built = build
         .module(Module::new("basics").file("kernels/basics.cu"))
+        .module(Module::new("managed").file("kernels/managed.cu"))
+        .module(Module::new("numerics").file("kernels/numerics.cu").archs(numerics))
+        .module(Module::new("ranked").file("kernels/probes.cu").archs(ranked))
         .module(Module::new("options").file("kernels/options.cu"))
         .module(Module::new("linked").files(["kernels/caller.cu", "kernels/callee.cu"]))
         .module(Module::new("plugin_host").file("kernels/plugin-host.cu").relocatable(true))
@@ -24,6 +31,7 @@ fn main() {
         .module(Module::new("selected").file("kernels/shards.cu").only(["cubes"]))
         .library(Library::new("launching").file("kernels/library.cu"))
         .library(Library::new("sharded").file("kernels/library-shards.cu").incremental(true))
+        .library(per_thread.flag("--default-stream=per-thread"))
         .library(calling.rdc(true))
         .compile();
     // The bundle's `<<<>>>` benchmark is built with the same compiler and targets.

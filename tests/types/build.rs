@@ -6,10 +6,14 @@ use std::process::Command;
 
 use cuda_build::{Build, Module};
 
+/// The GPU bundle runs these kernels as machine code, whose parameter offsets differ by target.
+const EVERY_GPU: &str = "75+PTX 80 90 100 120";
+
 fn main() {
+    let is_bundle = env::var("PROFILE").is_ok_and(|profile| profile == "release");
     let names = Module::new("names")
         .file("kernels/names.cu")
-        .archs("75+PTX 90")
+        .archs(if is_bundle { EVERY_GPU } else { "75+PTX 90" })
         .instantiate("img::fill<float, 4>")
         .instantiate("img::fill<Count, 1 + 1>")
         .instantiate("img::fill<short>");
@@ -35,7 +39,7 @@ fn main() {
         .export_type("Owner")
         .export_type("Params");
     let built = Build::new()
-        .archs("75+PTX")
+        .archs(if is_bundle { EVERY_GPU } else { "75+PTX" })
         .std("c++17")
         .module(Module::new("kinds").file("kernels/kinds.cu"))
         .module(names)

@@ -11,6 +11,11 @@ __global__ void saxpy(unsigned n, float a, const float* x, float* y) {
 
 int main() {
     const int rounds = 50, launches = 500, n = 256;
+    cudaError_t start = cudaFree(nullptr);
+    if (start == cudaErrorInsufficientDriver || start == cudaErrorCallRequiresNewerDriver) {
+        std::printf("skipped: needs a driver that the CUDA runtime accepts\n");
+        return 77;
+    }
     std::vector<float> host(n, 1.0f);
     float *x = nullptr, *y = nullptr;
     cudaMalloc(&x, n * sizeof(float));

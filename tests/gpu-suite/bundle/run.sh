@@ -1,24 +1,11 @@
 #!/bin/sh
-# Runs the GPU suite, the examples and the benchmarks. It needs an NVIDIA driver and nothing else.
-# Exit status: 0 if all went well, 77 if nothing could run (no GPU, or too old a driver), 1 otherwise.
+# Runs the GPU suite, the examples and the benchmarks, and ends within eight minutes. It needs an
+# NVIDIA driver and nothing else. An argument gives another limit, in seconds.
+# Exit status: 0 if nothing failed, 77 if nothing could run (no GPU, or too old a driver), 1 otherwise.
 cd "$(dirname "$0")" || exit 1
-PATH="$PATH:/usr/local/cuda/bin" # where compute-sanitizer usually is
+# compute-sanitizer and cuBLAS are usually under /usr/local/cuda.
+export PATH="$PATH:/usr/local/cuda/bin"
+export LD_LIBRARY_PATH="${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$PWD/lib:/usr/local/cuda/lib64"
 
 grep release toolkit.txt
-./gpu-suite
-status=$?
-[ "$status" = 77 ] && exit 77
-[ "$status" = 0 ] || status=1
-
-for example in examples/*; do
-    [ -x "$example" ] || continue
-    if "./$example"; then
-        echo "$example ... passed"
-    else
-        echo "$example ... FAILED"
-        status=1
-    fi
-done
-
-./gpu-suite --bench || status=1
-exit "$status"
+exec ./gpu-suite --bundle "$@"

@@ -31,10 +31,6 @@ extern "C" __global__ void sum_weights() {
     WEIGHT_SUM = WEIGHTS[0] + WEIGHTS[1] + WEIGHTS[2] + WEIGHTS[3];
 }
 
-__managed__ unsigned VISITS;
-
-extern "C" __global__ void count_visits() { atomicAdd(&VISITS, 1); }
-
 extern "C" __global__ void paint(cudaSurfaceObject_t to) {
     surf2Dwrite(float(1 + 8 * threadIdx.y + threadIdx.x), to, 4 * threadIdx.x, threadIdx.y);
 }

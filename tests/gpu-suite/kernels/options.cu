@@ -72,3 +72,8 @@ extern "C" __global__ void copy_tile(int x, const __grid_constant__ CUtensorMap 
     for (int i = 0; i < 64; i++) out[i] = tile[i];
 }
 #endif
+
+// With the cluster kernels, this gives the module a kernel that is absent on every GPU.
+#if __CUDA_ARCH__ < 900
+extern "C" __global__ void before_hopper() {}
+#endif

@@ -5,11 +5,13 @@ use std::time::Instant;
 
 use cuda_embed_runtime::{DeviceAddr, Launch};
 use cuda_fatbin::{Decoder, Image};
+use cudarc::driver::sys::CUfunction;
 use cudarc::driver::{CudaFunction, CudaSlice, CudaStream, LaunchConfig, PushKernelArg, result};
 use cudarc::nvrtc::Ptx;
 
 use crate::case::{Outcome, Stop, capability, expect, stream};
 use crate::cases::basics::saxpy;
+use crate::child;
 use crate::cuda_modules::BASICS;
 
 // bundle/chevrons.cu uses the same three numbers.
@@ -44,12 +46,12 @@ impl Buffers {
     }
 
     /// Times `cuLaunchKernel` alone, with arguments that are laid out once.
-    fn time_bare_call(&mut self, stream: &CudaStream, function: &CudaFunction) -> Outcome<f64> {
+    fn time_bare_call(&mut self, stream: &CudaStream, function: CUfunction) -> Outcome<f64> {
         let (mut n, mut a) = (N, 1f32);
         let (mut x, mut y) = (DeviceAddr::of(&self.x, stream), DeviceAddr::of(&self.y, stream));
         let mut args =
             [(&raw mut n).cast(), (&raw mut a).cast(), (&raw mut x).cast(), (&raw mut y).cast()];
-        let (function, handle) = (function.cu_function(), stream.cu_stream());
+        let handle = stream.cu_stream();
         // SAFETY: as above.
         nanoseconds(stream, || unsafe {
             Ok(result::launch_kernel(function, (1, 1, 1), (N, 1, 1), 0, handle, &mut args)?)
@@ -68,13 +70,15 @@ pub fn run() -> Outcome {
     let function =
         context.load_module(Ptx::from_binary(BASICS.bytes().to_vec()))?.load_function("saxpy")?;
     let mut buffers = Buffers::new(&stream)?;
-    let [mut embedded, mut builder, mut bare] = [f64::MAX; 3];
+    let kernel = BASICS.kernel("saxpy")?.cu_kernel(context)?;
+    let [mut embedded, mut builder, mut bare, mut of_kernel] = [f64::MAX; 4];
     for _ in 0..ROUNDS {
         embedded = embedded.min(nanoseconds(&stream, || buffers.launch_embedded(&stream))?);
         builder = builder.min(nanoseconds(&stream, || buffers.launch_builder(&stream, &function))?);
-        bare = bare.min(buffers.time_bare_call(&stream, &function)?);
+        bare = bare.min(buffers.time_bare_call(&stream, function.cu_function())?);
+        of_kernel = of_kernel.min(buffers.time_bare_call(&stream, kernel.cast())?);
     }
-    buffers.check(3 * ROUNDS * LAUNCHES)?;
+    buffers.check(4 * ROUNDS * LAUNCHES)?;
     println!("{}, sm_{}", context.name()?, capability(&stream)?);
     println!("Host time of one launch, best of {ROUNDS} rounds of {LAUNCHES}:");
     println!("  cuda-embed        {embedded:7.0} ns");
@@ -82,27 +86,30 @@ pub fn run() -> Outcome {
         "  bare driver call  {bare:7.0} ns (cuda-embed takes {:.2} times that)",
         embedded / bare
     );
+    println!("  with a CUkernel   {of_kernel:7.0} ns");
     println!("  cudarc's builder  {builder:7.0} ns");
     let chevrons = std::env::current_exe()?.with_file_name("chevrons");
-    match chevrons.exists() {
-        true => println!("  <<<>>>            {:7.0} ns", number(&mut Command::new(chevrons))?),
-        false => println!("  <<<>>>            skipped: only the bundle has that program"),
+    match chevrons.exists().then(|| number(&mut Command::new(chevrons))) {
+        Some(Err(Stop::Skipped(why))) => println!("  <<<>>>            not timed: {why}"),
+        Some(time) => println!("  <<<>>>            {:7.0} ns", time?),
+        None => println!("  <<<>>>            not timed: only the bundle has that program"),
     }
 
     const PROCESSES: usize = 5;
-    let mut best = [f64::MAX; 2];
-    for _ in 0..PROCESSES {
-        for (way, best) in ["embedded", "ptx"].into_iter().zip(&mut best) {
-            let mut command = Command::new(std::env::current_exe()?);
-            command.args(["--first-result", way]).env("CUDA_CACHE_DISABLE", "1");
-            *best = best.min(number(&mut command)?);
-        }
-    }
+    let best = |way| {
+        let mut command = child::this(&["--first-result", way]);
+        command.env("CUDA_CACHE_DISABLE", "1");
+        (0..PROCESSES).try_fold(f64::MAX, |best, _| number(&mut command).map(|it| best.min(it)))
+    };
     println!(
         "From an open context to the first result, no JIT cache, best of {PROCESSES} processes:"
     );
-    println!("  cuda-embed        {:7.2} ms", best[0]);
-    println!("  cudarc from PTX   {:7.2} ms", best[1]);
+    for (title, way) in [("cuda-embed", "embedded"), ("cudarc from PTX", "ptx")] {
+        match best(way) {
+            Err(Stop::Skipped(why)) => println!("  {title:17} not timed: {why}"),
+            time => println!("  {title:17} {:7.2} ms", time?),
+        }
+    }
     Ok(())
 }
 
@@ -140,6 +147,9 @@ fn nanoseconds(stream: &CudaStream, mut launch: impl FnMut() -> Outcome) -> Outc
 fn number(command: &mut Command) -> Outcome<f64> {
     let output = command.output()?;
     let text = String::from_utf8_lossy(&output.stdout);
+    if let Some(why) = text.strip_prefix("skipped: ") {
+        return Err(Stop::Skipped(why.trim_end().to_owned()));
+    }
     let number = text.trim().parse().ok().filter(|_| output.status.success());
     number.ok_or_else(|| Stop::Error(format!("{:?}: {text}", command.get_program())))
 }

@@ -4,7 +4,8 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use cuda_embed_runtime::{Error, ErrorKind};
-use cudarc::driver::CudaStream;
+use cudarc::driver::sys::CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+use cudarc::driver::{CudaStream, DriverError};
 
 /// One check on a real GPU. Each must compare something that a kernel computed.
 #[derive(Clone, Copy)]
@@ -13,7 +14,7 @@ pub struct Case {
     pub run: fn() -> Outcome,
     /// A variable to set for its process.
     pub environment: Option<(&'static str, &'static str)>,
-    /// It makes the driver fail on purpose, which `compute-sanitizer` would report.
+    /// It cannot pass under `compute-sanitizer`, mostly since it makes the driver fail on purpose.
     pub provokes_errors: bool,
 }
 
@@ -47,12 +48,13 @@ pub enum Stop {
 
 impl<E: std::error::Error + 'static> From<E> for Stop {
     fn from(error: E) -> Self {
-        match (&error as &dyn std::error::Error).downcast_ref().map(Error::kind) {
-            // A driver can be new enough for the machine code and too old for the PTX.
-            Some(ErrorKind::DriverTooOld) => {
-                Self::Skipped(format!("needs a newer driver: {error}"))
-            }
-            _ => Self::Error(error.to_string()),
+        // A driver can be new enough for the machine code and too old for the PTX.
+        let any: &dyn std::error::Error = &error;
+        let is_too_old = any.downcast_ref().map(Error::kind) == Some(ErrorKind::DriverTooOld)
+            || any.downcast_ref() == Some(&DriverError(CUDA_ERROR_UNSUPPORTED_PTX_VERSION));
+        match is_too_old {
+            true => Self::Skipped(format!("needs a newer driver: {error}")),
+            false => Self::Error(error.to_string()),
         }
     }
 }
@@ -66,6 +68,14 @@ pub fn stream() -> Outcome<Arc<CudaStream>> {
 pub fn capability(stream: &CudaStream) -> Outcome<u32> {
     let (major, minor) = stream.context().compute_capability()?;
     Ok((10 * major + minor) as u32)
+}
+
+/// As `cuDriverGetVersion` gives it: 12040 is CUDA 12.4.
+pub fn driver_version() -> Outcome<i32> {
+    let mut version = 0;
+    // SAFETY: `version` is writable.
+    unsafe { cudarc::driver::sys::cuDriverGetVersion(&mut version).result()? };
+    Ok(version)
 }
 
 pub fn skip_unless(condition: bool, need: &str) -> Outcome {

@@ -1,35 +1,54 @@
 //! Runs each case in a process of its own, since a fault outlives its kernel.
 
+use std::fmt;
 use std::path::Path;
 use std::process::ExitCode;
-
-use cuda_embed_runtime::testing::{is_gpu_required, is_simulated};
-use cuda_embed_runtime::{ErrorKind, context, device_count};
+use std::time::Duration;
 
 use crate::case::{Case, Outcome, Stop};
-use crate::cuda_modules::BASICS;
-use crate::{cases, child, sanitizer};
+use crate::child::{self, Limits, SKIPPED, Verdict};
+use crate::machine::{self, Machine};
+use crate::{cases, sanitizer};
 
-/// The exit status by which test runners know a skip.
-const SKIPPED: u8 = 77;
+const LIMITS: Limits = Limits { each: Duration::from_secs(90), deadline: None };
 
-/// Why there is no GPU, if there is none. It opens no context where there is one.
-fn no_gpu() -> Option<String> {
-    (device_count() == 0).then(|| context(0).err()).flatten().map(|error| error.to_string())
+/// Counts verdicts.
+#[derive(Default)]
+pub struct Tally {
+    passed: usize,
+    pub failed: usize,
+    skipped: usize,
+    out_of_time: usize,
 }
 
-/// Why this machine can run nothing that this program holds, if that is so.
-fn unfit_machine() -> Option<String> {
-    no_gpu().or_else(|| {
-        let error = context(0).and_then(|gpu| BASICS.preload(&gpu)).err()?;
-        (error.kind() == ErrorKind::DriverTooOld).then(|| {
-            format!("{error} `cargo xtask gpu-bundle --toolkit 12.9` serves drivers from r525.")
-        })
-    })
+impl Tally {
+    /// Counts a verdict, and prints it unless the time was up.
+    pub fn add(&mut self, what: &str, verdict: &Verdict) {
+        match verdict {
+            Verdict::Passed(_) => self.passed += 1,
+            Verdict::Failed(_) => self.failed += 1,
+            Verdict::Skipped(_) => self.skipped += 1,
+            Verdict::OutOfTime => return self.out_of_time += 1,
+        }
+        println!("{what} ... {verdict}");
+    }
 }
 
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { passed, failed, skipped, out_of_time } = self;
+        write!(f, "{passed} passed, {failed} failed, {skipped} skipped")?;
+        match out_of_time {
+            0 => Ok(()),
+            count => write!(f, ", {count} not run for lack of time"),
+        }
+    }
+}
+
+/// Does a child's work, and reports to its parent.
 pub fn with_gpu(run: impl FnOnce() -> Outcome) -> ExitCode {
-    let (status, report) = match no_gpu().map_or_else(run, |why| Err(Stop::Skipped(why))) {
+    child::keep_to_own_limit();
+    let (status, report) = match machine::no_gpu().map_or_else(run, |why| Err(Stop::Skipped(why))) {
         Ok(()) => return ExitCode::SUCCESS,
         Err(Stop::Skipped(why)) => (SKIPPED, format!("skipped: {why}")),
         Err(Stop::Wrong(what)) => (1, format!("wrong result: {what}")),
@@ -52,47 +71,46 @@ pub fn run_all(filter: &str) -> ExitCode {
         eprintln!("no case has {filter:?} in its name");
         return ExitCode::from(2);
     }
-    if let Some(why) = unfit_machine() {
-        println!("GPU suite: all {} cases skipped: {why}", chosen.len());
-        if is_gpu_required() {
-            println!("That is a failure, since CUDA_EMBED_REQUIRE_GPU is set.");
-            return ExitCode::FAILURE;
+    let machine = match Machine::find(chosen.len(), LIMITS) {
+        Ok(machine) => machine,
+        Err(status) => return status,
+    };
+    let mut tally = Tally::default();
+    let ran = run_cases(&chosen, None, LIMITS, &mut tally);
+    println!("GPU suite{}: {tally}", machine.place());
+    let is_clean = machine.is_simulated || run_under_sanitizer(&ran, LIMITS);
+    ExitCode::from(u8::from(tally.failed > 0 || !is_clean))
+}
+
+/// Returns the cases that were not skipped.
+pub fn run_cases(
+    cases: &[Case],
+    sanitizer: Option<&Path>,
+    limits: Limits,
+    tally: &mut Tally,
+) -> Vec<Case> {
+    let has_run = |case: &Case| {
+        let mut command = child::this(&["--case", case.name]);
+        if let Some(sanitizer) = sanitizer {
+            command = sanitizer::around(sanitizer, &command);
         }
-        return ExitCode::from(SKIPPED);
-    }
-    if context(0).is_ok_and(|gpu| is_simulated(&gpu)) {
-        let all_well = run_pass("GPU suite on the simulator", &chosen, None);
-        return if all_well { ExitCode::SUCCESS } else { ExitCode::FAILURE };
-    }
-    let mut all_well = run_pass("GPU suite", &chosen, None);
-    let title = "GPU suite under compute-sanitizer";
-    match sanitizer::find() {
+        let verdict = child::run(command.envs(case.environment), limits);
+        tally.add(&format!("case {}", case.name), &verdict);
+        !matches!(verdict, Verdict::Skipped(_))
+    };
+    cases.iter().copied().filter(has_run).collect()
+}
+
+/// Returns whether no case failed.
+pub fn run_under_sanitizer(cases: &[Case], limits: Limits) -> bool {
+    let (title, mut tally) = ("GPU suite under compute-sanitizer", Tally::default());
+    match sanitizer::find(limits) {
         Ok(sanitizer) => {
-            let quiet: Vec<_> = chosen.into_iter().filter(|case| !case.provokes_errors).collect();
-            all_well &= run_pass(title, &quiet, Some(&sanitizer));
+            let quiet = Vec::from_iter(cases.iter().copied().filter(|case| !case.provokes_errors));
+            run_cases(&quiet, Some(&sanitizer), limits, &mut tally);
+            println!("{title}: {tally}");
         }
         Err(why) => println!("{title}: not run: {why}"),
     }
-    if all_well { ExitCode::SUCCESS } else { ExitCode::FAILURE }
-}
-
-/// Whether no case failed.
-fn run_pass(title: &str, cases: &[Case], sanitizer: Option<&Path>) -> bool {
-    let (mut passed, mut skipped, mut failed) = (0, 0, 0);
-    for case in cases {
-        let (status, output) = child::run(&["--case", case.name], case.environment, sanitizer);
-        let refusal = output.lines().find(|line| line.ends_with("the simulator does not run"));
-        let (count, verdict) = match status {
-            _ if refusal.is_some() => {
-                (&mut skipped, refusal.unwrap_or_default().replacen("error", "refused", 1))
-            }
-            Some(0) => (&mut passed, "passed".to_owned()),
-            Some(code) if code == SKIPPED.into() => (&mut skipped, output),
-            _ => (&mut failed, format!("FAILED: {output}")),
-        };
-        *count += 1;
-        println!("case {} ... {}", case.name, verdict.trim_end());
-    }
-    println!("{title}: {passed} passed, {failed} failed, {skipped} skipped");
-    failed == 0
+    tally.failed == 0
 }

@@ -3,7 +3,7 @@
 use std::process::{Command, ExitCode};
 
 fn main() -> ExitCode {
-    if std::env::args().any(|arg| arg == "--list") {
+    if std::env::args().any(|arg| arg == "--list" || arg == "--ignored") {
         return ExitCode::SUCCESS;
     }
     let status = Command::new(env!("CARGO_BIN_EXE_gpu-suite")).status().unwrap();

@@ -2,7 +2,7 @@
 
 #![cfg(target_os = "linux")]
 
-use test_support::{Ran, root, sim};
+use test_support::{Ran, build_for_sim, sim};
 
 /// What the simulator refuses on an H100, and the fault that one case causes on purpose.
 const REPORTS: [&str; 7] = [
@@ -15,16 +15,47 @@ const REPORTS: [&str; 7] = [
     "uses a null pointer",
 ];
 
-#[test]
-fn every_case_passes_or_is_refused_by_name() {
-    for gpu in ["h100", "t4"] {
-        let ran =
-            Ran::of(sim("run --quiet --package=gpu-suite --gpu").arg(gpu).current_dir(root()));
-        let Ran { text, .. } = ran.says(&["GPU suite on the simulator: ", " 0 failed"]);
-        assert!(text.matches("... passed").count() >= 60, "{text}");
-        let (_, summary) = text.split_once("error: the simulator made").unwrap();
-        for report in summary.lines().skip(1) {
-            assert!(REPORTS.iter().any(|known| report.contains(known)), "{report}\n{text}");
-        }
+#[track_caller]
+fn assert_passed_or_refused_by_name(ran: Ran, title: &str) -> Ran {
+    let ran = ran.says(&[&format!("{title} on the simulator: "), " 0 failed"]);
+    let text = &ran.text;
+    assert!(text.matches("... passed").count() >= 60, "{text}");
+    let (_, summary) = text.split_once("error: the simulator made").unwrap();
+    for report in summary.lines().skip(1) {
+        assert!(REPORTS.iter().any(|known| report.contains(known)), "{report}\n{text}");
     }
+    ran
+}
+
+#[test]
+fn every_case_passes_or_is_refused_by_name_and_the_bundle_compares_its_record() {
+    let program = build_for_sim("t4", &["gpu-suite"]).join("gpu-suite");
+    let suite = |gpu: &str| {
+        let mut command = sim("exec --gpu");
+        command.arg(gpu).arg(&program);
+        command
+    };
+    assert_passed_or_refused_by_name(Ran::of(&mut suite("t4")), "GPU suite");
+
+    build_for_sim("h100", &["gpu-suite"]);
+    // One value of the record is moved by one ULP.
+    let bundle = tempfile::tempdir().unwrap();
+    let record = String::from_utf8(suite("h100").arg("--record").output().unwrap().stdout).unwrap();
+    let (before, after) = record.split_once("ex2.approx.f32: ").unwrap();
+    let moved = u32::from_str_radix(&after[..8], 16).unwrap() + 1;
+    let edited = format!("{before}ex2.approx.f32: {moved:08x}{}", &after[8..]);
+    std::fs::write(bundle.path().join("simulator.txt"), edited).unwrap();
+    let ran = Ran::of(suite("h100").arg("--bundle").current_dir(&bundle));
+    let ran =
+        assert_passed_or_refused_by_name(ran, "GPU bundle").never_says(&["ended with"]).says(&[
+            "ex2.approx.f32            255/256            1 ",
+            "wmma tf32 into f32        256/256            0 ",
+            "numerics ... passed",
+            "cuLibraryGetKernel gives CUDA_ERROR_NO_BINARY_FOR_GPU",
+            "its id changes, its address stays",
+            "a_cooperative_grid_stride_fits_a_green_context ... passed",
+            "a_library_uses_the_per_thread_stream ... passed",
+        ]);
+    assert!(ran.text.find("case saxpy_matches_the_cpu") == ran.text.find("case "), "{}", ran.text);
+    assert_eq!(std::fs::read_to_string(bundle.path().join("gpu.txt")).unwrap(), record);
 }

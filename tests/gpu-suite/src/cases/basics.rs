@@ -12,6 +12,7 @@ const FORCE_JIT: Option<(&str, &str)> = Some(("CUDA_FORCE_PTX_JIT", "1"));
 
 pub const CASES: &[Case] = &[
     case!(saxpy_matches_the_cpu),
+    case!(a_module_also_loads_eagerly, environment: Some(("CUDA_MODULE_LOADING", "EAGER"))),
     case!(a_call_across_files_is_linked),
     case!(the_ptx_fallback_runs, environment: FORCE_JIT),
     case!(a_linked_module_has_a_ptx_fallback, environment: FORCE_JIT),
@@ -47,6 +48,10 @@ pub fn check_saxpy(stream: &Arc<CudaStream>) -> Outcome {
 
 fn saxpy_matches_the_cpu() -> Outcome {
     check_saxpy(&stream()?)
+}
+
+fn a_module_also_loads_eagerly() -> Outcome {
+    saxpy_matches_the_cpu()
 }
 
 fn a_call_across_files_is_linked() -> Outcome {

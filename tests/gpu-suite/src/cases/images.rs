@@ -73,7 +73,7 @@ fn the_linker_joins_a_fatbin_and_ptx() -> Outcome {
 }
 
 /// The module's machine code for exactly this GPU, which is all that the linker promises to take.
-fn cubin_of(module: &Module, capability: u32) -> Outcome<Vec<u8>> {
+pub fn cubin_of(module: &Module, capability: u32) -> Outcome<Vec<u8>> {
     let image = Image::parse(module.bytes())?;
     let wanted = format!("sm_{capability}");
     let entry = image.entries().iter().find(|entry| entry.target().to_string() == wanted);

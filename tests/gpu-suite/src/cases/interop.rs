@@ -10,7 +10,7 @@ use cuda_embed_runtime::testing::is_simulated;
 use cuda_embed_runtime::{DeviceAddr, Launch, SurfaceObject, TextureObject, Timer, cuda_kernel};
 use cudarc::driver::{result, sys};
 
-use super::basics::{ramp, slow_copy};
+use super::basics::{ramp, saxpy, slow_copy};
 use crate::case::{Case, Outcome, case, expect, skip_unless, stream};
 use crate::cuda_modules::{BASICS, CANDLE};
 
@@ -19,6 +19,8 @@ pub const CASES: &[Case] = &[
     case!(the_raw_handles_launch),
     case!(a_texture_reads_what_a_surface_wrote),
     case!(the_timer_agrees_with_the_hosts_clock),
+    // Times mean nothing under compute-sanitizer.
+    case!(the_timer_leaves_out_the_hosts_time, provokes_errors: true),
 ];
 
 #[cuda_kernel]
@@ -87,4 +89,19 @@ fn the_timer_agrees_with_the_hosts_clock() -> Outcome {
     let possible = Duration::from_millis(1)..started.elapsed() / 2;
     expect(&stream.clone_dtoh(&to)?, ramp(32))?;
     expect(&[Some(timing.median()).filter(|time| !possible.contains(time))], [None])
+}
+
+fn the_timer_leaves_out_the_hosts_time() -> Outcome {
+    const HOST: Duration = Duration::from_millis(5);
+    let stream = stream()?;
+    skip_unless(!is_simulated(stream.context()), "a real GPU's clock")?;
+    let (x, mut y) = (stream.clone_htod(&ramp(32))?, stream.alloc_zeros::<f32>(32)?);
+    let work = || {
+        std::thread::sleep(HOST);
+        // SAFETY: both buffers hold 32 values.
+        unsafe { saxpy(&stream, Launch::for_elements(32), 32, 1.0, &x, &mut y) }
+    };
+    let timing = Timer::new().warm_up(1).samples(9).run(&stream, work)?;
+    expect(&stream.clone_dtoh(&y)?, ramp(32).iter().map(|value| 10.0 * value))?;
+    expect(&[Some(timing).filter(|it| it.includes_host_time() || it.median() > HOST / 5)], [None])
 }

@@ -3,11 +3,11 @@
 use std::ffi::c_int;
 use std::sync::Arc;
 
-use cuda_embed_runtime::{ExternType, cuda_extern};
+use cuda_embed_runtime::{ExternType, capture, cuda_extern};
 use cudarc::driver::sys::CUstream;
-use cudarc::driver::{CudaSlice, CudaStream, DevicePtrMut};
+use cudarc::driver::{CudaContext, CudaSlice, CudaStream, DevicePtrMut};
 
-use crate::case::{Case, Outcome, Stop, case, expect, skip_unless, stream};
+use crate::case::{Case, Outcome, Stop, case, driver_version, expect, skip_unless, stream};
 
 pub const CASES: &[Case] = &[
     case!(a_library_launches_a_template_with_a_struct),
@@ -15,6 +15,8 @@ pub const CASES: &[Case] = &[
     case!(a_sharded_library_launches_kernels_of_different_fatbins),
     case!(a_device_linked_library_calls_across_files),
     case!(the_driver_links_a_librarys_ptx, environment: Some(("CUDA_FORCE_PTX_JIT", "1"))),
+    case!(a_library_uses_the_per_thread_stream),
+    case!(a_host_function_runs_in_the_context_that_its_thread_bound),
     case!(a_library_returns_a_launch_error_and_goes_on, provokes_errors: true),
 ];
 
@@ -34,6 +36,7 @@ unsafe extern "C" {
     fn draw_line(y: *mut f64, n: u32, line: Line, stream: CUstream) -> c_int;
     fn add_constant(y: *mut i32, n: u32, value: i32, stream: CUstream) -> c_int;
     fn across_shards(values: *mut u32, n: u32, by: u32, stream: CUstream) -> c_int;
+    fn increment_on_default_stream(values: *mut u32, n: u32) -> c_int;
     fn mix_values(values: *mut u32, n: u32, stream: CUstream) -> c_int;
 }
 
@@ -104,4 +107,40 @@ fn a_library_returns_a_launch_error_and_goes_on() -> Outcome {
     let mix = |values, n, stream| unsafe { mix_values(values, n, stream) };
     expect(&[call(&stream, &mut more_than_a_block, mix).is_err()], [true])?;
     a_device_linked_library_calls_across_files()
+}
+
+/// Only a launch on the thread's own stream goes into its capture. It is also the kernel's first.
+fn a_library_uses_the_per_thread_stream() -> Outcome {
+    let context = stream_with_runtime()?.context().clone();
+    skip_unless(driver_version()? >= 12030, "a driver that loads in a capture")?;
+    // SAFETY: there is one stream.
+    unsafe { context.disable_event_tracking() };
+    let stream = context.per_thread_stream();
+    let (mut values, mut called) = (stream.clone_htod(&[10u32, 20])?, Ok(()));
+    // SAFETY: the kernel touches `n` values, and the buffer outlives the graph.
+    let graph = unsafe {
+        capture(&stream, || {
+            called =
+                call(&stream, &mut values, |values, n, _| increment_on_default_stream(values, n));
+            Ok(())
+        })
+    };
+    let graph = called.and_then(|()| Ok(graph?))?;
+    (0..3).try_for_each(|_| graph.launch())?;
+    expect(&stream.clone_dtoh(&values)?, [13, 23])
+}
+
+/// Without `bind_to_thread`, the new thread would launch in the primary context, which has no such stream.
+fn a_host_function_runs_in_the_context_that_its_thread_bound() -> Outcome {
+    stream_with_runtime()?;
+    let stream =
+        CudaContext::new_non_primary(cuda_embed_runtime::device_count() - 1, 0)?.new_stream()?;
+    let (mut y, line) = (stream.alloc_zeros::<f64>(4)?, Line { slope: 2, offset: 1.0 });
+    let on_new_thread = || {
+        stream.context().bind_to_thread()?;
+        // SAFETY: the kernel touches `n` values.
+        call(&stream, &mut y, |y, n, stream| unsafe { draw_line(y, n, line, stream) })
+    };
+    std::thread::scope(|scope| scope.spawn(on_new_thread).join().unwrap())?;
+    expect(&stream.clone_dtoh(&y)?, [1.0, 3.0, 5.0, 7.0])
 }

@@ -7,8 +7,12 @@ use cudarc::driver::CudaStream;
 use cudarc::driver::sys::{self, CUtensorMap};
 
 use super::basics::{ramp, saxpy};
-use crate::case::{Case, Outcome, capability, case, expect, expect_error, skip_unless, stream};
+use crate::case::{
+    Case, Outcome, Stop, capability, case, driver_version, expect, expect_error, skip_unless,
+    stream,
+};
 use crate::cuda_modules::{BASICS, OPTIONS};
+use crate::green::Green;
 
 pub const CASES: &[Case] = &[
     case!(shared_memory_counts_the_static_share),
@@ -17,6 +21,9 @@ pub const CASES: &[Case] = &[
     case!(a_dependent_launch_sees_the_kernel_ahead_of_it),
     case!(a_tensor_map_is_a_parameter),
     case!(a_captured_launch_runs_with_each_graph_launch),
+    case!(a_first_launch_is_captured),
+    case!(preload_passes_over_absent_kernels),
+    case!(a_cooperative_grid_stride_fits_a_green_context),
 ];
 
 #[cuda_kernel]
@@ -118,4 +125,48 @@ fn a_captured_launch_runs_with_each_graph_launch() -> Outcome {
     };
     (0..3).try_for_each(|_| graph.launch())?;
     expect(&stream.clone_dtoh(&y)?, ramp(64).iter().map(|value| 3.0 * value))
+}
+
+/// The load and the opt-in for shared memory both happen in the capture.
+fn a_first_launch_is_captured() -> Outcome {
+    const N: u32 = 12 * 1024;
+    let context = context(0)?;
+    skip_unless(driver_version()? >= 12030, "a driver that loads in a capture")?;
+    // SAFETY: there is one stream.
+    unsafe { context.disable_event_tracking() };
+    let stream = context.new_stream()?;
+    let mut values = stream.clone_htod(&Vec::from_iter(0..N))?;
+    let launch = Launch::new(1, 256).shared_bytes(4 * N);
+    // SAFETY: the buffer and the shared memory hold `N` values, and the buffer outlives the graph.
+    let graph = unsafe { capture(&stream, || reverse(&stream, launch, N, &mut values))? };
+    graph.launch()?;
+    expect(&stream.clone_dtoh(&values)?, (0..N).map(|index| N - 1 - index + index % 2048))
+}
+
+/// Under compute-sanitizer, this also shows that no driver call fails on the way.
+fn preload_passes_over_absent_kernels() -> Outcome {
+    let stream = stream()?;
+    skip_unless(driver_version()? >= 12040, "a driver that lists a module's kernels")?;
+    OPTIONS.preload(stream.context())?;
+    check_reverse(&stream, 1024)
+}
+
+fn a_cooperative_grid_stride_fits_a_green_context() -> Outcome {
+    let missing = || Stop::Skipped("needs green contexts and their streams".to_owned());
+    skip_unless(driver_version()? >= 12050, "a driver with streams of green contexts")?;
+    let green = Green::new(&context(0)?).ok_or_else(missing)?;
+    let own = green.context().ok_or_else(missing)?;
+    let occupancy = OPTIONS.kernel("rotate_grid")?.occupancy(&own, 256, 0)?;
+    let blocks = occupancy.blocks_per_multiprocessor() * green.multiprocessors;
+    expect(&[occupancy.resident_blocks()], [blocks])?;
+    for stream in [own.default_stream(), green.stream().ok_or_else(missing)?] {
+        // There is room for a grid that fills the whole GPU, should that be launched after all.
+        let (mut scratch, mut out) = (stream.alloc_zeros(1 << 16)?, stream.alloc_zeros(1 << 16)?);
+        let launch = Launch::grid_stride(1 << 24).cooperative();
+        // SAFETY: one value for each block.
+        unsafe { rotate_grid(&stream, launch, &mut scratch, &mut out)? };
+        let written = stream.clone_dtoh(&out.slice(..blocks as usize))?;
+        expect(&written, (0..blocks).map(|block| 3 * ((block + 1) % blocks) + 1))?;
+    }
+    Ok(())
 }

@@ -7,8 +7,7 @@ use crate::case::{Case, Outcome, case, expect, stream};
 pub const CASES: &[Case] = &[
     case!(variables_are_written_and_read),
     case!(a_part_of_a_variable_is_copied_in_stream_order),
-    // The look-up of a managed variable starts with a call that may fail.
-    case!(all_gpus_share_a_managed_variable, provokes_errors: true),
+    case!(all_gpus_share_a_managed_variable),
 ];
 
 #[cuda_kernel]
