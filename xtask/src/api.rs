@@ -1,4 +1,4 @@
-//! Lists the public interface, which is kept for good, so that a change to it shows in review.
+//! Lists the public interface of every published crate, so that a change to it shows in review.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use crate::shell::{cargo, cli, read, root, run, target_dir};
+use crate::shell::{PUBLISHED, cargo, cli, read, root, run, target_dir};
 
-/// The manifest and macro crates are reached only through these.
-const LIBRARIES: [&str; 3] = ["cuda-build", "cuda-embed-runtime", "cuda-fatbin"];
+/// The one published crate whose interface is a command line.
+const CLI: &str = "cuda-embed-cli";
 
 #[derive(Args)]
 pub struct Api {
@@ -20,24 +20,25 @@ pub struct Api {
 
 impl Api {
     pub fn run(self) -> Result<()> {
-        let packages = LIBRARIES.map(|name| format!("--package={name}"));
+        let libraries = PUBLISHED.into_iter().filter(|name| *name != CLI);
+        let packages = libraries.clone().map(|name| format!("--package={name}"));
         run(cargo().args(["doc", "--quiet", "--no-deps", "--all-features"]).args(packages))?;
-        for name in LIBRARIES {
+        for name in libraries {
             self.settle(name, &library(&target_dir().join("doc").join(name.replace('-', "_")))?)?;
         }
-        self.settle("cuda-embed-cli", &command(&[])?)
+        self.settle(CLI, &command(&[])?)
     }
 
     fn settle(&self, name: &str, listing: &str) -> Result<()> {
         let path: PathBuf = root().join("api").join(format!("{name}.txt"));
         ensure!(
-            listing.lines().count() > 10,
-            "the listing of {name} is nearly empty; has rustdoc's HTML changed?"
+            listing.lines().any(|line| line.starts_with(' ')),
+            "the listing of {name} has no declaration; has rustdoc's HTML changed?"
         );
         if self.write {
             test_support::write(&path, listing);
         }
-        let committed: String = fs::read_to_string(&path)?.replace("\r\n", "\n");
+        let committed: String = fs::read_to_string(&path).unwrap_or_default().replace("\r\n", "\n");
         let only_in = |a: &str, b: &str| {
             Vec::from_iter(
                 a.lines().filter(|line| !b.lines().any(|other| other == *line)).map(str::to_owned),
@@ -45,7 +46,7 @@ impl Api {
         };
         ensure!(
             committed == listing,
-            "{} differs from the code.\ngone: {:#?}\nnew: {:#?}\nWhat is released may not go. To accept additions, run `cargo xtask api --write`",
+            "{} differs from the code.\ngone: {:#?}\nnew: {:#?}\nA break of what is released needs its upgrade step in the changelog. To accept the change, run `cargo xtask api --write`",
             path.display(),
             only_in(&committed, listing),
             only_in(listing, &committed)

@@ -18,9 +18,9 @@ mod platforms;
 mod ports;
 mod released;
 mod same_code;
-mod semver;
 mod shell;
 mod sim;
+mod skips;
 mod subjects;
 mod team;
 mod test;
@@ -66,23 +66,23 @@ enum Task {
     GpuBundle(gpu_bundle::GpuBundle),
     /// Type-checks the published crates with the oldest dependencies that they allow
     MinimalVersions,
-    /// Builds the examples outside the checkout, from the packaged crates and from a git URL
+    /// Builds and simulates the examples outside the checkout, from packaged crates and a git URL
     Package(package::Package),
     /// Type-checks for Windows and runs on aarch64 under qemu, with the oldest supported Rust
     Platforms(platforms::Options),
     /// Moves five published crates to `Library`, and compares each with its own build
     Ports(ports::Ports),
-    /// Builds and runs the programs of the last release against today's crates
+    /// Builds and runs the programs of each release against today's crates
     Released,
     /// Compares the instructions of published kernels with nvcc's, and the cost of the two builds
     SameCode(same_code::SameCode),
-    /// Runs cargo-semver-checks against the last release
-    Semver,
     /// Runs other people's tests on the simulator, and times it beside its peers
     #[command(subcommand)]
     Sim(sim::Sim),
     /// Runs a real build cluster on loopback, and times what a team's builds share
     Team(team::Team),
+    /// Fails if CI's output shows a skip that .ci/skips does not list
+    Skips(skips::Skips),
     /// Runs the tests, after fetching what they need
     Test(test::Test),
     /// Installs the CUDA toolkit for this user, and prints the folder of its programs
@@ -114,9 +114,9 @@ fn main() -> ExitCode {
         Task::Ports(task) => task.run(),
         Task::Released => released::run(),
         Task::SameCode(task) => task.run(),
-        Task::Semver => semver::run(),
         Task::Sim(task) => task.run(),
         Task::Team(task) => task.run(),
+        Task::Skips(task) => task.run(),
         Task::Test(task) => task.run(),
         Task::Toolkit => fetch::toolkit().map(|bin| println!("{}", bin.display())),
         Task::Windows(task) => task.run(),

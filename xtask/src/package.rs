@@ -6,29 +6,28 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
-use test_support::Project;
+use test_support::{Project, Ran};
 
 use crate::shell::{self, PUBLISHED, cargo, root, target_dir};
-use crate::{fetch, ports, test};
+use crate::{fetch, ports, sim};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-/// The examples that are workspaces of their own, and what Cargo can do with each here. candle
-/// links CUDA libraries that the toolkit's wheels lack.
-const SLOW_EXAMPLES: [(&str, &str); 2] = [("cutlass-gemm", "build"), ("candle-op", "check")];
+/// The examples that are workspaces of their own.
+const SLOW_EXAMPLES: [&str; 2] = ["cutlass-gemm", "candle-op"];
 
 #[derive(clap::Args)]
 pub struct Package {
-    /// Also these examples, which take minutes
-    #[arg(long, value_delimiter = ',', value_parser = SLOW_EXAMPLES.map(|(name, _)| name))]
-    with: Vec<String>,
+    /// Leave out cutlass-gemm and candle-op, which take minutes
+    #[arg(long)]
+    quick: bool,
 }
 
 /// One way to get the crates.
 struct Source {
     /// What stands in a dependency's braces.
     dependency: String,
-    /// Options for every run of Cargo.
-    config: Vec<String>,
+    /// The text of `.cargo/config.toml`.
+    config: String,
     /// The arguments of `cargo install` that name the CLI.
     cli: Vec<String>,
 }
@@ -39,56 +38,70 @@ impl Package {
         let outside = Project::new("outside");
         self.use_from(&outside, &packaged(&outside.dir().with_file_name("crates"))?)?;
         println!(
-            "the examples build from the packaged crates, and the CLI installs from them and simulates one"
+            "from the packaged crates, the CLI installs, and the examples pass on the simulator"
         );
         self.use_from(&outside, &last_commit()?)?;
-        println!("they also build from the last commit, by its git URL");
-        for (name, _) in SLOW_EXAMPLES.iter().filter(|(name, _)| !self.wants(name)) {
-            println!("skipped: the example {name}, which --with adds");
+        println!("they do the same from the last commit, by its git URL");
+        if self.quick {
+            println!("skipped: the examples {}", SLOW_EXAMPLES.join(" and "));
         }
         Ok(())
     }
 
-    fn wants(&self, example: &str) -> bool {
-        self.with.iter().any(|name| name == example)
-    }
-
     fn use_from(&self, project: &Project, source: &Source) -> Result<()> {
-        let bin = fetch::toolkit()?;
-        let cargo = |args: &str| {
-            let mut command = project.command(args);
-            command.args(&source.config).env("CARGO_PROFILE_DEV_DEBUG", "false");
-            command.env("CUDA_EMBED_NVCC", bin.join("nvcc")).env("CUDA_EMBED_ARCHS", "80");
+        let nvcc = fetch::toolkit()?.join("nvcc");
+        let installed = project.dir().join("installed/bin/cargo-cuda-embed");
+        let command = |program: &Path, args: &str| {
+            let mut command = Command::new(program);
+            test_support::without_settings(command.args(args.split(' ')))
+                .current_dir(project.dir());
+            command.env("CARGO_TARGET_DIR", project.target_dir()).env("CUDA_EMBED_NVCC", &nvcc);
+            command.env("CARGO_PROFILE_DEV_DEBUG", "false").env("CARGO_INCREMENTAL", "0");
+            // Cargo builds the simulator inside the cache, and looks for its settings above that.
+            command.env("CUDA_EMBED_CACHE", project.dir().join("cache"));
             command
         };
+        let cargo = |args: &str| command(env!("CARGO").as_ref(), args);
+        let simulate = |args: &str| command(&installed, &format!("sim {args}"));
         copy_examples(project, source)?;
-        shell::run(&mut cargo("build --quiet --workspace"))?;
+        project.file(".cargo/config.toml", &source.config);
+        shell::run(cargo("build --quiet --workspace").env("CUDA_EMBED_ARCHS", "80"))?;
+
+        // `cargo install` looks for settings above the sources, which lie outside the project.
+        let install =
+            "install --quiet --debug --force --root installed --config .cargo/config.toml";
+        shell::run(cargo(install).args(&source.cli))?;
         let saxpy = project.target_dir().join("debug/saxpy");
+        shell::read(command(&installed, "check --gpu a100").arg(saxpy))?;
 
-        shell::run(cargo("install --quiet --debug --force --root installed").args(&source.cli))?;
-        let installed = project.dir().join("installed/bin/cargo-cuda-embed");
-        shell::read(Command::new(&installed).args(["check", "--gpu", "a100"]).arg(saxpy))?;
-        let mut simulate = Command::new(installed);
-        simulate
-            .args(["sim", "run", "--quiet", "--gpu=a100", "--package=saxpy"])
-            .args(&source.config);
-        // Cargo builds the simulator inside the cache, and looks for its settings above that.
-        let patches = source.config.iter().map(|option| option.replace("--config=", "") + "\n");
-        project.file(".cargo/config.toml", String::from_iter(patches));
-        simulate.current_dir(project.dir()).env("CUDA_EMBED_CACHE", project.dir().join("cache"));
-        simulate.env("CUDA_EMBED_NVCC", bin.join("nvcc")).env("CUDA_EMBED_ARCHS", "80");
-        let printed = shell::read(
-            simulate
-                .env("CARGO_TARGET_DIR", project.target_dir())
-                .env("CARGO_PROFILE_DEV_DEBUG", "false"),
-        )?;
-        ensure!(printed.contains("results are right"), "{printed}");
-
-        for (name, action) in SLOW_EXAMPLES.iter().filter(|(name, _)| self.wants(name)) {
-            let mut command = cargo(&format!("{action} --quiet"));
-            command.env("CUDA_EMBED_HEADERS_CUTLASS", ports::cutlass_headers()?);
-            test::set_candles_toolkit(&mut command, &bin)?;
-            shell::run(command.current_dir(project.dir().join("examples").join(name)))?;
+        for entry in fs::read_dir(project.dir().join("examples"))? {
+            let dir = entry?.path();
+            let name = dir.file_name().and_then(|name| name.to_str()).context("a name in UTF-8")?;
+            if self.quick && SLOW_EXAMPLES.contains(&name) {
+                continue;
+            }
+            let is_program = ["src/main.rs", "src/bin"].iter().any(|path| dir.join(path).exists());
+            let (args, success) = match is_program {
+                true => ("run --gpu=a100 --quiet", format!("{name}: ")),
+                false => ("test --gpu=a100 --quiet --lib", "ok. 1 passed".to_owned()),
+            };
+            let mut run = simulate(args);
+            match name {
+                "cutlass-gemm" => {
+                    _ = run.env("CUDA_EMBED_HEADERS_CUTLASS", ports::cutlass_headers()?)
+                }
+                "candle-op" => sim::candle::serve(
+                    &mut run,
+                    &project.dir().with_file_name("candle-kernels"),
+                    &source.dependency,
+                )?,
+                _ => {}
+            }
+            let ran = Ran::of(run.current_dir(&dir));
+            let has_passed =
+                ran.success && ran.text.contains(&success) && !ran.text.contains("skipped");
+            ensure!(has_passed, "{name} did not pass on the simulator:\n{}", ran.text);
+            println!("{name} passed on the simulator");
         }
         Ok(())
     }
@@ -122,7 +135,7 @@ fn packaged(crates: &Path) -> Result<Source> {
     package.args(["package", "--quiet", "--no-verify", "--allow-dirty"]);
     shell::run(package.args(PUBLISHED.map(|name| format!("--package={name}"))))?;
     fs::create_dir(crates)?;
-    let mut config = Vec::new();
+    let mut config = String::new();
     for name in PUBLISHED {
         let archive = archives.join(format!("{name}-{VERSION}.crate"));
         shell::run(Command::new("tar").arg("-xf").arg(archive).current_dir(crates))?;
@@ -133,7 +146,7 @@ fn packaged(crates: &Path) -> Result<Source> {
             ensure!(is_whole, "{name} lacks {file}");
         }
         // In the place of the registry, which does not have them yet.
-        config.push(format!("--config=patch.crates-io.{name}.path={dir:?}"));
+        config += &format!("patch.crates-io.{name}.path = {dir:?}\n");
     }
     let cli = crates.join(format!("cuda-embed-cli-{VERSION}"));
     let cli = vec![format!("--path={}", cli.display())];
@@ -145,7 +158,7 @@ fn last_commit() -> Result<Source> {
     let (url, head) = (format!("file://{}", root().display()), head.trim());
     Ok(Source {
         dependency: format!("git = {url:?}, rev = {head:?}"),
-        config: Vec::new(),
+        config: String::new(),
         cli: ["--git", &url, "--rev", head, "cuda-embed-cli"].map(String::from).to_vec(),
     })
 }
@@ -165,7 +178,7 @@ fn copy_examples(project: &Project, source: &Source) -> Result<()> {
         let manifest = fs::read_to_string(from)?;
         project.file(file, by_path.iter().fold(manifest, |text, it| text.replace(it, dependency)));
     }
-    let slow = SLOW_EXAMPLES.map(|(name, _)| format!("examples/{name}"));
+    let slow = SLOW_EXAMPLES.map(|name| format!("examples/{name}"));
     let ours = PUBLISHED.map(|name| format!("{name} = {{ {dependency} }}\n")).concat();
     let manifest = format!(
         "[workspace]\nresolver = \"3\"\nmembers = [\"examples/*\"]\nexclude = {slow:?}\n\

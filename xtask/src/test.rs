@@ -33,6 +33,9 @@ pub struct Test {
     /// Only the tests that hold the table of flags to this nvcc
     #[arg(long, conflicts_with = "short")]
     flags: bool,
+    /// Only the test that compiles the runtime under every version feature of cudarc
+    #[arg(long, conflicts_with_all = ["short", "flags"])]
+    cudarc: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -78,9 +81,12 @@ impl Test {
         // The tests' own runs of nvcc and cuobjdump go by PATH.
         let path: OsString = path_with(&[nvcc.with_file_name(""), pinned.clone()])?;
         let build_path = path_with(&[pinned.join(""), pinned.clone()])?;
+        // Many tests wait for Cargo's lock on a shared target directory, so there are more than cores.
+        let threads = std::env::var("RUST_TEST_THREADS")
+            .unwrap_or((2 * std::thread::available_parallelism()?.get()).to_string());
         let test = |scope: &[&str]| {
             let mut test: Command = cargo();
-            test.args(["test", "--no-fail-fast"]);
+            test.args(["test", "--no-fail-fast"]).env("RUST_TEST_THREADS", &threads);
             if self.short || self.flags {
                 // Only the tests see the other toolkit, so the workspace's kernels are not built again.
                 let settings = [
@@ -101,6 +107,11 @@ impl Test {
         if self.flags {
             return run(unit_tests().arg(FLAG_TESTS));
         }
+        if self.cudarc {
+            let scope =
+                ["--workspace", "--test", "launch", "--", "--ignored", "every_cudarc_version"];
+            return run(&mut test(&scope));
+        }
         if self.short {
             run(unit_tests().arg(FLAG_TESTS))?;
             run(&mut test(&["--workspace", "--test", "cli", "--", "occupancy::"]))?;
@@ -112,23 +123,25 @@ impl Test {
         }
         run(&mut test(&["--workspace"]))?;
         let jit_link = fetch::wheels("nvjitlink-13.0", &["nvidia-nvjitlink==13.0.88"])?;
-        run(test(&["--workspace", "--tests", "--", "--ignored", "nvidias_own_linker"])
-            .env("NVJITLINK_LIBRARY", jit_link.join("nvidia/cu13/lib/libnvJitLink.so.13")))?;
+        let mut ignored =
+            test(&["--workspace", "--tests", "--", "--ignored", "nvidias_own_linker"]);
+        ignored.env("NVJITLINK_LIBRARY", jit_link.join("nvidia/cu13/lib/libnvJitLink.so.13"));
         if Command::new("micromamba").arg("--version").output().is_err() {
             println!(
                 "skipped: the tests of sccache, of other host compilers and of NVIDIA's libcuda, which need micromamba on PATH"
             );
-            return Ok(());
+            return run(&mut ignored);
         }
         let libcuda: PathBuf = fetch::conda("libcuda", &["cuda-compat"])?;
-        let mut with_conda: Command =
-            test(&["--workspace", "--tests", "--", "--ignored", "sccache::", "nvidias_own_driver"]);
         let compilers = fetch::conda("compilers", &["gxx=14", "clangxx=19"])?.join("bin");
-        with_conda.args(["a_newer_compiler", "a_sanitisers_ignore_list"]);
-        with_conda
-            .env("NEWER_GXX", compilers.join("g++"))
-            .env("CLANGXX", compilers.join("clang++"));
-        run(with_conda
+        ignored.args([
+            "sccache::",
+            "nvidias_own_driver",
+            "a_newer_compiler",
+            "a_sanitisers_ignore_list",
+        ]);
+        ignored.env("NEWER_GXX", compilers.join("g++")).env("CLANGXX", compilers.join("clang++"));
+        run(ignored
             .env("SCCACHE_TEST_BIN", sccache()?)
             .env("REAL_LIBCUDA_DIR", libcuda.join("cuda-compat")))
     }
@@ -175,7 +188,7 @@ pub fn candle_example() -> Result<()> {
 }
 
 /// candle's build scripts find nvcc on `PATH`, and would ask a GPU for its architecture.
-pub fn set_candles_toolkit(cargo: &mut Command, bin: &Path) -> Result<()> {
+fn set_candles_toolkit(cargo: &mut Command, bin: &Path) -> Result<()> {
     cargo.env("CUDA_COMPUTE_CAP", "80").env("CUDA_HOME", bin.with_file_name(""));
     cargo.env("PATH", path_with(&[bin.to_owned()])?);
     Ok(())

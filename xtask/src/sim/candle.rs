@@ -14,6 +14,7 @@ use crate::shell::{root, run, target_dir};
 
 const VERSION: &str = "0.11.1";
 const CRATES: [&str; 3] = ["candle-core", "candle-nn", "candle-kernels"];
+const BUILD_SCRIPT: &str = include_str!("../../../tests/sim/candle/build.rs");
 /// The test files of the short run, which need neither the quantised kernels nor the host library.
 const QUICK: [&str; 4] =
     ["--test=pool_tests", "--test=conv_tests", "--test=layout_tests", "--test=ops"];
@@ -66,6 +67,29 @@ impl Candle {
     }
 }
 
+/// Lets a `sim` command build a program that depends on candle, with the kernels of the short run.
+/// They are copied to `dir`, and `source` is where their build script gets our crates.
+pub fn serve(command: &mut Command, dir: &Path, source: &str) -> Result<()> {
+    let _ = fs::remove_dir_all(dir);
+    run(Command::new("cp").arg("-R").arg(fetch::krate("candle-kernels", VERSION)?).arg(dir))?;
+    fs::write(dir.join("Cargo.toml"), kernels_manifest(|_| source.to_owned())?)?;
+    fs::write(dir.join("build.rs"), BUILD_SCRIPT)?;
+    let stand_ins = build_stand_ins(dir)?;
+    command.arg(format!("--config=patch.crates-io.candle-kernels.path={dir:?}"));
+    command.env("CUDARC_CUDA_VERSION", "13000").env("CANDLE_QUICK", "true");
+    command.env("LIBRARY_PATH", &stand_ins).env("LD_LIBRARY_PATH", &stand_ins);
+    Ok(())
+}
+
+/// The manifest of candle-kernels, with two of our crates as its build dependencies.
+fn kernels_manifest(source_of: impl Fn(&str) -> String) -> Result<String> {
+    let manifest = fs::read_to_string(fetch::krate("candle-kernels", VERSION)?.join("Cargo.toml"))?;
+    let (before, _) = manifest.split_once("[build-dependencies").unwrap_or((&manifest, ""));
+    let ours =
+        ["cuda-build", "cuda-fatbin"].map(|name| format!("{name} = {{ {} }}\n", source_of(name)));
+    Ok(format!("{before}[build-dependencies]\n{}", ours.concat()))
+}
+
 /// A workspace of the three crates, in which candle-kernels has our build script.
 fn workspace() -> Result<PathBuf> {
     let dir = fetch::once("candle-on-the-simulator", |dir| {
@@ -78,14 +102,12 @@ fn workspace() -> Result<PathBuf> {
         }
         Ok(())
     })?;
-    let manifest = fs::read_to_string(fetch::krate("candle-kernels", VERSION)?.join("Cargo.toml"))?;
-    let (before, _) = manifest.split_once("[build-dependencies").unwrap_or((&manifest, ""));
-    let ours = ["cuda-build", "cuda-fatbin"]
-        .map(|name| format!("{name}.path = {:?}\n", root().join("crates").join(name)));
+    let manifest =
+        kernels_manifest(|name| format!("path = {:?}", root().join("crates").join(name)))?;
     let patches = CRATES.map(|name| format!("{name}.path = {name:?}\n")).concat();
     let files = [
-        ("candle-kernels/Cargo.toml", format!("{before}[build-dependencies]\n{}", ours.concat())),
-        ("candle-kernels/build.rs", include_str!("../../../tests/sim/candle/build.rs").to_owned()),
+        ("candle-kernels/Cargo.toml", manifest),
+        ("candle-kernels/build.rs", BUILD_SCRIPT.to_owned()),
         (
             "Cargo.toml",
             format!(

@@ -1,7 +1,7 @@
 //! The simulator, on code that we did not write and beside its peers.
 
 mod bench;
-mod candle;
+pub mod candle;
 
 use std::path::Path;
 use std::process::Command;
