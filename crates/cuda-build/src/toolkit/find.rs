@@ -120,8 +120,10 @@ fn roots(base: &Path) -> Vec<(PathBuf, &'static str)> {
     let prefix = python.as_deref().and_then(|python| python.parent()?.parent());
     roots.extend(prefix.map(|dir| (dir.to_owned(), "the environment of python3")));
     roots.extend(dirs::home_dir().map(|home| (home.join(".local"), "the user's Python packages")));
-    for pattern in SYSTEM_ROOTS {
-        let dirs: Vec<PathBuf> = newest_first(pattern);
+    // This project's tests set it, to hide a toolkit that their machine has.
+    let root = env::unwatched("__CUDA_EMBED_TEST_ROOT").unwrap_or_default();
+    for pattern in SYSTEM_ROOTS.iter().map(|pattern| format!("{root}{pattern}")) {
+        let dirs: Vec<PathBuf> = newest_first(&pattern);
         let dirs = if dirs.is_empty() { vec![PathBuf::from(pattern)] } else { dirs };
         roots.extend(dirs.into_iter().map(|dir| (dir, "a system folder")));
     }

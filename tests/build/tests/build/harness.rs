@@ -102,17 +102,11 @@ impl Package {
         Ran::of(self.command(calls).envs(env.iter().copied()))
     }
 
-    /// Runs where the only nvcc is one that `env` leads to. `None` if this machine has one in a
-    /// system folder, which cannot be hidden.
+    /// Runs where the only nvcc is one that `env` leads to.
     pub fn run_without_toolkit(&self, env: &[(&str, &str)], calls: &str) -> Option<Ran> {
-        if has_system_toolkit() {
-            return None;
-        }
         let mut command = self.command(calls);
-        for name in NVCC_VARIABLES.iter().chain(&["CONDA_PREFIX", "VIRTUAL_ENV", "XDG_DATA_HOME"]) {
-            command.env_remove(name);
-        }
-        command.env("PATH", "/usr/bin:/bin").env("HOME", self.outside("home"));
+        hide_toolkits(&mut command, "/usr/bin:/bin", &self.outside("hidden"));
+        command.env_remove("XDG_DATA_HOME").env("HOME", self.outside("home"));
         Some(Ran::of(command.envs(env.iter().copied())))
     }
 
@@ -233,11 +227,29 @@ impl Module {
     }
 }
 
-/// Such a toolkit cannot be hidden, so the test is skipped.
-pub fn has_system_toolkit() -> bool {
-    let places = ["/usr/local/cuda", "/opt/cuda", "/usr/bin/nvcc"];
-    let has_one = places.iter().any(|path| Path::new(path).exists());
-    has_one.then(|| test_support::skip("this machine has a system-wide toolkit")).is_some()
+/// Hides the toolkits that variables name, that lie in the system's directories, and that are on
+/// `path`. A directory of `path` that has an nvcc is replaced by links in `scratch` to its other programs.
+pub fn hide_toolkits(command: &mut Command, path: &str, scratch: &Path) {
+    for name in NVCC_VARIABLES.iter().chain(&["CONDA_PREFIX", "VIRTUAL_ENV"]) {
+        command.env_remove(name);
+    }
+    let without_nvcc = |(index, dir): (usize, PathBuf)| {
+        if dir.starts_with(scratch) || !dir.join("nvcc").exists() {
+            return dir;
+        }
+        let links = scratch.join(format!("path-{index}"));
+        #[cfg(unix)]
+        if !links.exists() {
+            fs::create_dir_all(&links).unwrap();
+            let names = fs::read_dir(&dir).unwrap().map(|entry| entry.unwrap().file_name());
+            for name in names.filter(|name| name != "nvcc") {
+                symlink(dir.join(&name), links.join(&name)).unwrap();
+            }
+        }
+        links
+    };
+    let path = std::env::join_paths(std::env::split_paths(path).enumerate().map(without_nvcc));
+    command.env("PATH", path.unwrap()).env("__CUDA_EMBED_TEST_ROOT", scratch);
 }
 
 /// The nvcc that a build finds here.

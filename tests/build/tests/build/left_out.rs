@@ -96,11 +96,7 @@ fn an_optional_crate_works_without_a_toolkit_and_notices_one() {
     let path = format!("{}:{}:/usr/bin:/bin", bin.display(), rustc_dir.display());
     let cargo = |args: &str| {
         let mut cargo = project.command(args);
-        NVCC_VARIABLES
-            .iter()
-            .chain(&["CONDA_PREFIX", "VIRTUAL_ENV"])
-            .for_each(|it| _ = cargo.env_remove(it));
-        cargo.env("PATH", &path).env("XDG_DATA_HOME", &bin);
+        hide_toolkits(cargo.env("XDG_DATA_HOME", &bin), &path, &bin);
         cargo
     };
     let cause = "`made_by_macro` was called, but library `ops` of optional has no code";
@@ -108,9 +104,6 @@ fn an_optional_crate_works_without_a_toolkit_and_notices_one() {
     off.fails_with(&["7 [] [false, false, false, false]", cause]).never_says(&["unexpected `cfg`"]);
     for args in ["test --quiet", "doc --no-deps"] {
         Ran::of(cargo(args).env("CUDA_EMBED_NVCC", "off")).ok();
-    }
-    if has_system_toolkit() {
-        return;
     }
     Ran::of(&mut cargo("run --quiet")).fails_with(&["the build found no CUDA toolkit"]);
     fs::write(bin.join("text"), format!("#!/bin/sh\nexec '{}' \"$@\"\n", nvcc().display()))

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use test_support::{Project, Ran};
 
-use crate::harness::{KERNEL, NVCC_VARIABLES, ONE, Package, settle, toolkit_root};
+use crate::harness::{KERNEL, ONE, Package, hide_toolkits, settle, toolkit_root};
 use crate::programs::Crate;
 
 #[test]
@@ -134,28 +134,14 @@ fn cargo_notices_a_toolkit_that_is_installed_later_and_a_source_that_is_moved_ba
     let backup = File::options().write(true).open(project.dir().join("backup.c")).unwrap();
     backup.set_modified(SystemTime::now() - Duration::from_secs(3600)).unwrap();
     let (home, path) = (Package::new(&[]), std::env::var("PATH").unwrap());
-    let path = std::env::split_paths(&path).filter(|dir| !dir.join("nvcc").exists());
-    let path = std::env::join_paths(path).unwrap();
     let run = |check_only: &str| {
         let mut cargo = project.command("run");
-        for name in NVCC_VARIABLES.iter().chain(&["CONDA_PREFIX", "VIRTUAL_ENV"]) {
-            cargo.env_remove(name);
-        }
+        hide_toolkits(&mut cargo, &path, &home.outside("hidden"));
         settle();
-        Ran::of(
-            cargo
-                .env("PATH", &path)
-                .env("XDG_DATA_HOME", &home.dir)
-                .env("CUDA_EMBED_CHECK_ONLY", check_only),
-        )
-        .ok()
+        Ran::of(cargo.env("XDG_DATA_HOME", &home.dir).env("CUDA_EMBED_CHECK_ONLY", check_only)).ok()
     };
     run("1").says(&["<0>"]);
-    if run("0").text.contains("<1>") {
-        test_support::skip(
-            "this machine has a system-wide toolkit, so none can be installed later",
-        );
-    }
+    run("0").says(&["<0>"]);
     let installed = home.dir.join("cuda-embed/toolkit-13.0/bin");
     let script = home.shell_script(
         "nvcc",
