@@ -9,7 +9,7 @@ use crate::base::error::{Cannot, Result, list};
 use crate::base::package::Package;
 use crate::base::watch::Watch;
 use crate::build::Build;
-use crate::exec::{Store, on_own_stack};
+use crate::exec::{Cluster, Store, Wrapper, on_own_stack};
 use crate::module::compile_module;
 use crate::product::{Log, Product, Session};
 use crate::spec;
@@ -72,6 +72,9 @@ fn findings_of(base: &Path, temp_dir: &Path) -> Vec<Finding> {
         findings.add("toolkit", Verdict::Good, text);
         trial(session, &mut findings);
     }
+    if let Some(Some(wrapper)) = findings.require("cluster", Wrapper::from_env(base)) {
+        examine_cluster(&wrapper, &mut findings);
+    }
     let toolkit = session.as_ref().map(|session| &session.toolkit);
     match Driver::ask() {
         Ok(driver) => examine_driver(driver, toolkit, &mut findings),
@@ -108,6 +111,26 @@ fn trial(session: &Session, findings: &mut Findings) -> Option<()> {
     let text = format!("built and linked {}", list(&module.targets.shipped));
     findings.add("trial compile", Verdict::Good, text);
     Some(())
+}
+
+fn examine_cluster(wrapper: &Wrapper, findings: &mut Findings) {
+    let (cluster, slots) = (wrapper.cluster(), wrapper.remote_slots());
+    let (verdict, text) = match &cluster {
+        None | Some(Cluster::NotConfigured) if slots == 0 => {
+            (Verdict::Good, "none, so the launcher runs within this machine's limits".to_owned())
+        }
+        Some(Cluster::Up { workers: workers @ 1.., cores, busy }) => {
+            let size = format!("{workers} workers with {cores} cores, {busy} jobs running");
+            (Verdict::Good, format!("{size}; a build sends {slots} steps at once"))
+        }
+        _ => match cluster.and_then(|cluster| cluster.fault()) {
+            Some(fault) => {
+                (Verdict::Caution, format!("{fault}, so every step runs on this machine"))
+            }
+            None => (Verdict::Good, format!("a build gives the launcher {slots} steps at once")),
+        },
+    };
+    findings.add("cluster", verdict, text);
 }
 
 fn examine_driver(driver: Driver, toolkit: Option<&Toolkit>, findings: &mut Findings) {

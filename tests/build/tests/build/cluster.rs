@@ -13,7 +13,8 @@ const UP: &str = r#"{"SchedulerStatus":[null,{"num_servers":2,"num_cpus":16,"in_
 /// `step` runs before each tool. A worker has a file system of its own, and so no library path of ours.
 fn with_launcher(files: usize, status: &str, step: &str) -> Package {
     let mut package = Package::new(&[]);
-    (0..files).for_each(|n| package.write(&format!("{n}.cu"), KERNEL.replace("1;", &format!("{n};"))));
+    (0..files)
+        .for_each(|n| package.write(&format!("{n}.cu"), KERNEL.replace("1;", &format!("{n};"))));
     let dir = package.outside("running");
     fs::create_dir(&dir).unwrap();
     let body = format!(
@@ -27,7 +28,8 @@ fn with_launcher(files: usize, status: &str, step: &str) -> Package {
 }
 
 fn timings(package: &Package) -> Timings {
-    json::parse(&fs::read_to_string(package.out.join("cuda-embed").join(TIMINGS_FILE)).unwrap()).unwrap()
+    json::parse(&fs::read_to_string(package.out.join("cuda-embed").join(TIMINGS_FILE)).unwrap())
+        .unwrap()
 }
 
 fn doctor(package: &Package) -> Ran {

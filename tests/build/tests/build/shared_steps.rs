@@ -25,7 +25,8 @@ fn two_builds() -> (Package, [Child; 2]) {
     wait_until("ptxas starts", || log.exists());
     let second = start("second");
     let is_lock = |fd: fs::DirEntry| {
-        let is_ptxas_turn = |path: &std::path::Path| path.extension().is_some_and(|it| it == "partial");
+        let is_ptxas_turn =
+            |path: &std::path::Path| path.extension().is_some_and(|it| it == "partial");
         fs::read_link(fd.path()).is_ok_and(|path| is_ptxas_turn(&path))
     };
     let files = format!("/proc/{}/fd", second.id());
