@@ -16,7 +16,8 @@
 //! |---|---|
 //! | `CUDA_EMBED_ARCHS` | Replaces the build's targets; `native` is this machine's GPUs |
 //! | `CUDA_EMBED_DRAFT=1` | Compiles fastest, into slow code |
-//! | `CUDA_EMBED_INCREMENTAL=1` | Compiles only the kernels that an edit reaches |
+//! | `CUDA_EMBED_INCREMENTAL=1` | Assembles only the kernels that an edit reaches |
+//! | `CUDA_EMBED_WHOLE_FILES=1` | Compiles each file in one piece, as nvcc does |
 //! | `CUDA_EMBED_ONLY` | Patterns for the only kernels that get code |
 //! | `CUDA_EMBED_CHECK_ONLY=1` | Needs no toolkit and builds no device code |
 //! | `CUDA_EMBED_FROM_SOURCE=1` | Compiles what a prebuilt folder holds |

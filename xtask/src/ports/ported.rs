@@ -98,6 +98,8 @@ impl<'a> Ported<'a> {
         let mut cargo = self.project.command(args);
         cargo
             .env("CUDA_EMBED_NVCC", toolkit()?.join("nvcc"))
+            // The comparison is of bytes. `same-code` compares the instructions of shards.
+            .env("CUDA_EMBED_WHOLE_FILES", "1")
             .env("CUDA_EMBED_ARCHS", self.port.arch);
         cargo.envs(std::env::var_os("CUDA_EMBED_CACHE").map(|dir| ("CUDA_EMBED_CACHE", dir)));
         cargo.envs((self.port.headers)()?);

@@ -119,10 +119,17 @@ impl NormalForm {
         if tokens.get(at + 1).is_some_and(|next| next.text == b"(") || is_for_an_array(tokens, at) {
             let is_in_body = declaration.body.is_some_and(|body| at > body);
             self.calls.extend(is_in_body.then_some((name, copies)));
-        } else if self.obstacle.is_none() && !has_local(tokens, tokens[at].text) {
+        } else if self.obstacle.is_none()
+            && !is_never_read(tokens, at)
+            && !has_local(tokens, tokens[at].text)
+        {
             // An address is valid only in the image that took it.
             let name = String::from_utf8_lossy(tokens[at].text);
             let name = cuda_fatbin::cpp_name(&name).unwrap_or(name.into_owned());
+            let name = name
+                .split_once("::")
+                .filter(|it| it.0.starts_with("_INTERNAL_"))
+                .map_or(&*name, |it| it.1);
             let why = format!(
                 "it takes the address of the function `{name}`, or has it in a virtual table"
             );
@@ -139,6 +146,23 @@ impl NormalForm {
             self.mention(*name);
         }
     }
+}
+
+/// Whether the token at `at` is the whole value of a local that has no other use. That is what
+/// remains of a `constexpr` function pointer, whose calls are direct.
+fn is_never_read(tokens: &[Token], at: usize) -> bool {
+    let mut before = tokens[..at].iter().rev().skip_while(|token| token.is_any(&["(", "&"]));
+    let (Some(equals), Some(local), Some(start)) = (before.next(), before.next(), before.next())
+    else {
+        return false;
+    };
+    let after = tokens[at + 1..].iter().find(|token| token.text != b")");
+    equals.text == b"="
+        && local.text.starts_with(b"__cuda_local_var_")
+        && start.is_any(&[";", "{", "}"])
+        && after.is_some_and(|token| token.text == b";")
+        // The other one is in its declaration.
+        && tokens.iter().filter(|token| token.text == local.text).count() == 2
 }
 
 /// Whether the innermost call around the token at `at` is of one of [`ARRAY_HELPERS`].

@@ -19,13 +19,14 @@ struct Counted { float value; __device__ Counted() : value(1) {} };
 __device__ __noinline__ float scaled(float x, float by) { return x * by + by; }
 __device__ int calls(int add) { static int total; if (add) total += add; return total; }
 __device__ float swapped(float x) { __shared__ float tile[32]; tile[threadIdx.x] = x; __syncthreads(); return tile[31 - threadIdx.x]; }
+__device__ int doubled(int x) { return 2 * x; }
 __global__ void a_scales(float* x) { bulk(); __shared__ float own[7]; own[threadIdx.x] = 1; *x = scaled(swapped(*x), 2) + own[1]; }
 __global__ void z_scales(float* x) { bulk(); *x = scaled(swapped(*x), 3); }
 __global__ void b_reads(int* x) { bulk(); *x = calls(0); }
 __global__ void y_writes(int* x) { bulk(); calls(*x); }
 __global__ void constructs(float* x, int i) { bulk(); Counted all[4]; all[i].value = *x; *x = all[1].value; }
 template <int N> __global__ void restricts(float* a, float* b) { bulk(); const float* __restrict__ in = a; float* __restrict__ out = b; out[0] = in[0] * N; out[1] = in[0]; }
-template <int N> __global__ void plain(int* x) { bulk(); *x += N; }
+template <int N> __global__ void plain(int* x) { bulk(); constexpr auto known = doubled; *x += known(N + *x); }
 void* instances[] = {(void*)restricts<1>, (void*)restricts<2>, (void*)plain<1>, (void*)plain<2>};
 "#;
 

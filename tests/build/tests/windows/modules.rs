@@ -92,6 +92,20 @@ fn an_incremental_module_is_assembled_again_only_if_a_kernel_changes() {
 }
 
 #[test]
+fn a_heavy_source_is_sharded_as_a_module_and_as_a_library() {
+    let package = Package::new(&[("a.cu", include_str!("../build/edited.cu"))]);
+    for product in ["module=m", "library=ops incremental"] {
+        package.run(&format!("archs=80 {product} file=a.cu")).ok().never_says(&["warning"]);
+        let steps = steps_run(&package);
+        assert!(
+            steps.contains(&"ptxas".to_owned()) && !steps.contains(&"front end".to_owned()),
+            "{steps:?}"
+        );
+        assert!(steps.iter().filter(|step| *step == "shard").count() > 1, "{steps:?}");
+    }
+}
+
+#[test]
 fn paths_may_have_spaces_and_any_letters() {
     let caller = format!("#include <größe.h>\n{}", CALLER.replace("(*x)", "(*x + SIZE + FORCED)"));
     let mut package = Package::named(

@@ -66,15 +66,21 @@ fn numbers_that_only_count_through_the_file_change_nothing() {
 #[test]
 fn only_a_true_address_of_a_function_is_an_obstacle() {
     let obstacle = |body: &str| program(&(sample() + &kernel("c", body))).obstacle;
-    for body in
-        ["p = helper;", "p = (&helper);", "return helper;", "f(a);", "__cxa_vec_ctor(f(a));"]
-    {
+    for body in [
+        "p = helper;",
+        "p = (&helper);",
+        "return helper;",
+        "f(a);",
+        "__cxa_vec_ctor(f(a));",
+        "F __cuda_local_var_1_f; __cuda_local_var_1_f = helper; g(__cuda_local_var_1_f);",
+    ] {
         assert!(obstacle(body).is_some_and(|it| it.why.contains("the address of")), "{body}");
     }
     for body in [
         "helper(1);",
         "float *a; a = 0;",
         "s.helper = 1;",
+        "F __cuda_local_var_1_f; __cuda_local_var_1_f = (&helper);",
         "(__cxa_vec_ctor(((void *)(v)), 4UL, ((void (*)(void *))helper), 0));",
     ] {
         assert!(obstacle(body).is_none(), "{body}");

@@ -50,9 +50,7 @@ pub(super) async fn optimise(
         Err(Failure::Refused(said)) => return Err(refusal("one of its shards", &said)),
         result => product.session.engine.conclude(&purpose, result)?,
     };
-    // Only the optimiser's warnings have a capital letter. The planning pass cannot repeat them.
-    let warnings =
-        String::from_iter(output.log.split_inclusive('\n').filter(|it| it.contains("Warning")));
+    let warnings = optimisers_messages(&output.log);
     log.add_tool_output(&purpose.at(Stage::FrontEnd), &warnings);
     if !shard.is_whole {
         step = cut_step(&output.first()?, shard);
@@ -69,6 +67,14 @@ pub(super) async fn optimise(
         product.run_on_worker(&purpose, remember).await?;
     }
     Ok(Optimised { files: output.files, was_cached: false })
+}
+
+/// The planning pass repeats the parser's messages, which have a number and indented details, but not these.
+fn optimisers_messages(log: &str) -> String {
+    let is_parsers = |line: &str| {
+        line.starts_with(char::is_whitespace) || line.starts_with("Remark: ") || line.contains(" #")
+    };
+    log.split_inclusive('\n').filter(|line| !is_parsers(line)).collect()
 }
 
 pub(super) fn purpose_of(product: &Product, unit: &Unit, shard: &Shard) -> Purpose {

@@ -12,8 +12,8 @@ use crate::kernels::ptx::without_step_dir;
 
 /// Starts the name of a file, which stands for its number until pieces are joined.
 pub(super) const FILE_PREFIX: &str = "$file$";
-/// Variables that start so, and end in a number, are constants that have no name in the source.
-const LITERALS: [&str; 3] = ["$str", "__unnamed_", "__const"];
+/// With a number after them, these name constants that have no name in the source.
+const LITERALS: [&str; 4] = ["$str", "$str$", "__unnamed_", "__constant_"];
 /// The number after these is that of the function, and the name counts only inside it.
 const OF_THE_FUNCTION: [&str; 2] = ["$L__BB", "__local_depot"];
 /// The number after these counts through the file, and the name may count in all of it.
@@ -77,8 +77,8 @@ fn read_data(&Statement { kind, name, text }: &Statement, names: &Names) -> Piec
             let mut reader = Reader::new(kind, name, names);
             reader.copy(text);
             let mut piece = reader.finish();
-            let is_numbered = name == "$str" || name.ends_with(|c: char| c.is_ascii_digit());
-            if is_numbered && LITERALS.iter().any(|start| name.starts_with(start)) {
+            let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
+            if LITERALS.contains(&stem) || (stem.starts_with("__const$") && stem.ends_with('$')) {
                 piece.name = format!("$literal${}", short_hash(&piece.text.replacen(name, "", 1)));
                 piece.text = piece.text.replacen(name, &piece.name, 1);
             }

@@ -86,6 +86,21 @@ fn the_callers_of_a_function_that_differs_between_shards_are_in_dispute() {
 }
 
 #[test]
+fn the_line_ends_of_windows_change_nothing_else() {
+    let body = "\t// demoted variable\n\t.shared .b8 tile[4];\n\t{ // callseq 4, 0\n\tcall.uni f, ($str$3);\n\t} // callseq 4\n";
+    let text =
+        format!(".global .b8 $str$3[1];\n.func f()\n{{\n$L__BB1_2:\n}}\n{}", kernel("a", body));
+    let [unix, windows] = [text.clone(), text.replace('\n', "\r\n")].map(|text| {
+        let module = joined(&[(&text, "a")]).1.replace('\r', "");
+        // A literal is named after its bytes.
+        String::from_iter(
+            module.split("$literal$").enumerate().map(|(at, it)| &it[16 * at.min(1)..]),
+        )
+    });
+    assert_eq!(unix, windows);
+}
+
+#[test]
 fn an_unknown_statement_is_an_error() {
     let error = read(&format!("{HEADER}.alias a, b;\n"), Lines::Keep).err().unwrap();
     assert!(error.contains("`.alias a, b;`"), "{error}");
