@@ -229,12 +229,11 @@ fn a_prebuilt_folder_holds_the_answers_for_builds_with_no_toolkit() {
         .ok()
         .never_says(&["does not match"]);
     assert_eq!(package.manifest().modules[0].interface.as_ref(), Some(&compiled));
-    let Some(ran) = package.run_without_toolkit(&[], &calls) else { return };
+    let ran = package.run_without_toolkit(&[], &calls);
     ran.ok().says(&["nvcc: None"]);
     assert_eq!(package.module().interface, compiled);
     package
         .run_without_toolkit(&[], &calls.replace("TILE_DIM", "Exact"))
-        .unwrap()
         .fails_with(&["constant: prebuilt with `TILE=TILE_DIM`, now `TILE=Exact`"]);
 }
 

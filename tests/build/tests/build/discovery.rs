@@ -26,7 +26,7 @@ fn nvcc_is_found_in_the_documented_order_and_in_every_layout() {
     for set in 1..=places.len() {
         let env =
             Vec::from_iter(places[..set].iter().map(|(name, value, _)| (*name, value.as_str())));
-        let Some(ran) = package.run_without_toolkit(&env, ONE) else { return };
+        let ran = package.run_without_toolkit(&env, ONE);
         ran.ok().says(&[&format!("nvcc: Some(\"{}", at(places[set - 1].2))]);
     }
 }
@@ -54,10 +54,7 @@ fn no_nvcc_lists_the_places_and_the_command_and_a_wrong_variable_is_an_error() {
         .fails_with(&["CUDA_EMBED_NVCC is \"/no/nvcc\""]);
     // What an interrupted install leaves.
     package.toolkit_copy("home/.local/share/cuda-embed/toolkit-13.0.partial/nvidia/cu13");
-    let Some(ran) = package.run_without_toolkit(&[], ONE) else { return };
+    let ran = package.run_without_toolkit(&[], ONE);
     ran.fails_with(&["CUDA_HOME", "PATH", "/usr/local/cuda", "cargo cuda-embed toolkit install"]);
-    package
-        .run_without_toolkit(&[("CUDA_HOME", "/tmp/none")], ONE)
-        .unwrap()
-        .fails_with(&["CUDA_HOME is"]);
+    package.run_without_toolkit(&[("CUDA_HOME", "/tmp/none")], ONE).fails_with(&["CUDA_HOME is"]);
 }

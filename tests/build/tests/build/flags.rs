@@ -61,8 +61,7 @@ fn a_prebuilt_module_ignores_flags_that_change_no_code_but_not_its_own_option_fi
         .run_with(&[("CUDA_EMBED_PREBUILD", &format!("{}:1", package.dir.display()))], &calls)
         .ok();
     let run = || package.run_without_toolkit(&[("NVCC_APPEND_FLAGS", "-w -arch=sm_90")], &calls);
-    let Some(unchanged) = run() else { return };
-    unchanged.ok();
+    run().ok();
     package.write("o.txt", "-DK=two");
-    run().unwrap().fails_with(&["o.txt has changed"]);
+    run().fails_with(&["o.txt has changed"]);
 }

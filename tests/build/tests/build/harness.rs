@@ -103,11 +103,11 @@ impl Package {
     }
 
     /// Runs where the only nvcc is one that `env` leads to.
-    pub fn run_without_toolkit(&self, env: &[(&str, &str)], calls: &str) -> Option<Ran> {
+    pub fn run_without_toolkit(&self, env: &[(&str, &str)], calls: &str) -> Ran {
         let mut command = self.command(calls);
         hide_toolkits(&mut command, "/usr/bin:/bin", &self.outside("hidden"));
         command.env_remove("XDG_DATA_HOME").env("HOME", self.outside("home"));
-        Some(Ran::of(command.envs(env.iter().copied())))
+        Ran::of(command.envs(env.iter().copied()))
     }
 
     #[track_caller]

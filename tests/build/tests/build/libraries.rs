@@ -205,11 +205,11 @@ fn without_a_toolkit_a_library_that_is_not_prebuilt_is_only_checked() {
     let package = Package::new(&[("a.cu", SCALE)]);
     let calls = "prebuilt=prebuilt library=ops file=a.cu";
     for variable in ["CUDA_EMBED_CHECK_ONLY", "DOCS_RS"] {
-        let Some(ran) = package.run_without_toolkit(&[(variable, "1")], calls) else { return };
+        let ran = package.run_without_toolkit(&[(variable, "1")], calls);
         ran.ok().never_says(&["cudart"]);
         assert_eq!(package.manifest().libraries[0].interface, None);
     }
-    let ran = package.run_without_toolkit(&[], calls).unwrap();
+    let ran = package.run_without_toolkit(&[], calls);
     ran.fails_with(&["library `ops`", "never prebuilt", "needs a toolkit"]);
 }
 

@@ -45,16 +45,12 @@ fn a_prebuilt_folder_needs_no_toolkit_and_survives_a_move_and_crlf() {
         let text = fs::read_to_string(package.dir.join(path)).unwrap();
         package.write(path, format!("\u{feff}{}", text.replace('\n', "\r\n")));
     }
-    let Some(ran) = package.run_without_toolkit(&[], CALLS) else { return };
+    let ran = package.run_without_toolkit(&[], CALLS);
     ran.ok().never_says(&["warning"]).says(&["nvcc: None", "code=sm_90", "/second/h.h\n"]);
     assert!(package.modules() == compiled);
 
     package.write("src/lib.rs", format!("fn more() {{}}\n{RUST}"));
-    package
-        .run_without_toolkit(&[("CUDA_EMBED_ARCHS", "90")], CALLS)
-        .unwrap()
-        .ok()
-        .never_says(&["warning"]);
+    package.run_without_toolkit(&[("CUDA_EMBED_ARCHS", "90")], CALLS).ok().never_says(&["warning"]);
     assert_eq!(package.module().targets(), "sm_90");
     assert_eq!(package.modules()[1].interface.kernels[0].location.as_ref().unwrap().line, 3);
 }
@@ -63,9 +59,7 @@ fn a_prebuilt_folder_needs_no_toolkit_and_survives_a_move_and_crlf() {
 fn any_change_is_named_without_a_toolkit_and_compiled_with_one() {
     let package = prebuilt();
     let refuses = |env: &[(&str, &str)], calls: &str, phrase: &str| {
-        package
-            .run_without_toolkit(env, calls)
-            .map(|ran| ran.fails_with(&[phrase, "nvcc was not found"]));
+        package.run_without_toolkit(env, calls).fails_with(&[phrase, "nvcc was not found"]);
     };
     refuses(&[], &CALLS.replace("N=1", "N=2"), "define: prebuilt with `N=1`, now `N=2`");
     refuses(&[], &format!("{CALLS} fast_math"), "--use_fast_math");

@@ -197,9 +197,7 @@ fn a_prebuilt_source_named_like_a_setting_is_not_taken_for_one() {
     package.run_with(&[("CUDA_EMBED_PREBUILD", &write)], calls).ok();
     package.write("targets.cu", "extern \"C\" __global__ void edited() {}");
     let fewer = [("CUDA_EMBED_ARCHS", "80")];
-    if let Some(ran) = package.run_without_toolkit(&fewer, calls) {
-        ran.fails_with(&["targets.cu has changed"]);
-    }
+    package.run_without_toolkit(&fewer, calls).fails_with(&["targets.cu has changed"]);
     package.run_with(&fewer, calls).ok();
     assert_eq!(package.module().kernels(), ["edited"]);
 }
