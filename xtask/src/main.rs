@@ -4,6 +4,7 @@ mod api;
 mod bench;
 mod bench_bind;
 mod bench_launch;
+mod calls;
 mod compare;
 mod corpus;
 mod demo;
@@ -40,6 +41,8 @@ enum Task {
     Bench(bench::Bench),
     /// Runs `bind!` over published kernels, and times what it adds to `cargo check`
     BenchBind(bench_bind::Options),
+    /// Times `cargo check` of a large `#[cuda_extern]` block, beside the same block unchecked
+    BenchExterns(calls::BenchExterns),
     /// Times a launch beside cudarc's builder, over a driver that does nothing
     BenchLaunch,
     /// Times builds of mistralrs-paged-attn as a `Library`, beside its own script and nvcc
@@ -72,6 +75,8 @@ enum Task {
     Platforms(platforms::Options),
     /// Moves five published crates to `Library`, and compares each with its own build
     Ports(ports::Ports),
+    /// Calls thousands of random C++ signatures through `bind!`, and compares every field
+    RandomCalls(calls::RandomCalls),
     /// Builds and runs the programs of each release against today's crates
     Released,
     /// Compares the instructions of published kernels with nvcc's, and the cost of the two builds
@@ -96,6 +101,7 @@ fn main() -> ExitCode {
         Task::Api(task) => task.run(),
         Task::Bench(task) => task.run(),
         Task::BenchBind(options) => bench_bind::run(options),
+        Task::BenchExterns(task) => task.run(),
         Task::BenchLaunch => bench_launch::run(),
         Task::BenchLibrary(task) => task.run(),
         Task::Candle => test::candle_example(),
@@ -112,6 +118,7 @@ fn main() -> ExitCode {
         Task::Package(task) => task.run(),
         Task::Platforms(options) => platforms::run(options),
         Task::Ports(task) => task.run(),
+        Task::RandomCalls(task) => task.run(),
         Task::Released => released::run(),
         Task::SameCode(task) => task.run(),
         Task::Sim(task) => task.run(),

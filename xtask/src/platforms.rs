@@ -19,7 +19,8 @@ pub struct Options {
     quick: bool,
 }
 
-pub fn run(options: Options) -> Result<()> {
+/// The folder of its Cargo and rustc, and its version. It has the standard library for each platform.
+pub fn oldest_rust() -> Result<(PathBuf, String)> {
     let manifest: String = std::fs::read_to_string(root().join("Cargo.toml"))?;
     let version =
         manifest.split_once("rust-version = \"").and_then(|(_, rest)| rest.split('"').next());
@@ -32,7 +33,11 @@ pub fn run(options: Options) -> Result<()> {
     ]
     .map(|name| format!("{name}={version}.0"));
     let packages = Vec::from_iter(packages.iter().map(String::as_str).chain(["--no-deps"]));
-    let rust: PathBuf = fetch::conda(&format!("rust-{version}"), &packages)?.join("bin");
+    Ok((fetch::conda(&format!("rust-{version}"), &packages)?.join("bin"), version.to_owned()))
+}
+
+pub fn run(options: Options) -> Result<()> {
+    let (rust, version) = oldest_rust()?;
     let (nvcc, built) = (fetch::toolkit()?.join("nvcc"), target_dir().join("platforms"));
     let cargo = |args: &[&str]| {
         let mut cargo = Command::new(rust.join("cargo"));

@@ -7,6 +7,9 @@ use syn::{GenericArgument, PathArguments, PointerMutability, Type};
 
 use crate::root::Root;
 
+const NUMBERS: [&str; 13] =
+    ["f32", "f64", "i8", "i16", "i32", "i64", "isize", "u8", "u16", "u32", "u64", "usize", "bool"];
+
 pub struct Comparison<'a> {
     pub root: Root,
     /// What the message calls the value.
@@ -85,6 +88,10 @@ pub fn host_type_of(root: Root, ty: &Type) -> TokenStream {
         Type::Path(path) if unaligned(root, &path.path).is_some() => {
             let inner = unaligned(root, &path.path).map(|inner| host_type_of(root, inner));
             quote!(#private::Type::of::<#path>("", #private::Shape::Unaligned(#inner)))
+        }
+        // Most types are these, and they need none of the probing that `describe!` does.
+        Type::Path(path) if NUMBERS.iter().any(|name| path.path.is_ident(name)) => {
+            return quote!(<#path as #root::DeviceType>::TYPE);
         }
         Type::Never(_) => return quote!(#private::describe!((), "!")),
         other => {

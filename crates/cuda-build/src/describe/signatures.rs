@@ -18,6 +18,9 @@ const CLANG_WIN64: DwCc = DwCc(0xc1);
 /// aligned it to 8 bytes there.
 const CLANG_WITH_WHOLE_INT128: u32 = 20;
 
+/// The address of a result may take the first of them.
+const MS_ABI_REGISTERS: usize = 4;
+
 /// Reads the functions of one unit.
 pub(super) struct Signatures<'u, 'a> {
     unit: &'u Unit<'a>,
@@ -87,6 +90,15 @@ impl<'u, 'a> Signatures<'u, 'a> {
                 (param.ty, footprint) = (address_of(param.ty), None);
             } else if convention == Convention::SystemV && footprint.is_none() {
                 footprint = self.clang_number(&param.ty, entry.ty)?;
+            } else if convention == Convention::MsAbi
+                && self.clang_version.is_none()
+                && let Some(empty) = footprint
+                    .as_mut()
+                    .filter(|it| !it.bytes.contains(char::is_alphabetic) && !it.bytes.is_empty())
+                && params.len() >= MS_ABI_REGISTERS - 1
+            {
+                // gcc gives an empty struct no room on the stack, against the convention.
+                empty.form = Form::Unknown;
             }
             params.push(param);
             footprints.push(footprint);

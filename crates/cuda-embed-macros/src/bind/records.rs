@@ -135,18 +135,6 @@ impl<'a> Records<'a> {
         Ok(code)
     }
 
-    /// Items that describe the C++ record, if `embed!` has not written them, and its `static`'s path.
-    fn description(&self, key: &str) -> (String, String) {
-        let ty = Type::Record(key.to_owned());
-        match self.side {
-            Side::Device(module) => (String::new(), module.type_path(&ty)),
-            Side::Host(root) => {
-                let table = Table::reaching([&ty], self.interface);
-                (table.module(root, self.interface), table.path_in_module(&ty))
-            }
-        }
-    }
-
     /// The Rust type, as written `depth` modules below the records.
     pub fn rust_type(&mut self, ty: &Type, depth: usize) -> String {
         let root = self.root;
@@ -249,7 +237,7 @@ impl<'a> Records<'a> {
 
     /// The records that were met since the last call.
     pub fn definitions(&mut self) -> String {
-        let (mut code, root) = (String::new(), self.root);
+        let (mut code, mut defined, root) = (String::new(), Vec::new(), self.root);
         let derive = if let Side::Device(_) = self.side { "DeviceType" } else { "ExternType" };
         let derive = format!("{root}::{derive}");
         while let Some(Undefined { key, user }) = self.undefined.pop() {
@@ -261,28 +249,43 @@ impl<'a> Records<'a> {
                 Body::Enum(variants) => enumeration(&name, record.size, variants, &derive),
                 _ => self.aggregate(&name, &key, &derive),
             };
-            // The layout was worked out here, so the compiler confirms it.
-            let rust = match self.side {
-                Side::Device(_) => format!("<{name} as {derive}>::TYPE"),
-                Side::Host(_) => format!("<{name} as {derive}>::DESCRIPTION"),
-            };
-            let (table, path) = self.description(&key);
-            let given = match self.side {
-                Side::Host(_) if !self.given.is_empty() => format!("GIVEN{}", self.id),
-                _ => "&[]".to_owned(),
+            defined.push(Type::Record(key));
+        }
+        code + &self.confirmations(&defined, &derive) + &std::mem::take(&mut self.aliases)
+    }
+
+    /// The layouts were worked out here, so the compiler confirms them.
+    fn confirmations(&self, records: &[Type], derive: &str) -> String {
+        const ENDING: &str = "C++\n`bind!` cannot mirror this type: give your own with `types`, or leave out what takes it with `except`";
+        let (root, mut table, mut code) = (self.root, Table::default(), String::new());
+        let mut given = "&[]".to_owned();
+        // For a module, `embed!` has written the descriptions of the C++ types.
+        if let Side::Host(_) = self.side {
+            table = Table::reaching(records, self.interface);
+            code = table.module(root, self.interface);
+            given = if self.given.is_empty() { given } else { format!("GIVEN{}", self.id) };
+        }
+        for ty in records {
+            let Type::Record(key) = ty else { continue };
+            let (name, cpp) = (&self.names[key], record_name(key));
+            let (rust, path) = match self.side {
+                Side::Device(module) => {
+                    (format!("<{name} as {derive}>::TYPE"), module.type_path(ty))
+                }
+                Side::Host(_) => {
+                    (format!("<{name} as {derive}>::DESCRIPTION"), table.path_in_module(ty))
+                }
             };
             code += &format!(
-                "const _: () = {{
-                    use {root}::__private as private;
-                    {table}
-                    let cpp = private::TypeRef::new(&{path});
-                    let role = private::Hosted::As(private::Passed::Stored);
-                    private::refuse(private::host_mismatch({cpp:?}, role, {given}, {rust}, cpp), {:?})
-                }};\n",
-                "C++\n`bind!` cannot mirror this type: give your own with `types`, or leave out what takes it with `except`",
+                "const _: () = __private::refuse(__private::host_mismatch({cpp:?}, __private::Hosted::As(__private::Passed::Stored), \
+                 {given}, {rust}, __private::TypeRef::new(&{path})), {ENDING:?});\n"
             );
         }
-        code + &std::mem::take(&mut self.aliases)
+        if records.is_empty() {
+            String::new()
+        } else {
+            format!("const _: () = {{ use {root}::__private; {code} }};\n")
+        }
     }
 
     fn aggregate(&mut self, name: &str, key: &str, derive: &str) -> String {

@@ -17,9 +17,11 @@ use signatures::{Signature, functions_source, values_source};
 use types::{Type, Types};
 
 const ARM: &str = "aarch64-unknown-linux-gnu";
+/// At most so many for each seed. One costs rustc several times what a call does.
+const MUTANTS: usize = 100;
 const HARNESS: &str = include_str!("harness.rs");
 const HEAD: &str = "#![allow(warnings)] use calls::harness::*;";
-const HOST_LIBRARY: &str = r#".archs("75").std("c++17").library(Library::new("calls").glob("*.cpp")
+const HOST_LIBRARY: &str = r#".archs("75").std("c++17").library(Library::new("calls").glob("cpp/*.cpp")
     .host_flag("-w").host_flag("-Wno-psabi").host_flag("-O1").host_flag("-fno-strict-aliasing"))"#;
 
 /// Each kernel takes one from `wrong`, and adds one for each field that differs.
@@ -105,9 +107,9 @@ fn host_calls(name: &str, is_x86: bool, configure: impl Fn(Command) -> Command) 
         let mut types = Types::new(seed, false);
         let signatures =
             Vec::from_iter((0..size).map(|number| Signature::random(number, &mut types, is_x86)));
-        project.file("values.cpp", values_source(&types.definitions, &signatures));
+        project.file("cpp/values.cpp", values_source(&types.definitions, &signatures));
         let source = functions_source(&types.definitions, &signatures);
-        add_functions(&project, "functions.cpp", &source, &format!("{name}, seed {seed}"));
+        add_functions(&project, "cpp/functions.cpp", &source, &format!("{name}, seed {seed}"));
 
         let lines =
             Vec::from_iter(signatures.iter().map(|it| call(&format!("calls::f{}", it.number), it)));
@@ -129,7 +131,7 @@ fn host_calls(name: &str, is_x86: bool, configure: impl Fn(Command) -> Command) 
         let bound = signatures
             .iter()
             .filter(|it| !unbound.contains_key(&it.number) && !it.types().any(Type::has_virtual));
-        let lines = Vec::from_iter(bound.map(mutant));
+        let lines = Vec::from_iter(bound.take(MUTANTS).map(mutant));
         let refused = refused_or_whole(&project, &cargo, &format!("mutants-{name}"), &lines);
         for (&at, error) in &refused {
             let is_ours =
@@ -158,7 +160,10 @@ fn add_library(project: &Project, bindings: &str) {
 
 /// Also leaves a copy where a person can read it after a failure.
 fn add_functions(project: &Project, file: &str, source: &str, title: &str) {
-    let kept = project.target_dir().join(project.dir().file_name().unwrap()).with_extension(file);
+    let kept = project
+        .target_dir()
+        .join(project.dir().file_name().unwrap())
+        .with_extension(file.replace("cpp/", ""));
     test_support::write(&kept, source);
     project.file(file, source);
     println!("{title}: the functions are in {}", kept.display());
@@ -221,7 +226,8 @@ fn kernels_on_the_simulator() {
     let (seeds, size) = batches(60);
     let project = Project::new("types-random-kernels");
     add_library(&project, KERNEL_BINDINGS);
-    let module = r#".module(Module::new("k").file("functions.cu").archs("compute_75").flag("-w"))"#;
+    let module =
+        r#".module(Module::new("k").file("cpp/functions.cu").archs("compute_75").flag("-w"))"#;
     project.build_script(&format!("{HOST_LIBRARY}{module}"));
     for seed in seeds {
         let mut types = Types::new(seed, true);
@@ -229,8 +235,8 @@ fn kernels_on_the_simulator() {
             Vec::from_iter((0..size).map(|number| Signature::random_kernel(number, &mut types)));
         let source = types.definitions.replace("#include <complex>", "")
             + &String::from_iter(kernels.iter().map(Signature::kernel));
-        project.file("values.cpp", values_source(&types.definitions, &kernels));
-        add_functions(&project, "functions.cu", &source, &format!("kernels, seed {seed}"));
+        project.file("cpp/values.cpp", values_source(&types.definitions, &kernels));
+        add_functions(&project, "cpp/functions.cu", &source, &format!("kernels, seed {seed}"));
         let line = |kernel: &Signature| {
             let call =
                 format!("calls::f{}(stream, one, wrong, {})", kernel.number, arguments(kernel));
