@@ -10,18 +10,8 @@ const ATTRIBUTES: [&str; 6] =
     ["__attribute__", "__attribute", "__declspec", "__pragma", "alignas", "__asm__"];
 const TYPE_OPERATORS: [&str; 3] = ["decltype", "__typeof__", "typeof"];
 /// These words of a declaration's head are no part of the result's type.
-const SPECIFIERS: [&str; 10] = [
-    "extern",
-    "\"C\"",
-    "inline",
-    "__inline",
-    "__forceinline",
-    "__extension__",
-    "__cdecl",
-    "__stdcall",
-    "__fastcall",
-    "constexpr",
-];
+const SPECIFIERS: [&str; 7] =
+    ["extern", "\"C\"", "__extension__", "__cdecl", "__stdcall", "__fastcall", "constexpr"];
 
 /// A declaration or a definition.
 pub(crate) struct HostFunction {
@@ -38,7 +28,7 @@ pub(crate) struct HostFunction {
     pub body: Option<Range<usize>>,
     /// Whether it says `extern "C"` or stands in such a block.
     pub says_extern_c: bool,
-    /// Whether it may be a function that the object exports.
+    /// False for device code and for inline functions, such as the `printf` of Microsoft's headers.
     pub may_be_exported: bool,
     /// Whether other declarations may need its body.
     pub may_be_constant: bool,
@@ -137,7 +127,8 @@ fn function(
         is_variadic,
         body,
         says_extern_c: has(before, &["\"C\""]) || (is_in_c && !has(before, &["\"C++\""])),
-        may_be_exported: !is_for_device && !has(before, &["static"]),
+        may_be_exported: !is_for_device
+            && !has(before, &["static", "inline", "__inline", "__forceinline"]),
         may_be_constant: has(before, &["constexpr", "consteval", "auto"]),
         has_ms_abi: has(&attributes, &["ms_abi", "__ms_abi__"]),
     })

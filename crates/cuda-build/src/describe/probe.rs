@@ -80,6 +80,11 @@ impl<'a> Probe<'a> {
         Self { source, functions, found }
     }
 
+    /// Whether the source shows none of the functions.
+    pub fn is_empty(&self) -> bool {
+        self.found.is_empty()
+    }
+
     /// The text for cicc. `device` is this compiler's `__device__`. Most bodies are emptied, so that no
     /// kernel is compiled and C that is not C++ does no harm.
     pub fn text(&self, device: &str) -> Vec<u8> {

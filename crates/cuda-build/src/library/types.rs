@@ -47,6 +47,9 @@ async fn probe(
         ([object.clone(), text.text], vec![is_c.to_string(), product.host.attribute("device")]);
     let write = Step::function("write probe", write_probe, inputs.clone(), args.clone());
     let probe = product.run(log, write, &purpose.at(Stage::Bookkeeping)).await?.first()?;
+    if probe.read()?.is_empty() {
+        return Ok(None);
+    }
 
     let mut command = front_end_command(product, Mode::Types, product.targets.any())?;
     // The host compiler has already given the source's warnings.
@@ -80,8 +83,10 @@ fn probe_of<'a>(input: &'a FunctionInput) -> Result<(Probe<'a>, HostInterface)> 
     Ok((Probe::new(&input.files[1], input.args[0] == "true", &interface), interface))
 }
 
+/// The text is empty if there is nothing to ask.
 fn write_probe(input: &FunctionInput) -> Result<Vec<Vec<u8>>> {
-    Ok(vec![probe_of(input)?.0.text(&input.args[1])])
+    let (probe, _) = probe_of(input)?;
+    Ok(vec![if probe.is_empty() { Vec::new() } else { probe.text(&input.args[1]) }])
 }
 
 /// The third input is the probe's debug PTX.

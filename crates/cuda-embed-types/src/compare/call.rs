@@ -9,7 +9,7 @@ const NOT_COPYABLE: &str = "
 return a plain struct, or write the result through a pointer; `#[unchecked]` on the function waives the check";
 
 const NO_REGISTERS: &str = "
-Rust cannot pass a `long double` or a SIMD vector, and gcc and clang disagree on a few structs
+its registers are ones that Rust cannot use, or the debug information does not decide them
 pass a pointer to it; `#[unchecked]` waives the check";
 
 const UNDESCRIBED: &str = "

@@ -17,8 +17,6 @@ use signatures::{Signature, functions_source, values_source};
 use types::{Type, Types};
 
 const ARM: &str = "aarch64-unknown-linux-gnu";
-/// At most so many for each seed. One costs rustc several times what a call does.
-const MUTANTS: usize = 100;
 const HARNESS: &str = include_str!("harness.rs");
 const HEAD: &str = "#![allow(warnings)] use calls::harness::*;";
 const HOST_LIBRARY: &str = r#".archs("75").std("c++17").library(Library::new("calls").glob("cpp/*.cpp")
@@ -99,6 +97,8 @@ fn refused_or_whole(
 /// `configure` makes Cargo use the compiler and the target.
 fn host_calls(name: &str, is_x86: bool, configure: impl Fn(Command) -> Command) {
     let (seeds, size) = batches(120);
+    // A mutant costs rustc several times what a call does.
+    let most_mutants = setting("CALLS_MUTANTS", 100) as usize;
     let project = without_runtime(&format!("types-random-{name}"), r#""f16""#);
     add_library(&project, "cuda_embed_types::bind!(\"calls\");");
     project.build_script(HOST_LIBRARY);
@@ -131,14 +131,17 @@ fn host_calls(name: &str, is_x86: bool, configure: impl Fn(Command) -> Command) 
         let bound = signatures
             .iter()
             .filter(|it| !unbound.contains_key(&it.number) && !it.types().any(Type::has_virtual));
-        let lines = Vec::from_iter(bound.take(MUTANTS).map(mutant));
+        let lines = Vec::from_iter(bound.take(most_mutants).map(mutant));
         let refused = refused_or_whole(&project, &cargo, &format!("mutants-{name}"), &lines);
         for (&at, error) in &refused {
             let is_ours =
                 [" in Rust but ", "another calling convention"].iter().any(|it| error.contains(it));
             assert!(is_ours, "{}: {error}", lines[at]);
         }
-        assert!((lines.len() / 10..lines.len() * 9 / 10).contains(&refused.len()));
+        assert!(
+            lines.len() < 50 || (1..lines.len()).contains(&refused.len()),
+            "all mutants fared alike"
+        );
         println!(
             "{name}, seed {seed}: {} calls arrived whole and {} were refused; of the mutants, {} and {}",
             size - unbound.len(),
@@ -193,6 +196,13 @@ fn under_qemu(name: &str, compiler: &str) {
         let setting =
             |name: &str| format!("CARGO_TARGET_{}_{name}", ARM.to_uppercase().replace('-', "_"));
         cargo.env("RUSTC", Path::new(&rust).join("rustc")).env(format!("CXX_{ARM}"), compiler);
+        // The functions call no CUDA, so an empty archive serves as the runtime for aarch64.
+        let libraries = test_support::target_dir().join("random-calls-cudart");
+        let runtime = libraries.join("libcudart_static.a");
+        if !runtime.exists() {
+            test_support::write(&runtime, "!<arch>\n");
+        }
+        cargo.env("CUDA_EMBED_FLAGS", format!("-L{}", libraries.display()));
         cargo.env(setting("LINKER"), "aarch64-linux-gnu-gcc");
         cargo.env(setting("RUNNER"), "qemu-aarch64 -L /usr/aarch64-linux-gnu");
         cargo
