@@ -8,6 +8,7 @@ use super::offer::{Offer, Shelf};
 use super::pipeline::Pipeline;
 use crate::base::env;
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::text::without_credentials;
 use crate::base::warnings::warn;
 use crate::exec::announce;
 use crate::output::prebuilt::{Found, Record};
@@ -80,6 +81,7 @@ fn say_why_compiled(mismatch: &str, pipeline: &Pipeline) {
         false => ". `cargo cuda-embed prebuild` updates the folder",
     };
     warn(format!("{mismatch}\nIt was compiled instead{cure}"));
+    let mismatch = without_credentials(mismatch);
     announce(
         "CUDA",
         &format!("{} is compiled from its sources, since {mismatch}", pipeline.package.name),

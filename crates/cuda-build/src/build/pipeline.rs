@@ -109,9 +109,9 @@ impl Pipeline<'_> {
         let (built, measured, is_optional) = (Built::default(), Measured::new(), build.is_optional);
         let mut pipeline = Pipeline { package, keep, is_optional, watch, built, measured };
 
-        let outcomes = match prebuilding::Request::of(package)? {
-            Some(request) => {
-                prebuilding::prebuild(&mut pipeline, shelf.as_ref(), &specs, &request)?
+        let outcomes = match prebuilding::Request::of(package)?.zip(shelf.as_ref()) {
+            Some((request, shelf)) => {
+                prebuilding::prebuild(&mut pipeline, shelf, &specs, &request)?
             }
             None => make_all(&mut pipeline, shelf.as_ref(), &specs)?,
         };

@@ -72,15 +72,10 @@ fn report(line: &str) {
 /// Compiles every product, and writes or verifies its record.
 pub(super) fn prebuild(
     pipeline: &mut Pipeline,
-    shelf: Option<&Shelf>,
+    shelf: &Shelf,
     specs: &[Spec],
     request: &Request,
 ) -> Result<Vec<Outcome>> {
-    let Some(shelf) = shelf else {
-        bail!(
-            "the build names no prebuilt folder; add `.prebuilt(\"prebuilt\")` to the `Build` in build.rs"
-        );
-    };
     let mut specs = partial::for_prebuilding(specs, is_draft()?)?;
     specs.iter_mut().try_for_each(|spec| prepare(spec, &shelf.folder, request))?;
     let compilations = pipeline.compile(&Vec::from_iter(&specs), true)?;
@@ -276,10 +271,12 @@ fn conclude(Shelf { folder, supply, .. }: &Shelf, request: &Request) {
         }
         _ => {}
     }
-    request
-        .packs
-        .iter()
-        .for_each(|dir| report(&format!("Wrote the packs to {}; upload them", dir.display())));
+    request.packs.iter().for_each(|dir| {
+        report(&format!(
+            "Wrote the packs to {}; upload them, and keep them out of the crate",
+            dir.display()
+        ))
+    });
 }
 
 fn verify(spec: &Spec, built: &Record, packs: &Packs, folder: &Folder) -> Result<()> {

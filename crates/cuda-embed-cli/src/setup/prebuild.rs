@@ -76,8 +76,8 @@ impl Prebuild {
         }
         if lines.is_empty() {
             let dir = escape(&dir.to_string_lossy()).to_string();
-            let cure = "check that its build.rs calls `Build::compile` with these features";
-            return Err(format!("{dir} has nothing to prebuild; {cure}").into());
+            let cure = "add `.prebuilt(\"prebuilt\")` to the `Build` in its build.rs";
+            return Err(format!("{dir} names no prebuilt folder; {cure}").into());
         }
         output::text(|out| lines.iter().try_for_each(|line| writeln!(out, "{}", escape(line))))
     }

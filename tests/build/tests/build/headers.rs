@@ -306,3 +306,15 @@ fn a_submodule_that_was_never_checked_out_is_named() {
             .never_says(&["add the header's folder"]);
     }
 }
+
+#[test]
+fn fetch_gathers_the_commit_for_an_offline_build() {
+    let (mut package, repository) = set_up();
+    let (calls, vendored) = (repository.calls(&repository.commits[0]), package.outside("vendored"));
+    let fetch =
+        [("CUDA_EMBED_FETCH", &*format!("{}:1", vendored.display())), ("CUDA_EMBED_NVCC", "off")];
+    package.run_with(&fetch, &calls).ok();
+    fs::remove_dir_all(&repository.dir).unwrap();
+    package.set("CARGO_NET_OFFLINE", "true").run(&calls).fails_with(&["Cargo is offline"]);
+    assert_eq!(size_in(package.set("CUDA_EMBED_PACKS", vendored), &calls), 1111);
+}

@@ -177,3 +177,32 @@ fn verify_passes_in_another_folder_and_names_what_the_sources_do_not_give() {
     edit_record(&package, |record| record["packs"]["sm_80"]["hash"] = "0".repeat(64).into());
     verify().fails_with(&["the device code differs for: sm_80", "made with nvcc"]);
 }
+
+/// The first release with format 2 wrote this folder. Never write it again.
+#[test]
+fn a_folder_of_format_2_still_opens_whole() {
+    let mut package = Package::new(&[]);
+    package.dir = Path::new(env!("CARGO_MANIFEST_DIR")).join("stored/format-2");
+    let calls = fs::read_to_string(package.dir.join("calls.txt")).unwrap();
+    package.run_with(&[("DOCS_RS", "1")], &calls).ok().never_says(&["does not match"]);
+    let manifest = package.manifest();
+    let functions =
+        manifest.libraries.iter().flat_map(|it| &it.interface.as_ref().unwrap().functions);
+    let declarations = Vec::from_iter(functions.map(|function| function.declaration()));
+    assert_eq!(
+        declarations,
+        ["int first_of(Pair pair)", "int launch(float* y)", "int launch_linked(float* y)"]
+    );
+    assert_eq!(manifest.modules[0].interface.as_ref().unwrap().kernels[0].symbol, "fill");
+
+    if !cfg!(target_arch = "x86_64") || !package.run("toolkit").text.contains("version: 13.") {
+        return test_support::skip("the stored objects need x86-64 and the runtime of CUDA 13");
+    }
+    let ran = package.run(&calls).ok().says(&["nvcc: None"]).never_says(&["warning"]);
+    assert_eq!(package.module().targets(), "sm_80 sm_90a compute_80");
+    let main = "struct Pair { int first; float second; }; int first_of(struct Pair), launch(float*), launch_linked(float*);
+                int main() { launch(0); launch_linked(0); return first_of((struct Pair){7, 1}) != 7; }";
+    let program = program(&package, &ran, main);
+    Ran::of(&mut Command::new(&program)).ok();
+    assert_eq!(images(&program).len(), 5);
+}

@@ -216,21 +216,41 @@ fn bad_options_name_their_fix() {
 }
 
 #[test]
-fn the_host_library_computes_its_result_from_a_prebuilt_folder_with_no_toolkit() {
+fn prebuilt_libraries_compute_their_results_from_some_packs_with_no_toolkit() {
+    const SUM: &str = r#"#include <cub/device/device_reduce.cuh>
+        extern "C" int sum_to(int n) {
+            int* values;
+            cudaMallocManaged(&values, (n + 1) * sizeof(int));
+            for (int i = 0; i < n; i++) values[i] = i + 1;
+            void* scratch = nullptr;
+            size_t bytes = 0;
+            cub::DeviceReduce::Sum(scratch, bytes, values, values + n, n);
+            cudaMalloc(&scratch, bytes);
+            cub::DeviceReduce::Sum(scratch, bytes, values, values + n, n);
+            return cudaDeviceSynchronize() ? -1 : values[n];
+        }"#;
     let types =
         format!("cuda-embed-types = {{ path = {:?} }}", root().join("crates/cuda-embed-types"));
     let project = Project::with("prebuilt-host-library", "", &types);
-    for file in ["kernels/scale.cu", "src/main.rs"] {
-        project.file(file, std::fs::read(root().join("examples/host-library").join(file)).unwrap());
-    }
-    project.build_script(
-        r#".prebuilt("prebuilt").library(Library::new("ops").file("kernels/scale.cu").supports("80+PTX").versioned(true))"#,
+    let example = |file: &str| {
+        std::fs::read_to_string(root().join("examples/host-library").join(file)).unwrap()
+    };
+    let main = example("src/main.rs").replace(
+        "    Ok(())\n}\n",
+        "    println!(\"sum {}\", unsafe { sum_to(1000) });\n    Ok(())\n}\n",
     );
-    let mut prebuild = std::process::Command::new(test_support::cli());
+    project.file("src/main.rs", main + "cuda_embed_types::bind!(\"sum\");");
+    project.file("scale.cu", example("kernels/scale.cu")).file("sum.cu", SUM).build_script(
+        r#".prebuilt("prebuilt").supports("80+PTX 90a")
+           .library(Library::new("ops").file("scale.cu").versioned(true).rdc(true))
+           .library(Library::new("sum").file("sum.cu"))"#,
+    );
+    let mut prebuild = Command::new(test_support::cli());
     test_support::without_settings(prebuild.arg("prebuild").current_dir(project.dir()));
     Ran::of(prebuild.env("CARGO_TARGET_DIR", project.target_dir()).env("CARGO_INCREMENTAL", "0"))
         .ok();
-    Ran::of(project.sim("run --quiet").env("CUDA_EMBED_NVCC", "off"))
+    let mut run = project.sim("run --quiet");
+    Ran::of(run.env("CUDA_EMBED_NVCC", "off").env("CUDA_EMBED_ARCHS", "89"))
         .ok()
-        .says(&["all 1000 results are right"]);
+        .says(&["all 1000 results are right", "sum 500500"]);
 }

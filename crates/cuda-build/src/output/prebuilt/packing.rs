@@ -171,5 +171,8 @@ fn refuse_what_users_cannot_link(
     } else {
         return Ok(());
     };
-    bail!("{} cannot be prebuilt: {why}", library.spec.title())
+    bail!(
+        "{} cannot be prebuilt: {why}.\nA library in a second `Build`, with no `.prebuilt`, is compiled by its users",
+        library.spec.title()
+    )
 }

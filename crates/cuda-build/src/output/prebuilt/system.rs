@@ -143,16 +143,17 @@ pub(super) fn imports(files: &[File], runtimes: &HostRuntimes) -> Result<BTreeMa
     Ok(imports)
 }
 
-/// The newest version of each family, such as `glibc 2.14, GLIBCXX_3.4.21`.
+/// The newest version of each family, such as `glibc 2.14, libstdc++ GLIBCXX_3.4.21`.
 fn newest_versions<'a>(versions: impl Iterator<Item = &'a String>) -> String {
     let versions =
         set_of(versions.map(|it| (split_version(it), it)).filter(|it| !it.0.1.is_empty()));
     let newest = map_of(versions.into_iter().map(|((family, _), version)| (family, version)));
-    list(
-        newest
-            .into_values()
-            .map(|it| it.replace("GLIBC_", "glibc ").replace("GLIBCXX_", "libstdc++ GLIBCXX_")),
-    )
+    list(newest.into_iter().map(|(family, version)| match family {
+        "GLIBC" => version.replace("GLIBC_", "glibc "),
+        "GLIBCXX" | "CXXABI" => format!("libstdc++ {version}"),
+        "GCC" => format!("libgcc {version}"),
+        _ => version.clone(),
+    }))
 }
 
 /// The oldest system that can link a library's record, in words.
