@@ -7,7 +7,7 @@ use super::origins::{Absence, Origin, types};
 use super::pipeline::Pipeline;
 use crate::base::env;
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::output::prebuilt::{Found, Pack, replace_file};
+use crate::output::prebuilt::{Found, Pack, replace_file, take_turn};
 use crate::product::matching::why_left_out;
 use crate::spec::Spec;
 use crate::spec::mirror::FETCH_VARIABLE;
@@ -49,6 +49,7 @@ fn copy_packs(pipeline: &mut Pipeline, shelf: &Shelf, packs: &[&Pack], dir: &Pat
     let gathered = shelf.supply.gather(&packs, &shelf.folder.dir, pipeline.watch);
     let mut gathered = gathered.map_err(|why| Error::new(why).or_kind(ErrorKind::Fetch))?;
     gathered.packs.extend(shelf.supply.download(&Vec::from_iter(&gathered.missing), &shelf.cargo)?);
+    let _turn = take_turn(dir)?;
     packs
         .iter()
         .try_for_each(|pack| replace_file(&dir.join(&pack.file), &gathered.packs[&pack.hash]))

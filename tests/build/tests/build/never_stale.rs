@@ -113,20 +113,13 @@ fn a_prebuilt_folder_yields_to_nvccs_variables_a_new_header_and_another_char() {
 #[test]
 fn cargo_notices_a_toolkit_that_is_installed_later_and_a_source_that_is_moved_back() {
     let project = Project::new("installed-later");
-    let manual = fs::read_to_string(test_support::root().join("docs/building.md")).unwrap();
-    let recipe = manual
-        .split("```")
-        .find(|block| block.contains("build.try_compile"))
-        .unwrap()
-        .strip_prefix("rust")
-        .unwrap();
-    project.file("build.rs", format!(
-        "use cuda_build::*;\nfn main() -> Result<(), Error> {{\nlet build = Build::new().archs(\"80\").library(Library::new(\"ops\").file(\"kernels/a.c\"));\n{recipe}Ok(()) }}"
-    ));
+    project.build_script(
+        r#".archs("80").optional(true).library(Library::new("ops").file("kernels/a.c"))"#,
+    );
     project.file(
         "src/main.rs",
-        "#![deny(warnings)]\n#[cfg(has_cuda)] unsafe extern \"C\" { safe fn f() -> i32; }\n\
-        #[cfg(not(has_cuda))] fn f() -> i32 { 0 }\nfn main() { print!(\"<{}>\", f()); }",
+        "#![deny(warnings)]\n#[cfg(cuda_has = \"ops\")] unsafe extern \"C\" { safe fn f() -> i32; }\n\
+        #[cfg(not(cuda_has = \"ops\"))] fn f() -> i32 { 0 }\nfn main() { print!(\"<{}>\", f()); }",
     );
     project
         .file("kernels/a.c", "int f(void) { return 1; }")

@@ -1,6 +1,6 @@
 //! The records in a prebuilt folder.
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use cuda_embed_manifest::json;
@@ -14,6 +14,9 @@ use crate::base::sorted::set_of;
 use crate::base::watch::Watch;
 use crate::spec::Spec;
 use crate::toolkit::Platform;
+
+/// The ending of a file that is being written.
+const PARTIAL: &str = ".partial";
 
 pub(crate) struct Folder<'a> {
     pub dir: PathBuf,
@@ -99,39 +102,61 @@ impl Folder<'_> {
         outside: Option<&Path>,
     ) -> Result<()> {
         let path = self.record_path(spec, &Platform::CargoTarget.triple());
+        let _turn = take_turn(&self.dir)?;
         let replaced = self.read(&path, spec).unwrap_or_default();
         let is_host = |pack: &Pack| record.host.as_ref().is_some_and(|host| host.pack == *pack);
         let home = |pack: &Pack| outside.filter(|_| !is_host(pack)).unwrap_or(&self.dir);
         // The record comes last, so that a full disk or a kill leaves the old one whole.
-        for pack in record.all_packs() {
-            replace_file(&home(pack).join(&pack.file), &packs[&pack.hash])?;
-        }
-        replace_file(&path, (json::pretty(record) + "\n").as_bytes())?;
+        let write_pack =
+            |pack: &Pack| replace_file(&home(pack).join(&pack.file), &packs[&pack.hash]);
+        let written = record.all_packs().try_for_each(write_pack);
+        let written =
+            written.and_then(|()| replace_file(&path, (json::pretty(record) + "\n").as_bytes()));
+        self.remove_leftovers();
+        written?;
 
-        let is_record = |name: &String| name.ends_with(".json");
-        let texts =
-            self.file_names().filter(is_record).map(|it| fs::read_to_string(self.dir.join(it)));
-        let texts = String::from_iter(texts.flatten());
         let is_here = |dir: &Path| dir.canonicalize().ok() == self.dir.canonicalize().ok();
-        let unused = replaced.all_packs().filter(|pack| !texts.contains(&pack.file));
-        for pack in unused.chain(record.all_packs().filter(|pack| !is_here(home(pack)))) {
+        let of_format_1 = replaced.all_packs().filter(|_| replaced.format < FORMAT);
+        for pack in of_format_1.chain(record.all_packs().filter(|pack| !is_here(home(pack)))) {
             let _ = fs::remove_file(self.dir.join(&pack.file));
         }
         Ok(())
     }
 
+    /// Removes the packs that no record names, and what a killed run left half written.
+    fn remove_leftovers(&self) {
+        let records = self.file_names().filter(|name| name.ends_with(".json"));
+        let texts = records.map(|name| fs::read_to_string(self.dir.join(name)));
+        let Ok(texts) = texts.collect::<Result<String, _>>() else { return };
+        for name in self.file_names() {
+            let is_partial = name
+                .strip_suffix(PARTIAL)
+                .is_some_and(|it| it.ends_with(".json") || pack::is_name(it));
+            if is_partial || (pack::is_name(&name) && !texts.contains(&name)) {
+                let _ = fs::remove_file(self.dir.join(name));
+            }
+        }
+    }
+
     /// The size of its records and packs.
     pub fn bytes(&self) -> u64 {
-        let is_ours = |name: &String| name.ends_with(".json") || name.ends_with(pack::EXTENSION);
+        let is_ours = |name: &String| name.ends_with(".json") || pack::is_name(name);
         let files = self.file_names().filter(is_ours).flat_map(|it| self.dir.join(it).metadata());
         files.map(|file| file.len()).sum()
     }
 }
 
+/// Creates `dir`, and keeps other builds from writing there while the result lives. Where a folder
+/// cannot be locked, they may.
+pub(crate) fn take_turn(dir: &Path) -> Result<Option<File>> {
+    fs::create_dir_all(dir).cannot("create", dir)?;
+    Ok(File::open(dir).ok().filter(|dir| dir.lock().is_ok()))
+}
+
 /// Writes a file whole or not at all.
 pub(crate) fn replace_file(path: &Path, bytes: &[u8]) -> Result<()> {
     let name = path.file_name().unwrap_or_default().display();
-    let partial = path.with_file_name(format!("{name}.{}.partial", std::process::id()));
+    let partial = path.with_file_name(format!("{name}{PARTIAL}"));
     let written = fs::create_dir_all(path.with_file_name(""))
         .and_then(|()| fs::write(&partial, bytes))
         .and_then(|()| fs::rename(&partial, path));

@@ -19,6 +19,6 @@ pub(crate) mod system;
 pub(crate) mod unpacking;
 pub(crate) mod verification;
 
-pub(crate) use self::folder::{Folder, Found, replace_file};
+pub(crate) use self::folder::{Folder, Found, replace_file, take_turn};
 pub(crate) use self::format_2::Record;
 pub(crate) use self::pack::{Pack, Packs};

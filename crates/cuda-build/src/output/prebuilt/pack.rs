@@ -12,7 +12,9 @@ use crate::base::error::{Error, ErrorKind, Result, bail};
 
 /// A program cannot link more, and GitHub's releases take no larger file.
 pub(super) const MAX_BYTES: u64 = 2_000_000_000;
-pub(super) const EXTENSION: &str = "pack";
+const EXTENSION: &str = ".pack";
+/// So many digits of the hash are in a pack's name.
+const NAME_DIGITS: usize = 16;
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Pack {
@@ -37,7 +39,7 @@ impl Pack {
                  sources among several libraries, or choose `Compression::Size`"
             );
         }
-        let file = format!("{stem}-{}.{EXTENSION}", &hash[..16]);
+        let file = format!("{stem}-{}{EXTENSION}", &hash[..NAME_DIGITS]);
         packs.insert(hash.clone(), bytes);
         Ok(Self { file, size, hash })
     }
@@ -65,6 +67,12 @@ impl Pack {
             Err(error) => Err(format!("{} cannot be read ({error})", path.display())),
         }
     }
+}
+
+/// Whether [`Pack::new`] could have given this name.
+pub(super) fn is_name(name: &str) -> bool {
+    let digits = name.strip_suffix(EXTENSION).and_then(|stem| Some(stem.rsplit_once('-')?.1));
+    digits.is_some_and(|it| it.len() == NAME_DIGITS && it.bytes().all(|b| b.is_ascii_hexdigit()))
 }
 
 fn unreadable(error: impl std::fmt::Display) -> Error {
