@@ -63,11 +63,17 @@ impl SameCode {
             "| Source | Kernels | Other addresses | Different | Shards | CPU, ours | CPU, nvcc | Ratio | Wall time, ratio | Peak memory, ours | nvcc |"
         );
         println!("|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|");
-        let mut different = Vec::new();
+        let (mut different, mut cpu) = (Vec::new(), [0.0; 2]);
         for name in subjects::expand(&self.sources)? {
             let subject = Subject::new(&name, &folder.join(std::process::id().to_string()))?;
-            different.extend(self.compare(&subject, &bin, &nvcc, &script)?);
+            different.extend(self.compare(&subject, &bin, &nvcc, &script, &mut cpu)?);
         }
+        println!(
+            "| all | | | | | {:.1} s | {:.1} s | {:.2} | | | |",
+            cpu[0],
+            cpu[1],
+            cpu[0] / cpu[1]
+        );
         fs::remove_file(script)?;
         ensure!(different.is_empty(), "these differ from nvcc's:\n{}", different.join("\n"));
         Ok(())
@@ -80,6 +86,7 @@ impl SameCode {
         bin: &Path,
         nvcc: &Path,
         script: &Path,
+        total_cpu: &mut [f64; 2],
     ) -> Result<Vec<String>> {
         let Ok((theirs, [cpu, wall, peak])) = self.by_nvcc(subject, nvcc) else {
             println!("| {} | skipped: nvcc does not compile it |", subject.name);
@@ -95,6 +102,7 @@ impl SameCode {
             out.join(if self.library { "lib/libcuda_subject_1_0_0_m.a" } else { "m.fatbin" });
         let Tally { same, other_addresses, different } =
             compare(&ours, &theirs, bin, self.incremental)?;
+        *total_cpu = [total_cpu[0] + time.cpu, total_cpu[1] + cpu];
         let own_peak = timings.steps.iter().filter_map(|step| step.peak_bytes).max().unwrap_or(0);
         println!(
             "| {} | {} | {other_addresses} | {} | {} | {:.1} s | {cpu:.1} s | {:.2} | {:.2} | {} MiB | {peak:.0} MiB |",
@@ -147,8 +155,11 @@ impl SameCode {
 pub fn compare(ours: &Path, theirs: &Path, bin: &Path, are_apart: bool) -> Result<Tally> {
     let scratch = ours.with_added_extension("cubin");
     let (ours, theirs) = (kernels(ours)?, kernels(theirs)?);
-    let slot =
-        Regex::new(if are_apart { r"(c\[0x[34]\])\[[^\]]*\]" } else { r"(c\[0x4\])\[[^\]]*\]" })?;
+    let slot = Regex::new(if are_apart {
+        r"(c\[0x[34]\])\[([^\]]*)\]"
+    } else {
+        r"(c\[0x4\])\[([^\]]*)\]"
+    })?;
     let mut listings = BTreeMap::new();
     let mut instructions = |code: &Code| -> Result<Vec<String>> {
         if !listings.contains_key(&code.cubin.as_ptr()) {
@@ -166,7 +177,7 @@ pub fn compare(ours: &Path, theirs: &Path, bin: &Path, are_apart: bool) -> Resul
             functions.find(|it| it.lines().next() == Some(&code.symbol)).context("no listing")?;
         let lines =
             own.lines().filter_map(|line| Some(line.split_once("*/")?.1.split_once(';')?.0));
-        Ok(lines.map(|line| slot.replace_all(line.trim(), "$1").into_owned()).collect())
+        Ok(without_slots(lines.map(str::trim), &slot))
     };
     let mut tally = Tally::default();
     tally.different.extend(
@@ -185,6 +196,24 @@ pub fn compare(ours: &Path, theirs: &Path, bin: &Path, are_apart: bool) -> Resul
         }
     }
     Ok(tally)
+}
+
+/// `slot` captures a bank and its index. Where that is a register, the number that was moved into it goes too.
+fn without_slots<'a>(lines: impl Iterator<Item = &'a str>, slot: &Regex) -> Vec<String> {
+    let mut all = Vec::<String>::new();
+    for line in lines {
+        if let Some(index) = slot.captures(line).map(|found| format!(" {}, ", &found[2]))
+            && let Some(mov) = all.iter_mut().rfind(|it| {
+                it.contains("MOV")
+                    && it.split_once(", ").is_some_and(|it| format!("{}, ", it.0).ends_with(&index))
+            })
+            && let Some(number) = mov.rfind(", 0x")
+        {
+            mov.truncate(number);
+        }
+        all.push(slot.replace_all(line, "$1").into_owned());
+    }
+    all
 }
 
 fn kernels(file: &Path) -> Result<Kernels> {

@@ -22,19 +22,6 @@ const HOST_EDIT: [&str; 2] = ["GetDeviceCount(&count)", "GetDeviceCount(&count) 
 const ANCHOR: &str = "\nextern \"C\" int anchor() { return 1; }\n";
 
 impl Lab {
-    pub(super) fn clean_largest_file(&self) -> Result<()> {
-        let package = self.dir.join("largest");
-        corpus::copy(&[self.largest()?], &package)?;
-        let ours = measure::all(vec![self.script(&package, "debug", "cache-largest", "89")?], 1)?;
-        row(
-            "`quantized.cu`, clean, sm_89",
-            ours,
-            self.nvcc(&package, "quantized", "-fatbin")?,
-            0.65,
-        );
-        Ok(())
-    }
-
     pub(super) fn edit_kernel(&self, is_library: bool) -> Result<()> {
         let (noun, goals) =
             if is_library { ("library", [0.35, 0.18]) } else { ("module", [0.35, 0.10]) };

@@ -5,8 +5,8 @@ use std::fs;
 use anyhow::{Context, Result};
 use cuda_embed_manifest::{StepTiming, TIMINGS_FILE, Timings, json};
 
-use super::Lab;
 use super::measure;
+use super::{Lab, row};
 use crate::corpus::{self, stem};
 
 const CORES: usize = 16;
@@ -28,15 +28,17 @@ impl Lab {
             let (name, size) = (stem(source), fs::metadata(source)?.len());
             let package = self.dir.join(&name);
             corpus::copy(std::slice::from_ref(source), &package)?;
-            let wall =
-                measure::all(vec![self.script(&package, "debug", "cache-cores", "89")?], 1)?.wall;
+            let ours = measure::all(vec![self.script(&package, "debug", "cache-cores", "89")?], 1)?;
             let timings = fs::read_to_string(package.join("debug/cuda-embed").join(TIMINGS_FILE))?;
             files.push(File {
                 size,
-                phases: phases(&json::parse::<Timings>(&timings)?.steps, wall, self.jobs)?,
+                phases: phases(&json::parse::<Timings>(&timings)?.steps, ours.wall, self.jobs)?,
             });
-            let nvcc = self.nvcc(&package, &name, "-fatbin")?.wall;
-            by_nvcc.push(File { size, phases: [vec![], vec![nvcc], vec![]] });
+            let nvcc = self.nvcc(&package, &name, "-fatbin")?;
+            if name == "quantized" {
+                row("`quantized.cu`, clean, sm_89", ours, nvcc, 0.65);
+            }
+            by_nvcc.push(File { size, phases: [vec![], vec![nvcc.wall], vec![]] });
         }
         let (ours, nvcc) = (replay(files), replay(by_nvcc));
         let missed = if ours / nvcc > 0.25 { " (missed)" } else { "" };

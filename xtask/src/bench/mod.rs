@@ -33,9 +33,7 @@ enum Part {
     Nvcc,
     /// One target, beside cudaforge
     Cudaforge,
-    /// The largest file alone, for one target
-    Largest,
-    /// One target on 16 cores, computed from the steps that are measured here
+    /// One target: the largest file here, and all on 16 cores, computed from the measured steps
     ManyCores,
     /// One kernel of a module edited, with no switch and incremental
     Edit,
@@ -81,9 +79,6 @@ impl Bench {
         }
         if wanted(Part::Cudaforge) {
             lab.beside_cudaforge()?;
-        }
-        if wanted(Part::Largest) {
-            lab.clean_largest_file()?;
         }
         if wanted(Part::ManyCores) {
             lab.many_cores()?;
