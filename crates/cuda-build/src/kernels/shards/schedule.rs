@@ -12,6 +12,7 @@ use super::grouping::{Group, Tie, deal, inseparable_groups, overhead, shard_limi
 use super::plan::Plan;
 use super::{Request, is_wanted};
 use crate::base::digest::Digest;
+use crate::base::sorted::sort_by;
 
 /// A source stays whole unless the kernels that it could take over cost this share of starting a shard.
 const LEAST_SHARE_TAKEN_OVER: u64 = 4;
@@ -75,7 +76,10 @@ impl Schedule {
             }
             twins.takes.keys().for_each(|shard| self.shards[*shard].archs.extend(&twins.archs));
 
-            let dealt = deal(&Vec::from_iter(own.iter().map(|(_, group)| group.clone())), limit);
+            let mut dealt =
+                deal(&Vec::from_iter(own.iter().map(|(_, group)| group.clone())), limit);
+            // The longest runs start first.
+            sort_by(&mut dealt, |a, b| b.cost.cmp(&a.cost));
             let is_whole = taken.is_empty() && dealt.len() == 1 && request.wanted.is_none();
             let mut places = HashMap::new();
             for group in dealt.into_iter().filter(|_| is_whole || !own.is_empty()) {
