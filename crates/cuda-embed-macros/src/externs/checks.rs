@@ -239,7 +239,11 @@ fn same_convention(
     let message =
         format!("this block has another calling convention than {}\n{cure}", cite(compiled));
     let theirs = crate::tokens(&calls::convention(root, convention))?;
-    let is_same = quote!(#root::__private::Convention::of([#first, #second]).is(#theirs));
+    // Older Rust coerces the two to one pointer type only where no type is expected.
+    let is_same = quote!({
+        let __twins = [#first, #second];
+        #root::__private::Convention::of(__twins).is(#theirs)
+    });
     let (span, root) = (function.ident.span(), root.ident(function.ident.span()));
     let check = quote_spanned!(span=> ::#root::__private::expect(#is_same, #message));
     Ok(quote!(const _: () = #check;))

@@ -28,7 +28,7 @@ pub trait Carries<T> {
 }
 
 /// What crosses the border in place of a `T`.
-pub type Carrier<T, const NUMBER: usize> = MaybeUninit<<Numbered<NUMBER> as Carries<T>>::Carrier>;
+pub type Carrier<T, const NUMBER: usize> = <Numbered<NUMBER> as Carries<T>>::Carrier;
 
 #[repr(C)]
 pub struct Pair<A, B>(A, B);
@@ -54,13 +54,14 @@ type Wide<T> = Pair<[u128; 0], T>;
 /// It has `REST` bytes more than three, and System V passes it on the stack.
 type Misaligned<const REST: usize> = Pair<Pair<u8, Unaligned<u16>>, [u8; REST]>;
 
+/// On AArch64, `MaybeUninit` would move an over-aligned twin to an even register.
 impl<T> Carries<T> for Numbered<TWIN> {
     type Carrier = T;
 }
 
 /// No convention has registers for it.
 impl<T> Carries<T> for Numbered<OVERSIZED> {
-    type Carrier = Pair<T, [u8; LARGEST + 1]>;
+    type Carrier = MaybeUninit<Pair<T, [u8; LARGEST + 1]>>;
 }
 
 /// The alignment of a `CUtensorMap` in the newest toolkits, which its twin lacks.
@@ -79,7 +80,7 @@ macro_rules! carriers {
     ($($number:literal $carrier:ty,)*) => {
         const CARRIERS: &[(usize, TypeRef)] = &[$(($number, <$carrier>::TYPE)),*];
         $(impl<T> Carries<T> for Numbered<$number> {
-            type Carrier = $carrier;
+            type Carrier = MaybeUninit<$carrier>;
         })*
     };
 }
