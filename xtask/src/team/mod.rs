@@ -83,8 +83,8 @@ fn steps(subject: &Subject, state: &str, is_counted: fn(&StepTiming) -> bool) ->
 }
 
 fn same_bytes_from_a_cluster(lab: &Lab) -> Result<()> {
-    let subject = Subject::new("candle/reduce", &lab.dir)?;
-    let build = |state: &str| lab.build(&subject, state, &["archs=80,90", "module=m"]);
+    let subject = Subject::new("candle/fill", &lab.dir)?;
+    let build = |state: &str| lab.build(&subject, state, &["archs=80,90,100", "module=m"]);
     measure::all(vec![build("local")?], 1)?;
     let compare = |state: &str| -> Result<[usize; 2]> {
         let [ours, local] = [state, "local"].map(|state| output(&subject, state, "m.fatbin"));
@@ -108,9 +108,8 @@ fn same_bytes_from_a_cluster(lab: &Lab) -> Result<()> {
 
     for state in ["a worker killed", "the last worker killed"] {
         let running = cluster.connect(&mut build(state)?).stdout(Stdio::piped()).spawn()?;
-        wait_until("several steps are on the cluster", || {
-            cluster.status("in_progress") >= Some(3)
-        })?;
+        let workers = cluster.workers.len() as u64;
+        wait_until("every worker is busy", || cluster.status("in_progress") >= Some(workers))?;
         cluster.workers.pop();
         let ran = Ran::from(running.wait_with_output()?).ok();
         let [_, fell_back] = compare(state)?;
