@@ -13,7 +13,7 @@ use crate::base::error::{Error, ErrorKind, Result, bail};
 use crate::describe::{self, Reply, Subject};
 use crate::exec::{Blob, Cancel, Failure, Workspace, try_join_all};
 use crate::product::steps::{front_end_command, front_end_step};
-use crate::product::{Log, Mode, Product, Stage, report};
+use crate::product::{Log, Mode, Product, Purpose, Stage, report};
 use crate::sources::preprocess::{Expansion, Preprocessor, attempt_preprocessing};
 use crate::spec::{Question, SourceKind};
 use crate::toolkit::Tool;
@@ -133,6 +133,7 @@ async fn ask(
 ) -> Result<Result<(Interface, Refusals), Refusals>> {
     let arch = arch.unwrap_or(product.targets.any());
     let purpose = product.purpose(Some(source), vec![arch], Stage::Types, expansion.weight);
+    let purpose = Purpose { lines: Some(expansion.lines.clone()), ..purpose };
     let mut refusals = Refusals::new();
     loop {
         let numbered = product.spec.questions.iter().zip(&expansion.questions).enumerate();

@@ -107,7 +107,7 @@ impl Diff {
     pub fn run(self) -> Result<ExitCode> {
         let (old, new) =
             (self.subject.open(Some(&self.old))?, self.subject.open(self.new.as_deref())?);
-        let entries = Entries::MachineCode(&self.archs);
+        let entries = Entries::EachArch(&self.archs);
         let query = Query { pattern: self.kernels.as_deref(), entries, hashes_code: true };
         let (old_kernels, new_kernels) = (scan::scan(&old, &query)?, scan::scan(&new, &query)?);
         // A check that compared nothing must not pass.

@@ -31,9 +31,9 @@ impl Fingerprints {
             all.others.extend(rest_of_ptx(image, kernels).map(|it| (REST_OF_PTX.to_owned(), it)));
             return Ok(all);
         }
-        for Part { name, bytes, extent, addresses } in Cubin::parse(image)?.parts()? {
+        for Part { name, bytes, extent, is_managed, addresses } in Cubin::parse(image)?.parts()? {
             let addresses = addresses.iter().map(|(at, to, addend)| (at, portable(to), addend));
-            let own = hash((bytes, extent, Vec::from_iter(addresses)));
+            let own = hash((bytes, extent, is_managed, Vec::from_iter(addresses)));
             let known = match all.kernels.get_mut(&*String::from_utf8_lossy(name)) {
                 Some(kernel) => kernel,
                 None => all.others.entry(portable(name)).or_default(),

@@ -19,6 +19,8 @@ pub enum Entries<'a> {
     /// Its cubins, or its PTX if it has no cubin.
     MachineCode(&'a [Target]),
     Ptx(&'a [Target]),
+    /// Its cubins, and its PTX for each architecture that has no cubin.
+    EachArch(&'a [Target]),
     /// The one that the driver would load.
     ChosenFor(Gpu),
 }
@@ -41,7 +43,7 @@ pub struct Found<'a> {
     pub kernel: Kernel,
     /// 0 unless the query asks for it.
     pub code_hash: u64,
-    /// The hashes of its image's variables and other functions, by name. Empty likewise.
+    /// The hashes of its image's variables and other functions, by name, if the query asks.
     pub beside: Rc<BTreeMap<String, u64>>,
 }
 
@@ -50,6 +52,13 @@ impl<'a> Entries<'_> {
         let all = module.entries();
         let (kind, targets) = match self {
             Self::ChosenFor(gpu) => return select(all, gpu, None).into_iter().collect(),
+            Self::EachArch(targets) => {
+                let mut entries = Self::MachineCode(targets).of(module);
+                let archs = Vec::from_iter(entries.iter().map(|entry| entry.target().arch()));
+                let ptx = Self::Ptx(targets).of(module).into_iter();
+                entries.extend(ptx.filter(|entry| !archs.contains(&entry.target().arch())));
+                return entries;
+            }
             Self::MachineCode(targets) if all.iter().any(|it| it.kind() == EntryKind::Elf) => {
                 (EntryKind::Elf, targets)
             }
@@ -87,15 +96,20 @@ pub fn scan<'a>(subject: &'a Subject, query: &Query) -> Result<Vec<Found<'a>>> {
             let rank = module_ranks.len();
             let rank = *module_ranks.entry(name.clone()).or_insert(rank);
             entries.extend(query.entries.of(module));
-            modules.resize(entries.len(), (rank, name));
+            modules.resize(entries.len(), (rank, name, module.entries()));
         }
         let read = |decoder: &mut Decoder<'a>, entry: &Entry<'a>| {
             candidates(decoder, entry, pattern.as_ref(), query.hashes_code)
         };
         let kernels = for_each_entry(&entries, read).map_err(|why| input.failure(why))?;
-        for (((rank, module), entry), (kernels, hashes)) in
+        for (((rank, module, siblings), entry), (kernels, mut hashes)) in
             modules.into_iter().zip(entries).zip(kernels)
         {
+            // A cubin stands for the PTX that it was made from, so only its presence counts.
+            let ptx = Target::compute(entry.target().arch());
+            if entry.target() != ptx && siblings.iter().any(|it| it.target() == ptx) {
+                hashes.others.insert(format!("(PTX for {ptx})"), 0);
+            }
             let beside = Rc::new(hashes.others);
             for kernel in kernels {
                 let code_hash = hashes.kernels.get(kernel.name()).copied().unwrap_or(0);

@@ -43,6 +43,19 @@ fn saved_registers_are_spills_and_recursion_has_no_known_stack() {
     }
 }
 
+#[test]
+fn diff_sees_ptx_that_has_no_cubin_and_ptx_that_went() {
+    let dir = holding(b"__global__ void k(int* p) { *p = __CUDA_ARCH__ < 900 ? 1 : VALUE; }");
+    let newer = "-gencode=arch=compute_90,code=compute_90";
+    for (name, value, code) in [("old", 2, "[sm_80,compute_80]"), ("new", 3, "sm_80")] {
+        let older = format!("-gencode=arch=compute_80,code={code}");
+        nvcc(dir.path(), &format!("-x cu -fatbin {older} {newer} -DVALUE={value} input -o {name}"));
+    }
+    for row in ["\nchanged compute_90 ", "\nremoved sm_80 (PTX for compute_80)\n"] {
+        expect(run_in(dir.path(), "diff old new --fail-on change"), 1, row);
+    }
+}
+
 /// Each `@old|new@` is one edit.
 const DATA: &str = r#"
 extern "C" __device__ int printf(const char*, ...);
@@ -54,6 +67,7 @@ __device__ __noinline__ float helper(float x) { return x * @3|7@ + first + secon
 extern "C" __global__ void scale(double* p) { *p = p[1] * @1.1234567891|1.2234567891@; }
 extern "C" __global__ void say(int* p) { printf("@one|two@ %d", seed++); }
 extern "C" __global__ void __launch_bounds__(@64|128@) look(float* p) { *p = helper(table[*chosen]); }
+@__device__|__managed__@ int shared = 3;
 "#;
 
 #[test]
@@ -80,7 +94,15 @@ fn diff_sees_each_change_to_constants_data_and_callees() {
             fs::rename(dir.path().join(format!("{name}.cubin")), dir.path().join(name)).unwrap();
         }
     };
-    let whole = [(0, "table"), (1, "seed"), (2, "chosen"), (4, "scale"), (5, "$str"), (6, "look")];
+    let whole = [
+        (0, "table"),
+        (1, "seed"),
+        (2, "chosen"),
+        (4, "scale"),
+        (5, "$str"),
+        (6, "look"),
+        (7, "shared"),
+    ];
     for (form, edits) in [
         ("-cubin", &whole[..]),
         ("-cubin -rdc=true", &[(3, "helper(float)"), (4, "scale")]),

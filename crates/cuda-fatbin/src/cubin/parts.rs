@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::Cubin;
 use super::elf::{Relocation, Section};
-use super::symbols::{Allowance, FUNCTION, OBJECT, Symbol, UNLINKED_OBJECT};
+use super::symbols::{Allowance, FUNCTION, IS_MANAGED, OBJECT, Symbol, UNLINKED_OBJECT};
 use crate::error::Result;
 
 /// A function or a variable, or what a section of data has besides its variables.
@@ -17,6 +17,8 @@ pub struct Part<'a> {
     pub bytes: Vec<&'a [u8]>,
     /// A variable's size and, in a constant bank, its offset, which the code depends on.
     pub extent: [u64; 2],
+    /// Whether it is a `__managed__` variable.
+    pub is_managed: bool,
     /// Each address that the driver fills in: its offset, its symbol, and what is added to that.
     pub addresses: Vec<(u64, &'a [u8], u64)>,
 }
@@ -87,10 +89,11 @@ fn data_parts<'a>(
     let mut rest = Part { name: section.name_after("").unwrap_or_default(), ..Part::default() };
     let (mut parts, mut covered) = (Vec::new(), 0);
     variables.sort_by_key(|variable| variable.value);
-    for &Symbol { name, value: start, size, .. } in variables {
+    for &Symbol { name, value: start, size, other, .. } in variables {
+        let is_managed = other & IS_MANAGED != 0;
         let extent = [size, if is_bank { start } else { 0 }];
         let (mut part, end) =
-            (Part { name, extent, ..Part::default() }, start.saturating_add(size));
+            (Part { name, extent, is_managed, ..Part::default() }, start.saturating_add(size));
         add(&mut rest, covered, start, 0)?;
         add(&mut part, start, end, start)?;
         covered = covered.max(end);

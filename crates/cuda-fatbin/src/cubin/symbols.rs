@@ -16,7 +16,7 @@ const EXTENDED_INDICES: u32 = 18;
 pub(super) const OBJECT: u8 = 1;
 pub(super) const FUNCTION: u8 = 2;
 pub(super) const UNLINKED_OBJECT: u8 = 13;
-const IS_MANAGED: u8 = 0x04;
+pub(super) const IS_MANAGED: u8 = 0x04;
 const IS_KERNEL: u8 = 0x10;
 
 const MAX_THREADS: u8 = 0x05;
@@ -40,7 +40,7 @@ pub(super) struct Symbol<'a> {
     pub index: u32,
     pub name: &'a [u8],
     pub kind: u8,
-    other: u8,
+    pub other: u8,
     pub section: u32,
     /// Its offset in its section.
     pub value: u64,

@@ -1,6 +1,7 @@
 //! Expands the macros of the build script's questions, as they are at the end of a source.
 
 use std::fs;
+use std::sync::Arc;
 
 use super::unit::depends_on_layout;
 use super::{Preprocessed, Preprocessor};
@@ -8,6 +9,7 @@ use crate::base::error::Cannot;
 use crate::base::package::slashed;
 use crate::base::text::{has_word, is_in_word};
 use crate::cxx::literals::with_escaped_bytes;
+use crate::cxx::markers::LineMap;
 use crate::exec::{Blob, Cancel, Failure, STEP_DIR, Workspace};
 
 /// Stands before each question, so that they can be found in the preprocessor's output.
@@ -22,6 +24,8 @@ const KEYWORDS: &str = "alignof and auto bitand bitor bool char char16_t char32_
 pub(crate) struct Expansion {
     /// The source's text. `None` if no question needs it, as with `#define TILE 16`.
     pub text: Option<Blob>,
+    /// Empty if `text` has true line numbers.
+    pub lines: Arc<LineMap>,
     pub weight: u64,
     /// In order. `None` is a question with a name that is nowhere in the source.
     pub questions: Vec<Option<String>>,
@@ -67,7 +71,9 @@ impl Preprocessor {
         }));
         let text = needs_source.then(|| workspace.scratch.store(source.as_bytes())).transpose()?;
         let weight = if needs_source { compact.own_text.len() as u64 } else { 0 };
-        Ok(done.with(Expansion { text, weight, questions }))
+        let lines = std::mem::take(&mut done.result.1.lines);
+        let lines = Arc::new(if keeps_lines { LineMap::default() } else { lines });
+        Ok(done.with(Expansion { text, lines, weight, questions }))
     }
 }
 
