@@ -19,7 +19,8 @@ struct Item {
     name: String,
     /// It gives code or data even if nothing mentions it.
     is_definition: bool,
-    /// It is a function's `static` variable that can change, which the host cannot reach.
+    /// The host cannot reach it, so the optimiser shapes it for the users that it sees. That is
+    /// static shared memory, or a function's `static` variable that can change.
     is_private_state: bool,
     /// It is a type with `__restrict__`, or has that in its body.
     has_restrict: bool,
@@ -95,9 +96,10 @@ impl Program {
             let has = |word: &str| declaration.tokens.iter().any(|token| token.is_any(&[word]));
             items.push(Item {
                 kind,
-                is_private_state: kind == Kind::Variable
-                    && name.starts_with("_ZZ")
-                    && (!has("const") || has("*")),
+                is_private_state: match kind {
+                    Kind::Variable => name.starts_with("_ZZ") && (!has("const") || has("*")),
+                    _ => kind == Kind::SharedMemory && !has("extern"),
+                },
                 has_restrict: form.last_restrict.is_some_and(|at| {
                     kind == Kind::Type || declaration.body.is_some_and(|body| at > body)
                 }),
@@ -181,12 +183,11 @@ impl Program {
 
     /// The variables that a kernel or variable reaches, each with whether it is private state.
     pub fn variables_of(&self, symbol: &String) -> BTreeMap<String, bool> {
-        if self.symbols(Kind::Variable).next().is_none() {
-            return BTreeMap::new();
-        }
         let reached = self.closure([symbol]).into_iter().map(|item| &self.items[item]);
-        let variables =
-            reached.filter(|it| it.kind == Kind::Variable && self.symbols.contains_key(&it.name));
+        let variables = reached.filter(|it| {
+            it.is_private_state
+                || (it.kind == Kind::Variable && self.symbols.contains_key(&it.name))
+        });
         map_of(variables.map(|item| (item.name.clone(), item.is_private_state)))
     }
 

@@ -113,9 +113,9 @@ fn a_program_loads_only_the_image_that_it_needs_and_the_tools_say_what_it_is() {
     assert_eq!(loads, 1);
     let (ran, loads) = run(&["all"]);
     ran.says(&["None"]);
-    assert_eq!(loads, 5);
+    assert_eq!(loads, 7);
     tool("check --gpu 80").ok().never_says(&["note"]);
-    tool("inspect").ok().says(&["1 module,", "0-4", "m+shard"]);
+    tool("inspect").ok().says(&["1 module,", "0-6", "m+shard"]);
 
     let before = expansion();
     project.file("a.cu", SOURCE.replace("sum * 2", "sum\n* 3 * sum"));

@@ -21,7 +21,14 @@ __device__ int calls(int add) { static int total; if (add) total += add; return 
 __device__ float swapped(float x) { __shared__ float tile[32]; tile[threadIdx.x] = x; __syncthreads(); return tile[31 - threadIdx.x]; }
 __device__ int doubled(int x) { return 2 * x; }
 __global__ void a_scales(float* x) { bulk(); __shared__ float own[7]; own[threadIdx.x] = 1; *x = scaled(swapped(*x), 2) + own[1]; }
-__global__ void z_scales(float* x) { bulk(); *x = scaled(swapped(*x), 3); }
+__global__ void z_scales(float* x) { bulk(); *x = scaled(*x, 3); }
+__global__ void w_swaps(float* x) { bulk(); *x = swapped(*x); }
+__shared__ int cells[4];
+extern __shared__ __align__(1024) char strict[];
+extern __shared__ __align__(4) char lax[];
+__global__ void c_splits(int* p) { bulk(); cells[1] = p[3]; __syncthreads(); *p = cells[1] + lax[*p]; }
+__global__ void x_indexes(int* p) { bulk(); cells[p[5]] = 2; __syncthreads(); *p = cells[p[6]]; }
+__global__ void aligns(int* p) { bulk(); *p = strict[*p]; }
 __global__ void b_reads(int* x) { bulk(); *x = calls(0); }
 __global__ void y_writes(int* x) { bulk(); calls(*x); }
 __global__ void constructs(float* x, int i) { bulk(); Counted all[4]; all[i].value = *x; *x = all[1].value; }
@@ -74,11 +81,11 @@ fn shards_give_the_instructions_of_the_whole_file() {
     let whole = code(&package.build(&format!("whole_files {calls}")).fatbin);
     assert_eq!(
         (notes(&package), whole.len()),
-        ("compiled whole, since `whole_files` is set".to_owned(), 9)
+        ("compiled whole, since `whole_files` is set".to_owned(), 13)
     );
 
     let sharded = package.build(calls);
-    assert!(notes(&package).starts_with("2 kernels were optimised again"), "{}", notes(&package));
+    assert!(notes(&package).starts_with("3 kernels were optimised again"), "{}", notes(&package));
     assert!(runs(&package, "shard") >= 7 && runs(&package, "ptxas") == 1);
     assert_eq!(sharded.targets(), "sm_80");
     assert_eq!(code(&sharded.fatbin), whole);

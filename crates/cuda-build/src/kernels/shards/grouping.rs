@@ -37,8 +37,8 @@ pub(super) struct Group {
 /// What keeps two kernels together.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Tie {
-    /// In one run of the optimiser, which takes a variable that the host cannot reach for
-    /// constant unless it sees who writes it.
+    /// In one run of the optimiser, which folds or splits a variable that the host cannot reach
+    /// unless it sees all its users.
     PrivateState,
     /// In one image, since each image has its own copy of a variable.
     AnyVariable,

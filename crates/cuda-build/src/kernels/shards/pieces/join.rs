@@ -9,8 +9,6 @@ use super::{Kind, Piece, Pieces};
 #[derive(Default)]
 pub(crate) struct Selection<'a> {
     pieces: BTreeMap<&'a str, &'a Piece>,
-    /// How many pieces name each one.
-    users: HashMap<&'a str, usize>,
     /// The optimiser shapes a function or a variable for the users that it sees. These would have
     /// another shape if it had seen exactly the users that they have here.
     disputed: BTreeSet<&'a str>,
@@ -41,9 +39,6 @@ impl<'a> Selection<'a> {
             for piece in pieces.reached_from(split_roots(pieces, taken).1) {
                 selection.pieces.entry(&piece.name).or_insert(piece);
             }
-        }
-        for name in selection.pieces.values().flat_map(|piece| &piece.uses) {
-            *selection.users.entry(name).or_default() += 1;
         }
         selection
     }
@@ -94,7 +89,14 @@ impl<'a> Selection<'a> {
         plan: &Pieces,
     ) -> String {
         let chosen = match symbols {
-            Some(symbols) => self.reached_from(symbols.iter().map(String::as_str)),
+            Some(symbols) => {
+                // ptxas aligns every kernel's shared memory for the strictest of these in the module.
+                let dynamic =
+                    self.pieces.values().filter(|it| it.text.starts_with(".extern .shared"));
+                self.reached_from(
+                    symbols.iter().chain(dynamic.map(|it| &it.name)).map(String::as_str),
+                )
+            }
             None => self.pieces.values().copied().collect(),
         };
         let place =
@@ -102,24 +104,15 @@ impl<'a> Selection<'a> {
         let chosen = BTreeMap::from_iter(chosen.into_iter().map(|piece| (place(piece), piece)));
         let of_kind =
             |kinds: &'static [Kind]| chosen.values().copied().filter(|it| kinds.contains(&it.kind));
-        let stays_demoted = |name: &&'a String| self.users.get(name.as_str()) == Some(&1);
-        let code = || of_kind(&[Kind::Function, Kind::Kernel]);
-        let demoted =
-            HashSet::<&String>::from_iter(code().flat_map(|it| &it.demoted).filter(stays_demoted));
 
         let mut text = format!("{header}\n");
         text.extend(of_kind(&[Kind::Extern]).map(|piece| &*piece.text));
         text.extend(of_kind(&[Kind::Function]).map(prototype));
         let variables = self.reached_from(of_kind(&[Kind::Variable]).map(|piece| &*piece.name));
-        let is_outside = |it: &&Piece| it.kind == Kind::Variable && !demoted.contains(&it.name);
-        text.extend(variables.into_iter().filter(is_outside).map(|piece| &*piece.text));
-        for piece in code() {
-            text.extend(["\n", &piece.text[..piece.demoted_at]]);
-            for name in piece.demoted.iter().filter(stays_demoted) {
-                text.extend(["\t// demoted variable\n\t", &self.pieces[name.as_str()].text]);
-            }
-            text += &piece.text[piece.demoted_at..];
-        }
+        text.extend(
+            variables.into_iter().filter(|it| it.kind == Kind::Variable).map(|it| &*it.text),
+        );
+        text.extend(of_kind(&[Kind::Function, Kind::Kernel]).flat_map(|piece| ["\n", &piece.text]));
         let files =
             BTreeMap::from_iter(of_kind(&[Kind::File]).map(|piece| (&*piece.text, &*piece.name)));
         if !files.is_empty() {

@@ -40,10 +40,6 @@ pub(super) struct Piece {
     pub text: String,
     /// The pieces that it names.
     pub uses: Vec<String>,
-    /// The `.shared` variables that cicc declared inside this function, since no other used them.
-    /// They are pieces too, and their declarations belong at `demoted_at`.
-    pub demoted: Vec<String>,
-    pub demoted_at: usize,
     /// In a planning pass, a kernel has the number of its body and its id.
     pub id: Option<(usize, u64)>,
     /// A guard left this kernel out, and it has no code.
@@ -64,11 +60,9 @@ struct StoredPiece {
     name: String,
     len: u64,
     uses: Vec<String>,
-    demoted: Vec<String>,
-    demoted_at: u64,
 }
 
-json_object!(StoredPiece: kind, name, len, uses, demoted, demoted_at);
+json_object!(StoredPiece: kind, name, len, uses);
 
 impl Pieces {
     /// Of pieces with one name, which are equal literals, the first counts.
@@ -114,8 +108,6 @@ impl Pieces {
             name: piece.name.clone(),
             len: piece.text.len() as u64,
             uses: piece.uses.clone(),
-            demoted: piece.demoted.clone(),
-            demoted_at: piece.demoted_at as u64,
         });
         let texts = String::from_iter(pieces.iter().map(|piece| &*piece.text).chain([header]));
         vec![json::compact(&Vec::from_iter(stored)).into(), texts.into()]
@@ -129,8 +121,6 @@ impl Pieces {
                 (text, rest) = rest.split_at_checked(stored.len as usize)?;
                 pieces.add(Piece {
                     uses: stored.uses,
-                    demoted: stored.demoted,
-                    demoted_at: stored.demoted_at as usize,
                     ..Piece::new(*KINDS.get(stored.kind as usize)?, stored.name, text.to_owned())
                 });
             }
@@ -142,8 +132,7 @@ impl Pieces {
 
 impl Piece {
     fn new(kind: Kind, name: String, text: String) -> Self {
-        let (uses, demoted) = (Vec::new(), Vec::new());
-        Self { kind, name, text, uses, demoted, demoted_at: 0, id: None, is_left_out: false }
+        Self { kind, name, text, uses: Vec::new(), id: None, is_left_out: false }
     }
 
     /// A function's text up to the end of its parameters.

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use super::statements::{Statement, next_line, split, variable_name};
+use super::statements::{Statement, next_line, split};
 use super::{Kind, Piece, Pieces};
 use crate::cxx::kernel_bodies::{ID_COMMENT, LEFT_OUT_COMMENT};
 use crate::kernels::ptx::without_step_dir;
@@ -45,14 +45,9 @@ pub(crate) fn read(ptx: &str, lines: Lines) -> Result<Pieces, String> {
     }
     for statement in functions {
         let mut reader = Reader::new(statement.kind, statement.name, &names);
-        for variable in reader.read_function(statement.text, lines) {
-            pieces.add(variable);
-        }
+        reader.read_function(statement.text, lines);
         pieces.add(reader.finish());
     }
-    // cicc leaves a comment where a variable stood before it was demoted. That place decides the
-    // layout of shared memory, if the variable must go back.
-    pieces.order_variables_as_in(ptx, &names);
     Ok(pieces)
 }
 
@@ -109,15 +104,14 @@ impl<'a> Reader<'a> {
         self.piece
     }
 
-    /// Returns the variables that were demoted into the function.
-    fn read_function(&mut self, text: &'a str, lines: Lines) -> Vec<Piece> {
+    fn read_function(&mut self, text: &'a str, lines: Lines) {
         let (bytes, len) = (text.as_bytes(), text.len());
-        let (mut demoted, mut at, mut copied) = (Vec::new(), 0, 0);
+        let (mut at, mut copied) = (0, 0);
         while at + 5 < len {
             let is_special = match bytes[at] {
                 b'\t' => match bytes[at + 1] {
                     b'.' => bytes[at + 2] == b'l' && bytes[at + 4] == b'c' && bytes[at + 5] <= b' ',
-                    b'/' => bytes[at + 4] == b'c' || bytes[at + 4] == b'd',
+                    b'/' => bytes[at + 4] == b'c',
                     b'{' | b'}' => bytes[at + 3] == b'/',
                     _ => false,
                 },
@@ -128,7 +122,7 @@ impl<'a> Reader<'a> {
             if is_special {
                 self.copy(&text[copied..at]);
                 let mut rest = &text[at..];
-                self.read_special_line(&mut rest, lines, &mut demoted);
+                self.read_special_line(&mut rest, lines);
                 (at, copied) = (len - rest.len(), len - rest.len());
                 continue;
             }
@@ -138,10 +132,9 @@ impl<'a> Reader<'a> {
             at += 1;
         }
         self.copy(&text[copied..]);
-        demoted
     }
 
-    fn read_special_line(&mut self, rest: &mut &'a str, lines: Lines, demoted: &mut Vec<Piece>) {
+    fn read_special_line(&mut self, rest: &mut &'a str, lines: Lines) {
         let line = next_line(rest);
         match &line.as_bytes()[..2] {
             b"\t." if lines == Lines::Keep => self.copy_location(line),
@@ -153,14 +146,6 @@ impl<'a> Reader<'a> {
                 let numbers = line[1 + ID_COMMENT.len()..].trim().split_once(' ');
                 self.piece.id =
                     numbers.and_then(|(body, id)| body.parse().ok().zip(id.parse().ok()));
-            }
-            _ if line.trim() == "// demoted variable" => {
-                let declaration = next_line(rest).trim_start();
-                let name = variable_name(declaration).to_owned();
-                self.piece.demoted_at = self.piece.text.len();
-                self.piece.demoted.push(name.clone());
-                self.piece.uses.push(name.clone());
-                demoted.push(Piece::new(Kind::Variable, name, declaration.to_owned()));
             }
             _ => self.copy(line),
         }
@@ -233,28 +218,5 @@ impl<'a> Reader<'a> {
         } else {
             self.piece.text += word;
         }
-    }
-}
-
-impl Pieces {
-    /// Sorts the variables by their places before the first function, and puts them first.
-    fn order_variables_as_in(&mut self, mut ptx: &str, names: &Names) {
-        let mut places = HashMap::new();
-        while !ptx.is_empty() && !ptx.starts_with('{') {
-            let line = next_line(&mut ptx).trim_end();
-            let demoted =
-                line.strip_prefix("// ").and_then(|it| it.strip_suffix(" has been demoted"));
-            let name = demoted.or(names.get(variable_name(line)).map(String::as_str));
-            let next = places.len();
-            name.map(|name| places.entry(name).or_insert(next));
-        }
-        let mut all = std::mem::take(&mut self.all);
-        let place = |piece: &Piece| match piece.kind {
-            Kind::Variable => places.get(&*piece.name).copied().unwrap_or(places.len()),
-            _ => usize::MAX,
-        };
-        crate::base::sorted::sort_by(&mut all, |a, b| place(a).cmp(&place(b)));
-        self.index.clear();
-        all.into_iter().for_each(|piece| self.add(piece));
     }
 }

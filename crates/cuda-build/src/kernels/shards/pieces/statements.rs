@@ -67,7 +67,7 @@ pub(super) fn split(ptx: &str, has_lines: bool) -> Result<(&str, Vec<Statement<'
     Ok((header, statements))
 }
 
-pub(super) fn variable_name(declaration: &str) -> &str {
+fn variable_name(declaration: &str) -> &str {
     let words = declaration.split_whitespace().take_while(|word| *word != "=");
     words.last().and_then(|word| word.split(['[', ';']).next()).unwrap_or_default()
 }

@@ -53,22 +53,6 @@ fn the_rest_of_the_file_leaves_no_trace() {
 }
 
 #[test]
-fn shared_memory_that_two_shards_use_goes_back_outside() {
-    let user = |name| {
-        kernel(name, "\t// demoted variable\n\t.shared .b8 tile[4];\n\tmov.u32 %r1, tile;\n")
-    };
-    let (a, b) = (user("a"), user("b"));
-    assert!(
-        joined(&[(&a, "a")]).1.contains("{\n\t// demoted variable\n\t.shared .b8 tile[4];\n\tmov")
-    );
-    let both = joined(&[(&a, "a"), (&b, "b")]).1;
-    assert!(
-        both.contains("\n.shared .b8 tile[4];") && both.matches(".shared").count() == 1,
-        "{both}"
-    );
-}
-
-#[test]
 fn the_callers_of_a_function_that_differs_between_shards_are_in_dispute() {
     let function = |name: &str, body: &str| format!(".func {name}()\n{{\n\t{body};\n}}\n");
     let calls = |name: &str, callees: &[&str]| {
