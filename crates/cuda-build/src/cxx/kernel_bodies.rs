@@ -27,8 +27,9 @@ pub(crate) struct Body {
     start: Place,
     /// At its closing brace.
     end: Place,
-    /// A directive in it, such as `#pragma pack`, may act on the text after it.
-    has_directive: bool,
+    /// The parser must read it in every shard, since it may act on the text after it. A directive
+    /// such as `#pragma pack` does, and so does any body if the source [`prints_types`].
+    pub must_be_read: bool,
     /// It is in a header of the toolkit or the system.
     pub is_foreign: bool,
 }
@@ -114,11 +115,21 @@ pub(crate) fn bodies(text: &[u8], is_foreign: impl Fn(&[u8]) -> bool) -> Vec<Bod
         }
         cursor.offset += 1;
         let found = after_attribute(text, keyword).and_then(|head| braces(text, head));
-        if let Some((open, close, has_directive)) = found {
+        if let Some((open, close, must_be_read)) = found {
             let (start, is_foreign) = (cursor.place(text, open + 1), is_foreign(cursor.file));
-            bodies.push(Body { start, end: cursor.place(text, close), has_directive, is_foreign });
+            bodies.push(Body { start, end: cursor.place(text, close), must_be_read, is_foreign });
         }
     }
+}
+
+/// Whether the code can see how a type is spelled, other than in the message of an `assert`. cicc
+/// spells a template's arguments as their first use did, which may be in another kernel.
+pub(crate) fn prints_types(own_text: &str) -> bool {
+    const NAME: &str = "__PRETTY_FUNCTION__";
+    let is_in_assert = |at: usize| own_text[..at].trim_end().ends_with("__extension__");
+    ["__FUNCSIG__", "source_location"].iter().any(|word| own_text.contains(word))
+        || (own_text.contains(NAME)
+            && own_text.match_indices(NAME).any(|(at, _)| !is_in_assert(at)))
 }
 
 /// The end of the expansion of `__global__`, if the `global` at `keyword` is in one.
@@ -172,8 +183,9 @@ pub(crate) fn with_only(text: &[u8], bodies: &[Body], keep: &[Keep], device: &st
     rewritten(text, bodies, device, |number| match &keep[number] {
         Keep::All => Edit::Unchanged,
         Keep::Instances(ids) => guard(ids),
+        Keep::InstancesAlone(ids) if bodies[number].must_be_read => guard(ids),
         Keep::InstancesAlone(ids) => Edit::Enclose(leave_out(ids) + " else {"),
-        Keep::Nothing if bodies[number].has_directive => guard(&BTreeSet::new()),
+        Keep::Nothing if bodies[number].must_be_read => guard(&BTreeSet::new()),
         Keep::Nothing => Edit::Empty,
     })
 }

@@ -95,6 +95,21 @@ fn shards_give_the_instructions_of_the_whole_file() {
 }
 
 #[test]
+fn a_type_is_spelled_as_its_first_use_was_in_every_shard() {
+    let kernels = "enum Kind { FIRST = 1, SAME = 1 };\ntemplate <Kind> struct Tagged {};\n\
+        template <class T> __device__ constexpr int id() { int h = 0; for (auto s = __PRETTY_FUNCTION__; *s; s++) h += *s; return h; }\n\
+        __global__ void a(int* x) { bulk(); constexpr int own = id<Tagged<FIRST>>(); *x = own; }\n\
+        __global__ void b(int* x) { bulk(); constexpr int own = id<Tagged<SAME>>(); *x = own; }";
+    let package = Package::new(&[("a.cu", &heavy(kernels))]);
+    let sharded = package.build(MODULE);
+    assert_eq!(notes(&package), "2 of 2 shards ran");
+    assert_eq!(
+        code(&sharded.fatbin),
+        code(&package.build(&format!("whole_files {MODULE}")).fatbin)
+    );
+}
+
+#[test]
 fn an_edit_runs_one_shard_and_a_warning_shows_once_at_its_line() {
     let text = SOURCE.replace("    out[1] = in[1];", "    int spare;\n    out[1] = in[1];");
     let package = Package::new(&[("a.cu", &text)]);

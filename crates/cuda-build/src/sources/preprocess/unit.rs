@@ -128,6 +128,9 @@ impl UnitRequest {
             let exact = exact.as_ref().map(Blob::read).transpose()?;
             let shipped = exact.as_ref().unwrap_or(&text.text);
             bodies = kernel_bodies::bodies(shipped, |file| !own_files.contains(&unescape(file)));
+            if kernel_bodies::prints_types(own) {
+                bodies.iter_mut().for_each(|body| body.must_be_read = true);
+            }
             let has_instances =
                 own.contains("template") || bodies.iter().any(|body| body.is_foreign);
             let may_be_heavy = has_instances
