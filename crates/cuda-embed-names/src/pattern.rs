@@ -25,6 +25,8 @@ pub struct KernelPattern {
     /// All before the parameter list, in the form of [`plain`].
     plain: Vec<char>,
     path: String,
+    /// It starts with `::`, and so leaves out no namespace.
+    is_rooted: bool,
     /// As they were typed, without spaces.
     spelled_arguments: String,
     arguments: Vec<Token>,
@@ -71,6 +73,7 @@ impl KernelPattern {
         };
         Self {
             plain: plain(&format!("{path}{arguments}")),
+            is_rooted: name.trim_start().starts_with("::"),
             path: without_spaces(path).collect(),
             spelled_arguments: without_spaces(arguments).collect(),
             arguments: meaning(arguments),
@@ -143,7 +146,7 @@ impl KernelPattern {
             let (path, arguments) = split(name);
             let in_path = match without_unnamed_namespaces(path).strip_suffix(&self.path) {
                 Some("") => Likeness::WholePath,
-                Some(outer) if outer.ends_with("::") => Likeness::EndOfPath,
+                Some(outer) if outer.ends_with("::") && !self.is_rooted => Likeness::EndOfPath,
                 _ => continue,
             };
             let likeness = if without_spaces(arguments).eq(self.spelled_arguments.chars()) {
@@ -295,6 +298,7 @@ mod tests {
             "ill",
             "img",
             "mg::fill",
+            "::fill",
             "fill<int*",
             "fill<unsigned, 40, A>",
             "fill<unsigned, 4>",

@@ -48,3 +48,7 @@ fn call_stamped(stream: &cudarc::driver::CudaStream, out: &mut DeviceAddr<u8>) {
 #[cuda_kernel(name = "inline_{T}")]
 //                   ^^^^^^^^^^^^ an inline kernel cannot be generic
 unsafe fn inline<T>(out: &mut [T]) { "" }
+
+#[cuda_kernel(name = "sized<{N}>")]
+//                   ^^^^^^^^^^^^ no compiled kernel fits `sized<{N}>`
+unsafe fn too_narrow<const N: u8>();

@@ -29,3 +29,5 @@ namespace fast { template <class T> __global__ void op() {} template __global__ 
 namespace exact { template <class T> __global__ void op() {} template __global__ void op<float>(); }
 template <class T, int N = 3> __global__ void pad() {}
 template __global__ void pad<float, 8>();
+template <int N> __global__ void sized() {}
+template __global__ void sized<257>();

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use cuda_embed_manifest::{
-    Body, Field, Function, Global, HostInterface, Interface, Kernel, Location, Record, Signature,
-    Type, record_name,
+    Body, Field, Function, Global, HostInterface, Interface, Kernel, Location, Param, Record,
+    Signature, Type, record_name,
 };
 use cuda_fatbin::{Arch, Target};
 
@@ -122,7 +122,14 @@ fn join_kernels(known: &mut Kernel, new: &Kernel, records: &Records) -> bool {
         Type::Bytes(size) => Some(*size),
         Type::Void | Type::Array { .. } => None,
     };
+    let differs = |(old, param): (&Param, &Param)| {
+        let has_moved = !param.name.is_empty()
+            && old.name != param.name
+            && known.params.iter().any(|other| other.name == param.name);
+        has_moved || old.align.zip(param.align).is_some_and(|(old, new)| old != new)
+    };
     let agree = known.params.len() == new.params.len()
+        && !known.params.iter().zip(&new.params).any(differs)
         && known.params.iter_mut().zip(&new.params).all(|(known, new)| {
             // A parameter that one target never uses may have only a size there.
             if known.cpp.is_none() && size(&known.ty) == size(&new.ty) {

@@ -163,12 +163,28 @@ fn constant(text: &str, ty: &str) -> Option<Argument> {
     let id = match ty {
         "bool" => [false, true].get(usize::try_from(value).ok()?)?.to_string(),
         "char" => format!("{:?}", char::from_u32(value.try_into().ok()?)?),
-        // A `char` of C++ has both values among its names, such as 200 and -56.
-        "i8" => i8::try_from(value).ok()?.to_string(),
-        "u8" | "u16" | "u32" | "u64" | "u128" | "usize" => u128::try_from(value).ok()?.to_string(),
-        _ => value.to_string(),
+        // rustc would wrap a number that is too large. A `char` of C++ has both its values among
+        // its names, such as 200 and -56.
+        _ if holds(ty, value) => value.to_string(),
+        _ => return None,
     };
     Some(Argument { tokens: format!("{{ {id} }}").parse().ok()?, id })
+}
+
+/// An alias is taken to hold any value.
+fn holds(integer: &str, value: i128) -> bool {
+    match integer {
+        "u8" => u8::try_from(value).is_ok(),
+        "u16" => u16::try_from(value).is_ok(),
+        "u32" => u32::try_from(value).is_ok(),
+        "u64" | "usize" => u64::try_from(value).is_ok(),
+        "u128" => value >= 0,
+        "i8" => i8::try_from(value).is_ok(),
+        "i16" => i16::try_from(value).is_ok(),
+        "i32" => i32::try_from(value).is_ok(),
+        "i64" | "isize" => i64::try_from(value).is_ok(),
+        _ => true,
+    }
 }
 
 /// `f16`, for `half::f16`.

@@ -74,6 +74,41 @@ fn narrowing_keeps_every_declaration_and_says_where_a_kernel_exists() {
 }
 
 #[test]
+fn a_type_that_differs_on_any_shipped_target_is_an_error() {
+    let real =
+        "#if __CUDA_ARCH__ == 860\ntypedef double real;\n#else\ntypedef float real;\n#endif\n";
+    for (code, what) in [
+        ("extern \"C\" __global__ void k(real* x) { *x = 1; }", "kernel `k`"),
+        ("struct P { real* to; }; __global__ void k(P p) { *p.to = 1; }", "kernel `k`"),
+        ("struct alignas(sizeof(real)) P { int a, b; }; __global__ void k(P) {}", "kernel `k`"),
+        ("__device__ real total;", "variable `total`"),
+    ] {
+        let package = Package::new(&[("a.cu", &format!("{real}{code}"))]);
+        package.run("archs=80,86,89 module=m file=a.cu").fails_with(&[
+            &format!("{what} has different types"),
+            "(a.cu:6) for sm_80, sm_89\n",
+            "(a.cu:6) for sm_86\n",
+        ]);
+    }
+}
+
+#[test]
+fn text_that_an_older_target_refuses_is_still_described_for_the_shipped_one() {
+    let source = "__global__ void __cluster_dims__(2, 1, 1) k(float* x) { *x = 1; }";
+    let package = Package::new(&[("a.cu", source)]);
+    package.run_with(&[("CUDA_EMBED_ARCHS", "90")], "archs=80,90 module=m file=a.cu").ok();
+    assert_eq!(package.module().interface.kernels[0].archs, ["90"]);
+}
+
+#[test]
+fn parameters_that_trade_places_on_one_target_are_an_error() {
+    let source = "#if __CUDA_ARCH__ == 860\n__global__ void k(int h, int w) {}\n\
+                  #else\n__global__ void k(int w, int h) {}\n#endif\n";
+    let ran = Package::new(&[("a.cu", source)]).run("archs=80,86 module=m file=a.cu");
+    ran.fails_with(&["k(int w, int h)", "k(int h, int w)"]);
+}
+
+#[test]
 fn a_target_that_is_not_shipped_cannot_fail_the_build() {
     let source = format!("#if __CUDA_ARCH__ < 800\n#error too old\n#endif\n{KERNEL}");
     let package = Package::new(&[("a.cu", &source)]);
