@@ -18,7 +18,7 @@ use crate::exec::Store;
 use crate::library::linkage::NeededLibrary;
 use crate::module::{CompiledModule, compile_module};
 use crate::output::prebuilt::packing::Packing;
-use crate::output::prebuilt::{Folder, Packs, Record, coverage, system};
+use crate::output::prebuilt::{Folder, Packs, Record, coverage, system, verification};
 use crate::product::matching::why_left_out;
 use crate::product::{Log, Product, Session};
 use crate::sources::freshness::record::recorded_or;
@@ -105,7 +105,7 @@ pub(super) fn prebuild(
     }
     let mut records = specs.iter().zip(&records);
     if request.verify {
-        records.try_for_each(|(spec, record)| verify(spec, record, &packs, &shelf.folder))?;
+        records.try_for_each(|(spec, record)| verify(spec, record, &packs, shelf))?;
     } else {
         records.try_for_each(|(spec, record)| write(spec, record, &packs, shelf, request))?;
         conclude(shelf, request);
@@ -279,10 +279,10 @@ fn conclude(Shelf { folder, supply, .. }: &Shelf, request: &Request) {
     });
 }
 
-fn verify(spec: &Spec, built: &Record, packs: &Packs, folder: &Folder) -> Result<()> {
+fn verify(spec: &Spec, built: &Record, packs: &Packs, shelf: &Shelf) -> Result<()> {
+    let (folder, has_address) = (&shelf.folder, shelf.supply.place.is_some());
     let stored = stored(spec, folder)?;
-    let differences =
-        crate::output::prebuilt::verification::differences(&stored, built, packs, &folder.dir);
+    let differences = verification::differences(&stored, built, packs, &folder.dir, has_address);
     if differences.is_empty() {
         let count = set_of(stored.all_packs().map(|pack| &pack.hash)).len();
         report(&format!("{}: the sources give its types and its {count} packs", spec.title()));

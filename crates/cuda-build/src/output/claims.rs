@@ -28,12 +28,29 @@ pub(super) fn source(
     });
     let claims = claims
         .chain(runtime.map(|runtime| (RUNTIME_SYMBOL.to_owned(), runtime.to_owned(), runtime)));
+    write(&Vec::from_iter(claims), &library.anchors, &library.claims_symbol, is_msvc)
+}
+
+/// The same for the stubs of a library that has no code. They equal all other stubs, and no function.
+pub(super) fn of_stubs(functions: &[&str], own: &str, is_msvc: bool) -> (&'static str, String) {
+    let claim =
+        |name: &&str| (format!("{FUNCTION_PREFIX}{name}"), "left_out".to_owned(), "left-out");
+    write(&Vec::from_iter(functions.iter().map(claim)), &[], own, is_msvc)
+}
+
+/// Each claim has its symbol, its value and its place. `own` is one more symbol to define.
+fn write(
+    claims: &[(String, String, &str)],
+    anchors: &[String],
+    own: &str,
+    is_msvc: bool,
+) -> (&'static str, String) {
     let mut text = String::new();
     if is_msvc {
-        claims.for_each(|(symbol, value, _)| {
+        claims.iter().for_each(|(symbol, value, _)| {
             _ = writeln!(text, "#pragma detect_mismatch(\"{symbol}\", \"{value}\")")
         });
-        for anchor in &library.anchors {
+        for anchor in anchors {
             _ = writeln!(text, "#pragma comment(linker, \"/include:{anchor}\")");
         }
         return ("cpp", text);
@@ -48,10 +65,9 @@ pub(super) fn source(
             ".section {section}\n.globl {symbol}\n.hidden {symbol}\n{symbol}: .byte 0"
         );
     }
-    let own = &library.claims_symbol;
     _ = writeln!(text, ".section .rodata\n.weak {own}\n.hidden {own}\n{own}: .byte 0");
     // An undefined symbol makes the linker take the object that defines it.
-    library.anchors.iter().for_each(|anchor| _ = writeln!(text, ".globl {anchor}"));
+    anchors.iter().for_each(|anchor| _ = writeln!(text, ".globl {anchor}"));
     ("s", text + ".section .note.GNU-stack,\"\",%progbits\n")
 }
 

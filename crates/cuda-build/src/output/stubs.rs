@@ -8,6 +8,7 @@ use std::fs;
 use cuda_embed_manifest::HostInterface;
 
 use super::archive::{archive_name, lib_dir};
+use super::claims;
 use crate::base::error::{Cannot, Result};
 use crate::base::package::Package;
 use crate::base::sorted::set_of;
@@ -48,7 +49,9 @@ pub(crate) fn link(
     let mut functions = match types {
         // These names may be those of another version, which has code.
         _ if spec.library.as_ref().is_some_and(|library| library.versioned) => set_of([]),
-        Some(types) => set_of(types.functions.iter().map(|it| it.symbol.clone())),
+        Some(types) => {
+            set_of(types.functions.iter().filter(|it| it.is_extern_c).map(|it| it.symbol.clone()))
+        }
         None => set_of(spec.sources.iter().flat_map(|source| {
             let text = fs::read(package.locate(&source.label)).unwrap_or_default();
             defined_c_functions(
@@ -67,20 +70,28 @@ pub(crate) fn link(
     ));
     let mut text =
         format!("{PRELUDE}static void cuda_embed_fail(void) {{ SAY({ending}); abort(); }}\n");
-    let readable =
-        |symbol: &String| format!("`{}`", cuda_fatbin::cpp_name(symbol).unwrap_or(symbol.clone()));
-    let known = functions.iter().map(|symbol| (symbol.clone(), readable(symbol)));
+    let known = functions.iter().map(|symbol| (symbol.clone(), format!("`{symbol}`")));
     for (symbol, name) in known.chain([(general_stub(spec, package), "a function".to_owned())]) {
         let start = literal(&format!("error: {name}"));
         _ = writeln!(text, "STUB {symbol}(void) {{ SAY({start}); cuda_embed_fail(); }}");
     }
     let (dir, name) = (lib_dir(package)?, format!("{}_stubs", archive_name(spec, package)));
-    let source = dir.join(format!("{name}.c"));
-    fs::write(&source, text).cannot("write", &source)?;
-    let mut build = Platform::CargoTarget.cc(&dir);
-    // Without a C compiler for the target nothing can be linked, but `cargo check` must still pass.
-    if build.cpp(false).opt_level(0).file(&source).flag("-w").try_compile(&name).is_ok() {
-        println!("cargo::rustc-link-lib=static={name}");
+    // The linker would let a stub and another crate's function of that name stand for each other.
+    let (own, is_msvc) =
+        (format!("{name}_claims"), Platform::CargoTarget.triple().ends_with("msvc"));
+    let (extension, claims) =
+        claims::of_stubs(&Vec::from_iter(functions.iter().map(String::as_str)), &own, is_msvc);
+    let has_claims =
+        !functions.is_empty() && (is_msvc || Platform::CargoTarget.triple().contains("linux"));
+    let claims = has_claims.then_some((&own, extension, claims, "static:+whole-archive"));
+    for (name, extension, text, kind) in claims.into_iter().chain([(&name, "c", text, "static")]) {
+        let source = dir.join(format!("{name}.{extension}"));
+        fs::write(&source, text).cannot("write", &source)?;
+        let mut build = Platform::CargoTarget.cc(&dir);
+        // Without a C compiler for the target nothing can be linked, but `cargo check` must still pass.
+        if build.cpp(false).opt_level(0).file(&source).flag("-w").try_compile(name).is_ok() {
+            println!("cargo::rustc-link-lib={kind}={name}");
+        }
     }
     Ok(())
 }

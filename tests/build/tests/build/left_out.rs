@@ -8,6 +8,7 @@ use test_support::{Project, Ran, cli};
 
 use crate::harness::*;
 use crate::libraries::{LAUNCHES, SCALE, program};
+use crate::programs::Crate;
 
 #[test]
 fn a_product_with_no_match_costs_nothing_and_a_call_fails_with_the_cause() {
@@ -40,6 +41,18 @@ fn min_arch_and_check_only_read_a_librarys_types_and_run_no_device_compiler() {
         assert_eq!(types.functions[0].declaration(), "int launch(float* y)");
         Ran::of(&mut Command::new(program(&package, &ran, LAUNCHES))).fails_with(&[cause]);
     }
+}
+
+#[test]
+fn a_stub_never_mixes_with_another_crates_function() {
+    let source = [("a.c", "int which(void) { return 80; }")];
+    let left_out = Crate::new("x", &source, "library=ops file=a.c supports=90a");
+    let present = Crate::new("y", &source, "library=ops file=a.c");
+    let refusal = present.link(&[&left_out], &["which"], &[]).unwrap_err();
+    refusal
+        .fails_with(&["only_one_crate_may_define_the_function__which", "cuda_x_1_2_3_ops_stubs"]);
+    let versioned = Crate::new("z", &source, "library=ops file=a.c supports=90a versioned");
+    Ran::of(&mut present.link(&[&versioned], &["which"], &[]).ok().unwrap()).ok().says(&["80"]);
 }
 
 #[test]
@@ -131,9 +144,10 @@ fn two_versions_of_a_versioned_library_share_a_program() {
              extern \"C\" int version() {{ k<<<1, 1>>>(0); return helper() * 10 + ++calls; }}"
         );
         project.file("Cargo.toml", manifest.replace("0.1.0", &format!("{major}.0.0")));
-        project
-            .file("ops.cu", ops)
-            .file("helper.cpp", format!("int helper() {{ return {major}; }}"));
+        project.file("ops.cu", ops).file(
+            "helper.cpp",
+            format!("__attribute__((weak)) int helper() {{ return {major}; }}"),
+        );
         project.build_script(
             r#".archs("80").library(Library::new("ops").file("ops.cu").versioned(true))
                .library(Library::new("helper").file("helper.cpp").versioned(true))"#,

@@ -166,6 +166,8 @@ fn verify_passes_in_another_folder_and_names_what_the_sources_do_not_give() {
     .ok();
     fs::rename(&package.dir, package.outside("moved")).unwrap();
     (package.dir, package.cache) = (package.outside("moved"), package.outside("other cache"));
+    prebuild_with(&package, &[("VERIFY", "1")], calls).fails_with(&["the folder lacks m-sm_80-"]);
+    let calls = &format!("prebuilt_url=../dist {calls}");
     let verify = || prebuild_with(&package, &[("VERIFY", "1")], calls);
     verify().ok().says(&["library `ops`: the sources give its types and its 3 packs"]);
 
@@ -205,4 +207,22 @@ fn a_folder_of_format_2_still_opens_whole() {
     let program = program(&package, &ran, main);
     Ran::of(&mut Command::new(&program)).ok();
     assert_eq!(images(&program).len(), 5);
+}
+
+#[test]
+fn every_byte_of_embedded_data_counts_and_so_does_a_header_that_shadows_the_systems() {
+    let source =
+        "#include <limits.h>\nasm(\".incbin \\\"data/blob.bin\\\"\");\nint longest = PATH_MAX;\n";
+    let package =
+        Package::new(&[("a.cpp", source), ("data/blob.bin", "a\r\nb"), ("include/other.h", "")]);
+    let calls = "prebuilt=prebuilt archs=80 include=include library=ops file=a.cpp";
+    prebuild_with(&package, &[WITH_RUNTIME], calls).ok();
+    package.write("a.cpp", source.replace('\n', "\r\n"));
+    package.write("include/unrelated.h", "");
+    package.run_with(&[NO_NVCC], calls).ok();
+    package.write("data/blob.bin", "a\nb");
+    package.write("include/linux/limits.h", "#define PATH_MAX 7");
+    let changes =
+        ["data/blob.bin has changed", "include/linux/limits.h is new, and would be included"];
+    package.run_with(&[NO_NVCC], calls).fails_with(&changes);
 }

@@ -132,7 +132,7 @@ pub(super) fn is_of_cpp_runtime(symbol: &str) -> bool {
     name.starts_with('S') || name.starts_with("9__gnu_cxx") || msvc_names::is_standard(symbol)
 }
 
-fn is_standard(symbol: &str) -> bool {
+pub(super) fn is_standard(symbol: &str) -> bool {
     let name = symbol.strip_prefix("_ZGV").or(symbol.strip_prefix("_Z"));
     name.is_some_and(|name| STANDARD_PREFIXES.iter().any(|start| name.starts_with(start)))
 }

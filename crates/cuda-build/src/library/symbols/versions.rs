@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use cuda_embed_manifest::versioned_symbol;
 
+use super::definitions::is_standard;
 use super::{Isolated, coff, elf, unknown_format};
 use crate::base::error::Result;
 use crate::base::package::Package;
@@ -21,13 +22,16 @@ pub(crate) fn suffix(spec: &Spec, package: &Package) -> String {
 }
 
 /// The new name of each of the library's exports. Its claims get theirs at once.
-/// A weak definition keeps its name, since it is meant to be replaced.
+/// What the whole program shares with the C++ runtime keeps its name.
 pub(crate) fn new_names(
     library: &mut Isolated,
     suffix: &str,
     links_archives: bool,
 ) -> HashMap<String, String> {
-    let replaceable = HashSet::<&String>::from_iter(&library.replaceable);
+    let is_runtimes = |name: &&String| {
+        is_standard(name) || ["_ZT", "__", "?"].iter().any(|it| name.starts_with(it))
+    };
+    let replaceable = HashSet::<&String>::from_iter(library.replaceable.iter().filter(is_runtimes));
     let is_shared = |name: &String| {
         links_archives && DEVICE_LINK_PREFIXES.iter().any(|it| name.starts_with(it))
     };

@@ -23,6 +23,8 @@ pub(crate) struct Record {
     pub settings: BTreeMap<String, Vec<String>>,
     /// The hash of each source and header. `null` is one that would shadow a header if it existed.
     pub files: BTreeMap<String, Option<String>>,
+    /// The names of the system's and of fetched headers, which a file in an include folder would shadow.
+    pub outside_headers: Vec<String>,
     /// The device code, by its target's name. A record of types alone has none.
     pub packs: BTreeMap<String, Pack>,
     /// `None` for a module, and in a record of types alone.
@@ -33,7 +35,7 @@ pub(crate) struct Record {
     pub host_interface: Option<HostInterface>,
 }
 
-json_object!(Record: format, nvcc, settings, files, [packs], [host], [interface], [host_interface]);
+json_object!(Record: format, nvcc, settings, files, [outside_headers], [packs], [host], [interface], [host_interface]);
 
 /// The part of a library that does not depend on the GPU.
 #[derive(Clone, PartialEq)]

@@ -25,6 +25,13 @@ pub(super) const TARGETS: &str = "targets";
 const CHAR: &str = "char";
 const NVCC_VARIABLES: &str = "nvcc_variables";
 
+/// This starts the hash of a file in which every byte counts.
+const EXACT: &str = "exact:";
+/// A source with one of these can take in a file as data.
+const EMBEDDING_WORDS: [&str; 2] = [".incbin", "#embed"];
+const TEXT_EXTENSIONS: [&str; 11] =
+    ["c", "cc", "cpp", "cxx", "cu", "h", "hh", "hpp", "cuh", "inl", "rs"];
+
 /// A product's inputs as they are today.
 pub(super) struct Inputs<'a> {
     pub spec: &'a Spec,
@@ -44,7 +51,8 @@ impl Inputs<'_> {
             format!("{name}: prebuilt with {was}, now {is}{}", cure.unwrap_or_default())
         }));
         for (name, hash) in &record.files {
-            let (now, label) = (self.hash(name), self.label(name));
+            let is_exact = hash.as_ref().is_some_and(|hash| hash.starts_with(EXACT));
+            let (now, label) = (self.hash(name, is_exact), self.label(name));
             match now {
                 Some(_) => watch.file(self.package, &label),
                 None => watch.candidate(self.package, &self.package.locate(&label)),
@@ -56,7 +64,31 @@ impl Inputs<'_> {
                 _ => Some(format!("{label} has changed")),
             });
         }
+        let shadows = record.outside_headers.iter().flat_map(|name| self.in_include_dirs(name));
+        let shadows =
+            set_of(shadows.filter(|label| !record.files.contains_key(&self.portable(label))));
+        changes.extend(
+            shadows.into_iter().map(|label| format!("{label} is new, and would be included")),
+        );
         changes
+    }
+
+    /// The labels of the files that have this name in an include folder.
+    fn in_include_dirs(&self, name: &str) -> impl Iterator<Item = String> {
+        let paths = self.spec.includes.iter().map(move |dir| self.package.locate(dir).join(name));
+        paths.filter(|path| path.is_file()).map(|path| self.package.label(&path))
+    }
+
+    /// The names by which a compile found headers that are not the package's, and that it has none of.
+    pub fn outside_headers(&self, read: &Dependencies) -> Vec<String> {
+        let is_fetched =
+            |label: &&String| self.spec.headers.iter().any(|it| it.shown(label).is_some());
+        let outside = read.foreign.iter().chain(read.own.iter().filter(is_fetched));
+        let names = outside.filter(|_| !self.spec.includes.is_empty()).flat_map(|label| {
+            read.search_dirs.iter().filter_map(move |dir| Path::new(label).strip_prefix(dir).ok())
+        });
+        let names = set_of(names.map(slashed).filter(|name| !name.contains("..")));
+        names.into_iter().filter(|name| self.in_include_dirs(name).next().is_none()).collect()
     }
 
     /// The hash of each file that a compile read, and `None` for each that would have shadowed one.
@@ -81,9 +113,11 @@ impl Inputs<'_> {
             let candidates = dirs.iter().map(|dir| slashed(&dir.join(name)));
             shadows.extend(candidates.filter(|label| !self.package.locate(label).exists()));
         }
+        let mut embeds_data = false;
         for label in labels.iter().filter(|label| !label.ends_with(".rs")) {
             let text = fs::read(self.package.locate(label)).unwrap_or_default();
             let text = String::from_utf8_lossy(&text);
+            embeds_data |= EMBEDDING_WORDS.iter().any(|word| text.contains(word));
             let (named, beside) = (Mentions::in_text(&text), Path::new(label).parent());
             let in_search = named
                 .quoted
@@ -106,7 +140,11 @@ impl Inputs<'_> {
             .chain(&of_flags)
             .chain(spec.library.iter().flat_map(|library| &library.archives))
             .map(|label| self.portable(label));
-        map_of(names.map(|name| (name.clone(), self.hash(&name))))
+        let is_exact = |name: &str| {
+            let extension = name.rsplit('.').next().unwrap_or_default();
+            extension == "a" || (embeds_data && !TEXT_EXTENSIONS.contains(&extension))
+        };
+        map_of(names.map(|name| (name.clone(), self.hash(&name, is_exact(&name)))))
     }
 
     /// A label with no absolute path. Outside the package it counts from an include folder, or
@@ -136,8 +174,9 @@ impl Inputs<'_> {
         in_include().unwrap_or(portable.to_owned())
     }
 
-    /// The same for LF and CRLF, with or without a BOM. Of a Rust file, only its kernels count.
-    fn hash(&self, portable: &str) -> Option<String> {
+    /// Unless it is exact, it is the same for LF and CRLF, with or without a BOM. Of a Rust file, only
+    /// its kernels count.
+    fn hash(&self, portable: &str, is_exact: bool) -> Option<String> {
         let is_it = |source: &&Source| self.portable(&source.label) == portable;
         let bytes: Vec<u8> = match self.spec.sources.iter().find(is_it).map(|source| &source.kind) {
             Some(SourceKind::Inline(kernels)) => {
@@ -145,6 +184,9 @@ impl Inputs<'_> {
             }
             _ => fs::read(self.package.locate(&self.label(portable))).ok()?,
         };
+        if is_exact {
+            return Some(format!("{EXACT}{}", blake3::hash(&bytes)));
+        }
         let text: &[u8] = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         let text: Vec<u8> = text.iter().copied().filter(|byte| *byte != b'\r').collect();
         Some(blake3::hash(&text).to_hex().to_string())

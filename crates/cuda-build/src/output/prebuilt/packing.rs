@@ -51,6 +51,7 @@ impl Packing<'_> {
             nvcc: self.nvcc.to_owned(),
             settings: self.inputs().settings(depends_on_char),
             files: self.inputs().files(self.dependencies),
+            outside_headers: self.inputs().outside_headers(self.dependencies),
             ..Record::default()
         }
     }

@@ -15,12 +15,14 @@ fn differing_keys<'a, T: PartialEq>(
     set_of(a.keys().chain(b.keys())).into_iter().filter(|key| a.get(*key) != b.get(*key)).collect()
 }
 
-/// `packs` are those of `built`, and `dir` is the folder of `stored`.
+/// `packs` are those of `built`, and `dir` is the folder of `stored`. Without an address, it must
+/// have every pack.
 pub(crate) fn differences(
     stored: &Record,
     built: &Record,
     packs: &Packs,
     dir: &Path,
+    has_address: bool,
 ) -> Vec<String> {
     let mut targets = differing_keys(&stored.packs, &built.packs);
     if stored.format < FORMAT {
@@ -56,6 +58,12 @@ pub(crate) fn differences(
     ];
     differences
         .extend(parts.into_iter().filter(|(_, differs)| *differs).map(|(what, _)| what.to_owned()));
-    differences.extend(stored.all_packs().filter_map(|pack| pack.read_in(dir).err()));
+    for pack in stored.all_packs() {
+        let is_host = stored.host.as_ref().is_some_and(|host| host.pack == *pack);
+        differences.extend(match pack.read_in(dir) {
+            Ok(None) if is_host || !has_address => Some(format!("the folder lacks {}", pack.file)),
+            read => read.err(),
+        });
+    }
     differences
 }
