@@ -11,7 +11,7 @@ use crate::{fetch, platforms};
 
 /// How many signatures one compile has.
 const BATCH: u32 = 250;
-const RUNS: usize = 5;
+const RUNS: usize = 3;
 
 /// C++ and Rust.
 const TYPES: [(&str, &str); 14] = [
@@ -114,10 +114,9 @@ impl BenchExterns {
             ("each function #[unchecked]", block("#[cuda_extern]", "#[unchecked] ")),
             ("#[cuda_extern]", block("#[cuda_extern]", "")),
             ("#[cuda_extern(abi)]", block("#[cuda_extern(abi)]", "")),
-            ("#[cuda_extern] on each function", block("", "#[cuda_extern] ")),
             ("bind!", "cuda_embed_runtime::bind!(\"ops\");".to_owned()),
         ];
-        let mut least = [(f64::MAX, f64::MAX); 6];
+        let mut least = [(f64::MAX, f64::MAX); 5];
         for round in 0..RUNS {
             for ((_, source), (seconds, memory)) in cases.iter().zip(&mut least) {
                 project.file("src/lib.rs", format!("{source} // {round}"));

@@ -134,8 +134,9 @@ class alignas(8) Inside final { struct Nested { std::uint8_t : 3; } n; };
 #pragma pack(pop)
 struct Gap { float a; unsigned int : 8; };
 struct List { int a : 1, : 2; };
-extern "C" __attribute__((ms_abi)) void f(struct Plain* p) {}"#;
-        let expected = "ms_abi f, packed , packed Early, packed Inside, packed Nested, \
+extern "C" __attribute__((ms_abi)) void f(struct Plain* p) {}
+extern "C" int (__attribute__((ms_abi)) g)(int a) { return a; }"#;
+        let expected = "ms_abi f, ms_abi g, packed , packed Early, packed Inside, packed Nested, \
             unnamed_bits Gap, unnamed_bits List, unnamed_bits Nested";
         assert_eq!(Vec::from_iter(call_notes(text)).join(", "), expected);
     }

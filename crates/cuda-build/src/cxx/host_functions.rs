@@ -87,6 +87,17 @@ fn function(
         let end = end_of_group(head, at + usize::from(has_list))?;
         if token.text == b"[" || token.is_any(&ATTRIBUTES) {
             attributes.extend(&head[at..end]);
+        } else if let [inner @ .., name, close] = &head[at + usize::from(has_list)..end]
+            && (params.is_none() && close.text == b")" && name.is_word())
+            && head.get(end).is_some_and(|next| next.text == b"(")
+            && !inner.iter().any(|token| token.is_any(&["*", "&"]))
+        {
+            // The name stands in parentheses with its attributes, as in `int (WINAPI f)(int)`.
+            words.extend(has_list.then_some(token));
+            attributes.extend(inner);
+            at = end_of_group(head, end)?;
+            params = Some((name, head.get(end + 1..at - 1)?, words.len()));
+            continue;
         } else if has_list && params.is_none() && !token.is_any(&TYPE_OPERATORS) {
             params = Some((token, &head[at + 2..end - 1], words.len()));
         } else if token.is_any(&["template", "typedef", "using", "=", "operator"])

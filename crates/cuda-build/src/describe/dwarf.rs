@@ -48,6 +48,8 @@ pub(super) struct Entry<'a> {
     /// Where a bit-field starts, in bits from the start of its struct.
     pub first_bit: u64,
     pub is_vector: bool,
+    /// False for a function of C that is defined in the old style. C++ does not record it.
+    pub is_prototyped: bool,
     pub is_deleted: bool,
     pub is_declaration: bool,
     pub is_external: bool,
@@ -97,6 +99,22 @@ impl<'a> Unit<'a> {
     /// The compiler's name and version. gcc adds its options.
     pub fn producer(&self) -> gimli::Result<&'a str> {
         Ok(self.at(self.header.root_offset())?.producer.unwrap_or_default())
+    }
+
+    pub fn is_c(&self) -> gimli::Result<bool> {
+        let root = self.header.entry(&self.abbreviations, self.header.root_offset())?;
+        let Some(AttributeValue::Language(language)) = root.attr_value(gimli::DW_AT_language)
+        else {
+            return Ok(false);
+        };
+        let versions = [
+            gimli::DW_LANG_C,
+            gimli::DW_LANG_C89,
+            gimli::DW_LANG_C99,
+            gimli::DW_LANG_C11,
+            gimli::DW_LANG_C17,
+        ];
+        Ok(versions.contains(&language))
     }
 
     /// The entry that `offset` stands for, behind any typedefs and qualifiers. `None` is `void`.
@@ -205,6 +223,7 @@ impl<'a> Unit<'a> {
                 gimli::DW_AT_data_bit_offset => entry.first_bit = number(),
                 gimli::DW_AT_bit_offset => bits_from_top = Some(number()),
                 gimli::DW_AT_GNU_vector => entry.is_vector = flag(),
+                gimli::DW_AT_prototyped => entry.is_prototyped = flag(),
                 gimli::DW_AT_deleted => entry.is_deleted = flag(),
                 gimli::DW_AT_producer => entry.producer = self.string(value),
                 gimli::DW_AT_declaration => entry.is_declaration = flag(),
@@ -305,6 +324,7 @@ impl Entry<'_> {
             bits: 0,
             first_bit: 0,
             is_vector: false,
+            is_prototyped: false,
             is_deleted: false,
             is_declaration: false,
             is_external: false,

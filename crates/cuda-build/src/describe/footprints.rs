@@ -36,6 +36,9 @@ pub(super) struct Layout {
     has_gaps: bool,
     /// Whether a member lies in another's padding.
     has_overlaps: bool,
+    /// Whether clang has a rule of its own for a part: an `_Atomic`, a `nullptr_t`, or a typedef that
+    /// lowers the alignment.
+    is_special_to_clang: bool,
 }
 
 /// The layouts of one unit's types.
@@ -63,6 +66,12 @@ impl<'u, 'a> Layouts<'u, 'a> {
             () if layout.has_overlaps && holds_only(b"sd") => Form::Unknown,
             // gcc gives such a struct no room on the stack, and clang does.
             () if layout.size > 16 && layout.bytes.iter().all(|byte| b".?".contains(byte)) => {
+                Form::Unknown
+            }
+            () if self.is_clang
+                && layout.is_special_to_clang
+                && layout.size <= Footprint::LARGEST =>
+            {
                 Form::Unknown
             }
             () if layout.numbers.iter().any(is_off) => Form::Misaligned,
@@ -93,7 +102,11 @@ impl<'u, 'a> Layouts<'u, 'a> {
             None => Layout::number(0, 1, b'.'),
             Some(entry) if entry.is_alias() => {
                 let inner = self.of(entry.ty)?;
-                Layout { align: entry.align.map_or(inner.align, u64::from), ..(*inner).clone() }
+                let align = entry.align.map_or(inner.align, u64::from);
+                let is_special_to_clang = inner.is_special_to_clang
+                    || align < inner.align
+                    || entry.tag == gimli::DW_TAG_atomic_type;
+                Layout { align, is_special_to_clang, ..(*inner).clone() }
             }
             Some(entry) if entry.is_class() => self.class(&entry)?,
             Some(entry) if entry.tag == gimli::DW_TAG_array_type => self.array(&entry)?,
@@ -115,7 +128,10 @@ impl<'u, 'a> Layouts<'u, 'a> {
                 Some(gimli::DW_ATE_complex_float | gimli::DW_ATE_lo_user),
             ) => (entry.size, 2),
             (gimli::DW_TAG_base_type, _) => (entry.size, 1),
-            _ => return Ok(Layout::number(8, 8, b'i')),
+            (tag, _) => {
+                let is_special_to_clang = tag == gimli::DW_TAG_unspecified_type;
+                return Ok(Layout { is_special_to_clang, ..Layout::number(8, 8, b'i') });
+            }
         };
         let letter = match (entry.encoding.unwrap_or(gimli::DW_ATE_hi_user), size / parts) {
             (gimli::DW_ATE_float | gimli::DW_ATE_complex_float, 4) => b's',
@@ -261,6 +277,7 @@ impl Layout {
         self.structs.extend(part.structs.iter().map(moved));
         self.has_gaps |= part.has_gaps;
         self.has_overlaps |= part.has_overlaps;
+        self.is_special_to_clang |= part.is_special_to_clang;
     }
 
     /// Where members of a union meet, the letter that says more about the registers stays.

@@ -209,6 +209,24 @@ fn footprints_say_what_each_byte_holds() {
 }
 
 #[test]
+fn odd_c_is_read_as_its_compiler_calls_it() {
+    let source = "int a(x) float x; { return x; }\nint b(float x) { return x; }
+        struct A { _Atomic float a; }; void c(struct A a) {}
+        typedef int __attribute__((aligned(1))) Loose; struct B { char c; Loose x; }; void d(struct B b) {}";
+    for (compiler, forms) in
+        [("gcc", [Form::Plain, Form::Misaligned]), ("clang", [Form::Unknown; 2])]
+    {
+        let Some(interface) = compiled(compiler, &["-g"], "a.c", source) else { continue };
+        let [a, b, c, d] = &interface.functions[..] else { unreachable!() };
+        assert_eq!([summary(a), summary(b)], ["a:1 (f64) -> i32", "b:2 (f32) -> i32"]);
+        assert_eq!(
+            [c, d].map(|it| it.signature.as_ref().unwrap().footprint(0).unwrap().form),
+            forms
+        );
+    }
+}
+
+#[test]
 fn without_dwarf_only_the_symbols_are_known() {
     let interface = compiled("g++", &[], "a.cpp", "extern \"C\" void f(int) {}").unwrap();
     assert_eq!(Vec::from_iter(interface.functions.iter().map(summary)), ["f:0"]);

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use cuda_embed_manifest::{Body, Convention, Footprint, Form, Param, Record, Signature, Type};
+use cuda_embed_manifest::{
+    Body, Convention, Footprint, Form, Param, Record, Scalar, Signature, Type,
+};
 use gimli::{DwCc, Result};
 
 use super::classes::{Transfer, transfer};
@@ -27,6 +29,7 @@ pub(super) struct Signatures<'u, 'a> {
     /// Of a function that does not ask for another.
     convention: Convention,
     clang_version: Option<u32>,
+    is_c: bool,
     types: Types<'u, 'a>,
     /// For mangled functions, whose classes would fill the manifest and take others' names.
     shallow_types: Types<'u, 'a>,
@@ -57,6 +60,7 @@ impl<'u, 'a> Signatures<'u, 'a> {
             unit,
             convention: if producer.contains(" -mabi=ms") { Convention::MsAbi } else { convention },
             clang_version,
+            is_c: unit.is_c()?,
             types: Types::new(unit),
             shallow_types: Types::shallow(unit),
             layouts: Layouts::new(unit, clang_version.is_some(), notes),
@@ -86,6 +90,10 @@ impl<'u, 'a> Signatures<'u, 'a> {
         for entry in children.iter().filter(|child| child.tag == gimli::DW_TAG_formal_parameter) {
             let Value { mut param, transfer, mut footprint } = self.value(entry.ty, is_extern_c)?;
             param.name = entry.name.unwrap_or_default().to_owned();
+            // A definition in the old style of C is given a `double` for its `float`.
+            if self.is_c && !function.is_prototyped && param.ty == Type::Scalar(Scalar::F32) {
+                param.ty = Type::Scalar(Scalar::F64);
+            }
             if transfer == Transfer::Address {
                 (param.ty, footprint) = (address_of(param.ty), None);
             } else if convention == Convention::SystemV && footprint.is_none() {

@@ -105,6 +105,7 @@ fn host_calls(name: &str, is_x86: bool, configure: impl Fn(Command) -> Command) 
     let cargo = |args: &str| configure(project.command(args));
     for seed in seeds {
         let mut types = Types::new(seed, false);
+        types.overlaps_only_empty = name.ends_with("clang");
         let signatures =
             Vec::from_iter((0..size).map(|number| Signature::random(number, &mut types, is_x86)));
         project.file("cpp/values.cpp", values_source(&types.definitions, &signatures));

@@ -94,6 +94,8 @@ pub struct Types {
     pub definitions: String,
     /// Whether the types are for kernels, which have fewer kinds.
     is_for_device: bool,
+    /// clang 14 miscompiles a `[[no_unique_address]]` member that has data and padding.
+    pub overlaps_only_empty: bool,
     classes: Vec<Type>,
 }
 
@@ -109,7 +111,13 @@ impl Types {
             definitions +=
                 &format!("typedef float Simd{len} __attribute__((vector_size({})));\n", 4 * len);
         }
-        Self { rng: Rng::with_seed(seed), definitions, is_for_device, classes: Vec::new() }
+        Self {
+            rng: Rng::with_seed(seed),
+            definitions,
+            is_for_device,
+            overlaps_only_empty: false,
+            classes: Vec::new(),
+        }
     }
 
     fn one_in(&mut self, count: usize) -> bool {
@@ -157,6 +165,10 @@ impl Types {
     fn member(&mut self, depth: usize, is_in_union: bool) -> Member {
         let mut member =
             Member { ty: self.number(), align: None, bits: None, may_overlap: false, gap: None };
+        // It would delete the union's default constructor.
+        if let (Type::StdComplex(is_double), true) = (&member.ty, is_in_union) {
+            member.ty = Type::Complex(*is_double);
+        }
         match self.rng.usize(..20) {
             0..4 if depth < 2 => member.ty = self.class(depth + 1, is_in_union),
             4..6 => member.ty = Type::Array(Box::new(member.ty), self.rng.usize(1..4)),
@@ -177,6 +189,9 @@ impl Types {
         member.gap = self.one_in(40).then(|| 8 * self.rng.usize(..5));
         member.may_overlap =
             matches!(member.ty, Type::Class(_)) && !self.is_for_device && self.one_in(8);
+        if let (Type::Class(class), true) = (&member.ty, self.overlaps_only_empty) {
+            member.may_overlap &= class.parts().next().is_none();
+        }
         member
     }
 
