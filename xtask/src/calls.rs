@@ -98,8 +98,8 @@ impl BenchExterns {
         }
         let project = Project::new("bench-externs");
         project
-            .file("ops.cpp", cpp)
-            .build_script(r#".archs("75").library(Library::new("ops").file("ops.cpp"))"#);
+            .file("cpp/ops.cpp", cpp)
+            .build_script(r#".archs("75").library(Library::new("ops").file("cpp/ops.cpp"))"#);
         let block = |on_block: &str, on_each: &str| {
             let functions =
                 String::from_iter(declarations.iter().map(|it| format!("{on_each}{it}")));
