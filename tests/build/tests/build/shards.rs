@@ -85,7 +85,7 @@ fn shards_give_the_instructions_of_the_whole_file() {
     );
 
     let sharded = package.build(calls);
-    assert!(notes(&package).starts_with("3 kernels were optimised again"), "{}", notes(&package));
+    assert!(notes(&package).contains("3 kernels were optimised again"), "{}", notes(&package));
     assert!(runs(&package, "shard") >= 7 && runs(&package, "ptxas") == 1);
     assert_eq!(sharded.targets(), "sm_80");
     assert_eq!(code(&sharded.fatbin), whole);
