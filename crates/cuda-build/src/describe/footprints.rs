@@ -24,8 +24,10 @@ pub(super) struct Layout {
     /// The alignment that a Rust struct of the same numbers and pointers would have.
     pub plain_align: u64,
     member_align: u64,
-    /// Whether `align` and `member_align` are over 8, unless a `packed` that DWARF hides lowers them.
+    /// Whether a `packed` that DWARF hides decides if `align` and `member_align` are over 8.
     is_align_in_doubt: bool,
+    /// Whether it or a part of it may be packed.
+    may_be_packed: bool,
     /// The letters of [`Footprint::bytes`], up to [`WIDEST`].
     bytes: Vec<u8>,
     /// The offset and alignment of each number in it, up to [`WIDEST`].
@@ -171,8 +173,15 @@ impl<'u, 'a> Layouts<'u, 'a> {
         }
         // The compilers differ on whether a struct that ends in `float tail[0]` holds only floats.
         array.has_overlaps |= len == 0;
-        let Layout { align, plain_align, is_align_in_doubt, .. } = *element;
-        Ok(Layout { align, plain_align, member_align: align, is_align_in_doubt, ..array })
+        let Layout { align, plain_align, is_align_in_doubt, may_be_packed, .. } = *element;
+        Ok(Layout {
+            align,
+            plain_align,
+            member_align: align,
+            is_align_in_doubt,
+            may_be_packed,
+            ..array
+        })
     }
 
     fn class(&mut self, entry: &Entry) -> Result<Layout> {
@@ -212,7 +221,14 @@ impl<'u, 'a> Layouts<'u, 'a> {
                 && (self.is_clang || member.align.is_none())
                 && (is_noted(PACKED) || layout.is_align_in_doubt)
         };
-        let is_align_in_doubt = cap.min(align) > 8 && members.iter().any(is_doubtful);
+        // A member that seems misaligned may itself be packed, and then this class keeps its alignment.
+        let holds_packed = members.iter().any(|(_, layout)| layout.may_be_packed);
+        let may_be_higher = (self.is_clang || entry.align.is_none())
+            && holds_packed
+            && members.iter().any(|member| align_of(member) > align.max(8));
+        let is_align_in_doubt = may_be_higher
+            || members.iter().any(|(_, layout)| layout.is_align_in_doubt && layout.align <= 8)
+            || (cap.min(align) > 8 && members.iter().any(is_doubtful));
 
         let (mut class, mut end) = (Layout::blank(entry.size), 0u64);
         let is_union = entry.tag == gimli::DW_TAG_union_type;
@@ -249,6 +265,7 @@ impl<'u, 'a> Layouts<'u, 'a> {
         }
         class.has_gaps |= class.bytes.contains(&b'.');
         class.structs.push((0, align));
+        class.may_be_packed = holds_packed || is_noted(PACKED);
         Ok(Layout { align, member_align: cap.min(align), is_align_in_doubt, ..class })
     }
 }
