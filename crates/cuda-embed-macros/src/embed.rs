@@ -1,6 +1,6 @@
 //! `embed!`: one `static Module` for each module of the manifest.
 
-use cuda_embed_manifest::{Code, Global, ID_VARIABLE, Param};
+use cuda_embed_manifest::{Code, Global, ID_VARIABLE, LeftOut, Param};
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
 
@@ -33,10 +33,13 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
                 let fatbins = format!("&__private::{static_name}::FATBIN.0");
                 (blob, format!("sharded_module({name:?}, {fatbins}, {places}, {entries})"))
             }
-            Code::Absent { cause, is_check_only } => (
-                String::new(),
-                format!("absent_module({name:?}, {cause:?}, {is_check_only}, {entries})"),
-            ),
+            Code::Absent { cause, is_check_only } => {
+                let cause = within_note(static_name, cause);
+                (
+                    String::new(),
+                    format!("absent_module({name:?}, {cause}, {is_check_only}, {entries})"),
+                )
+            }
         };
         statics += &format!(
             "#[doc = {doc:?}]
@@ -111,4 +114,12 @@ fn entry_statics(module: &Module) -> String {
         interface.globals.len(),
         String::from_iter(interface.globals.iter().map(global)),
     )
+}
+
+/// An expression for `cause` that keeps, around it, the note by which `check` finds the module.
+fn within_note(static_name: &str, cause: &str) -> String {
+    let package = std::env::var("CARGO_PKG_NAME").unwrap_or_default();
+    let note =
+        LeftOut { label: &format!("{package}/{}", static_name.to_ascii_lowercase()), cause }.note();
+    format!("{note:?}.split_at({}).1.split_at({}).0", note.len() - 1 - cause.len(), cause.len())
 }

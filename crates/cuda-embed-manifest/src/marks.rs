@@ -36,3 +36,33 @@ impl Marks {
         (stem, Self { shard, partial, draft, relocatable })
     }
 }
+
+/// The note that a program holds in place of a product's images, if it can reach that product.
+pub struct LeftOut<'a> {
+    /// As in `crate/module`.
+    pub label: &'a str,
+    /// Why it has no code.
+    pub cause: &'a str,
+}
+
+impl<'a> LeftOut<'a> {
+    /// A reader finds the note by this.
+    pub const START: &'static str = "\u{1}cuda-embed left out\u{1}";
+    /// The longest note that is read.
+    const MAX_BYTES: usize = 4096;
+
+    /// The text of the note. It ends with the cause and one more byte.
+    pub fn note(&self) -> String {
+        format!("{}{}\u{1}{}\u{1}", Self::START, self.label, self.cause)
+    }
+
+    /// Reads the note with which `bytes` start.
+    pub fn read(bytes: &'a [u8]) -> Option<Self> {
+        let rest =
+            bytes[..bytes.len().min(Self::MAX_BYTES)].strip_prefix(Self::START.as_bytes())?;
+        let mut fields = rest.split(|byte| *byte == 1).map(str::from_utf8);
+        let (label, cause) = (fields.next()?.ok()?, fields.next()?.ok()?);
+        let is_name = |c: char| c.is_alphanumeric() || "/-_".contains(c);
+        label.chars().all(is_name).then_some(Self { label, cause })
+    }
+}

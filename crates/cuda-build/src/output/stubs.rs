@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::fmt::Write;
 use std::fs;
 
-use cuda_embed_manifest::HostInterface;
+use cuda_embed_manifest::{HostInterface, LeftOut};
 
 use super::archive::{archive_name, lib_dir};
 use super::claims;
@@ -68,8 +68,13 @@ pub(crate) fn link(
         spec.title(),
         package.name
     ));
-    let mut text =
-        format!("{PRELUDE}static void cuda_embed_fail(void) {{ SAY({ending}); abort(); }}\n");
+    // No byte of the note is written. The call only keeps it in a program that has a stub.
+    let note = literal(
+        &LeftOut { label: &format!("{}/{}", package.name, spec.file_stem()), cause }.note(),
+    );
+    let mut text = format!(
+        "{PRELUDE}static void cuda_embed_fail(void) {{ SAY({ending}); write(2, {note}, 0); abort(); }}\n"
+    );
     let known = functions.iter().map(|symbol| (symbol.clone(), format!("`{symbol}`")));
     for (symbol, name) in known.chain([(general_stub(spec, package), "a function".to_owned())]) {
         let start = literal(&format!("error: {name}"));

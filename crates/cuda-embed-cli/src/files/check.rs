@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use cuda_embed_manifest::LeftOut;
 use cuda_fatbin::{
     Binary, Cubin, Decoder, Entry, EntryKind, Gpu, Origin, Refusal, Target, Version,
 };
@@ -14,8 +15,8 @@ use super::coverage::{Coverage, Runs};
 use super::exceptions::Exceptions;
 use super::input::InputOrProgram;
 use super::json::{SCHEMA, Text};
-use super::marks;
 use super::report::{driver, join};
+use super::{left_out, marks};
 use crate::Result;
 use crate::output::{self, BAD, GOOD, escape};
 
@@ -83,9 +84,10 @@ impl Check {
         let input = self.input.find()?;
         let bytes = input.open()?;
         let binary = input.parse(&*bytes)?;
-        self.exceptions.validate(&binary).map_err(|why| input.failure(why))?;
+        let left_out = left_out::find((*bytes).as_ref());
+        self.exceptions.validate(&binary, &left_out).map_err(|why| input.failure(why))?;
         let gpus = Coverage::new(&binary).and_then(|coverage| {
-            self.gpus.iter().map(|&gpu| self.verdict(&coverage, gpu)).collect()
+            self.gpus.iter().map(|&gpu| self.verdict(&coverage, &left_out, gpu)).collect()
         });
         let gpus: Vec<Verdict> = gpus.map_err(|why| input.failure(why))?;
         let ok = gpus.iter().all(|verdict| verdict.ok);
@@ -110,6 +112,7 @@ impl Check {
     fn verdict(
         &self,
         coverage: &Coverage,
+        left_out: &[LeftOut],
         gpu: Gpu,
     ) -> std::result::Result<Verdict, cuda_fatbin::Error> {
         let mut reasons = BTreeMap::<String, Vec<usize>>::new();
@@ -147,6 +150,14 @@ impl Check {
                 };
                 reasons.entry(reason).or_default().push(index);
             }
+        }
+        for LeftOut { label, cause } in
+            left_out.iter().filter(|it| !self.exceptions.allows(it, gpu))
+        {
+            let reason = format!(
+                "{label} has no code: {cause}. If the program does without it, name it with --optional"
+            );
+            reasons.insert(escape(&reason).into_owned(), Vec::new());
         }
         if let Some((given, first)) = self.driver.zip(gpu.first_driver()).filter(|(d, f)| d < f) {
             let reason =

@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use cuda_embed_manifest::LeftOut;
 use cuda_embed_names::KernelPattern;
 use cuda_fatbin::{Binary, Gpu};
 
@@ -40,10 +41,13 @@ impl FromStr for Optional {
 
 impl Exceptions {
     /// Refuses a name that fits no module, since it is probably a slip.
-    pub fn validate(&self, binary: &Binary) -> Result<()> {
+    pub fn validate(&self, binary: &Binary, left_out: &[LeftOut]) -> Result<()> {
         let optional = self.optional.iter().flat_map(|optional| &optional.modules);
         let indices = 0..binary.modules().len();
-        let is_unknown = |name: &&String| !indices.clone().any(|index| names(name, binary, index));
+        let is_unknown = |name: &&String| {
+            !indices.clone().any(|index| names(name, binary, index))
+                && !left_out.iter().any(|it| matches_label(name, it.label))
+        };
         let Some(unknown) = optional.chain(&self.relocatable).find(is_unknown) else {
             return Ok(());
         };
@@ -56,8 +60,17 @@ impl Exceptions {
     }
 
     pub fn is_optional(&self, binary: &Binary, index: usize, gpu: Gpu) -> bool {
-        let on_gpu = self.optional.iter().filter(|it| it.gpus.is_empty() || it.gpus.contains(&gpu));
-        on_gpu.flat_map(|optional| &optional.modules).any(|name| names(name, binary, index))
+        self.optional_on(gpu).any(|name| names(name, binary, index))
+    }
+
+    pub fn allows(&self, left_out: &LeftOut, gpu: Gpu) -> bool {
+        self.optional_on(gpu).any(|name| matches_label(name, left_out.label))
+    }
+
+    fn optional_on(&self, gpu: Gpu) -> impl Iterator<Item = &String> {
+        let on_gpu =
+            self.optional.iter().filter(move |it| it.gpus.is_empty() || it.gpus.contains(&gpu));
+        on_gpu.flat_map(|optional| &optional.modules)
     }
 
     pub fn is_relocatable(&self, binary: &Binary, index: usize) -> bool {
@@ -65,13 +78,16 @@ impl Exceptions {
     }
 }
 
-/// Whether `name` is the module's number, or a glob that matches its name, with or without its crate.
+/// Whether `name` is the module's number, or matches its label.
 fn names(name: &str, binary: &Binary, index: usize) -> bool {
-    let own = marks::of(&binary.modules()[index]).0;
-    let ((package, module), wanted) = (marks::split_label(&own), marks::split_label(name.trim()));
+    name.trim().parse() == Ok(index) || matches_label(name, &marks::of(&binary.modules()[index]).0)
+}
+
+/// Whether `name` is a glob that matches the module's name, with or without its crate.
+fn matches_label(name: &str, label: &str) -> bool {
+    let ((package, module), wanted) = (marks::split_label(label), marks::split_label(name.trim()));
     let is_in_package = wanted.0.is_none_or(|wanted| {
         package.is_some_and(|package| package.replace('-', "_") == wanted.replace('-', "_"))
     });
-    name.trim().parse() == Ok(index)
-        || (!own.is_empty() && is_in_package && KernelPattern::new(wanted.1).matches_name(module))
+    !label.is_empty() && is_in_package && KernelPattern::new(wanted.1).matches_name(module)
 }

@@ -8,6 +8,7 @@ pub mod input;
 mod inspect;
 pub mod json;
 pub mod kernels;
+mod left_out;
 pub mod marks;
 pub mod report;
 pub mod table;

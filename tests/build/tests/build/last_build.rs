@@ -149,3 +149,19 @@ fn an_application_shows_the_kernels_and_the_warnings_of_its_dependencies() {
     run(&application, "check --gpu a100 --optional team_far/ops").ok();
     run(&application, "check --gpu a100 --optional team-near/ops").fails_with(&["(team-far/ops)"]);
 }
+
+#[test]
+fn check_fails_on_a_module_that_the_program_uses_and_the_build_left_out() {
+    let project = Project::new("lacking");
+    let main = "cuda_embed_runtime::embed!();\n\
+        fn main() { std::hint::black_box([&cuda_modules::PLAIN, &cuda_modules::HOPPER]); }";
+    project.file("k.cu", KERNEL).file("src/main.rs", main).build_script(
+        r#".archs("80").module(Module::new("plain").file("k.cu"))
+           .module(Module::new("hopper").file("k.cu").supports("90a"))"#,
+    );
+    project.cargo("build").ok();
+    run(&project, "check --gpu a100")
+        .fails_with(&["lacking/hopper has no code: it supports sm_90a"]);
+    run(&project, "check --gpu a100 --optional hopper").ok();
+    run(&project, "status").ok().says(&["left out"]);
+}

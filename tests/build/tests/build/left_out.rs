@@ -18,8 +18,14 @@ fn a_product_with_no_match_costs_nothing_and_a_call_fails_with_the_cause() {
     let cause = "it supports sm_90a, and CUDA_EMBED_ARCHS asks for sm_86";
     let ran =
         ran.says(&[cause, "cfg(cuda_has, values(\"ops\"))"]).never_says(&["rustc-cfg=cuda_has"]);
-    Ran::of(&mut Command::new(program(&package, &ran, LAUNCHES)))
+    let program = program(&package, &ran, LAUNCHES);
+    Ran::of(&mut Command::new(&program))
         .fails_with(&["`launch` was called, but library `ops` of package has no code", cause]);
+    let check = |args: &[&str]| {
+        Ran::of(Command::new(cli()).args(["check", "--gpu=h100"]).arg(&program).args(args))
+    };
+    check(&[]).fails_with(&["package/ops has no code", cause]);
+    check(&["--optional=ops"]).never_says(&["package/ops", "no module is named"]);
     let code = package.manifest().modules.remove(0).code;
     assert_eq!(code, Code::Absent { cause: cause.into(), is_check_only: false });
 }
