@@ -1,6 +1,6 @@
 //! Compares every kernel's instructions with nvcc's, and the cost of the two builds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, btree_map};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -162,7 +162,7 @@ pub fn compare(ours: &Path, theirs: &Path, bin: &Path, are_apart: bool) -> Resul
     })?;
     let mut listings = BTreeMap::new();
     let mut instructions = |code: &Code| -> Result<Vec<String>> {
-        if !listings.contains_key(&code.cubin.as_ptr()) {
+        if let btree_map::Entry::Vacant(slot) = listings.entry(code.cubin.as_ptr()) {
             fs::write(&scratch, &*code.cubin)?;
             let listing = read(
                 Command::new(bin.join("cuobjdump"))
@@ -170,7 +170,7 @@ pub fn compare(ours: &Path, theirs: &Path, bin: &Path, are_apart: bool) -> Resul
                     .arg(&scratch)
                     .env("NVDISASM_PATH", bin),
             )?;
-            listings.insert(code.cubin.as_ptr(), listing);
+            slot.insert(listing);
         }
         let mut functions = listings[&code.cubin.as_ptr()].split("Function : ");
         let own =

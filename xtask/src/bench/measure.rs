@@ -94,7 +94,6 @@ pub fn with_memory(command: &mut Command) -> Result<(Time, f64)> {
 pub fn with_peak_of_children(command: &mut Command) -> Result<(Time, f64)> {
     let mut peak_kib = 0;
     let time = timed(|| {
-        #[expect(clippy::zombie_processes, reason = "`wait4` collects it")]
         let id = command.stdout(Stdio::null()).spawn()?.id();
         let mut status = 0;
         // SAFETY: `rusage` is plain integers, and `wait4` only fills it and `status` in.

@@ -60,7 +60,7 @@ impl Symbols {
                 let name = hashes.strip(symbol.name()?);
                 // A symbol that is private to the library also has its old name, as an alias.
                 let name = name.split(".own.").next().unwrap_or_default().to_owned();
-                if name.starts_with("cuda_embed_object_") {
+                if name.starts_with("cuda_embed_") {
                     continue;
                 }
                 if symbol.is_undefined() {

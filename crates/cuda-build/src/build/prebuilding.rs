@@ -45,9 +45,7 @@ impl Request {
     pub fn of(package: &Package) -> Result<Option<Self>> {
         let real = |dir: &Path| dir.canonicalize().ok();
         let value = env::text(PREBUILD_VARIABLE).unwrap_or_default();
-        if !value
-            .rsplit_once(':')
-            .is_some_and(|(dir, _)| real(Path::new(dir)) == real(&package.dir))
+        if value.rsplit_once(':').is_none_or(|(dir, _)| real(Path::new(dir)) != real(&package.dir))
         {
             return Ok(None);
         }

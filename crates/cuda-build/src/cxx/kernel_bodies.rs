@@ -80,10 +80,12 @@ impl<'a> Cursor<'a> {
                         self.file = if found.name.is_empty() { self.file } else { found.name };
                     }
                 }
-                b'g' if to_keyword && at + 6 < end && text[at + 2] == b'o' => {
-                    if &text[at..at + 6] == b"global" {
-                        break;
-                    }
+                b'g' if to_keyword
+                    && at + 6 < end
+                    && text[at + 2] == b'o'
+                    && &text[at..at + 6] == b"global" =>
+                {
+                    break;
                 }
                 _ => {}
             }

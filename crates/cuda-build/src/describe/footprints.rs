@@ -202,9 +202,9 @@ impl<'u, 'a> Layouts<'u, 'a> {
         // DWARF does not say that a struct is packed. Only its offsets and its size show it.
         let mut cap = members.iter().map(align_of).max().unwrap_or(1);
         let breaks = |cap: u64, member: &(Entry, Rc<Layout>)| {
-            !member.0.is_bit_field && member.0.number % align_of(member).min(cap) != 0
+            !member.0.is_bit_field && !member.0.number.is_multiple_of(align_of(member).min(cap))
         };
-        while entry.size % cap != 0 || members.iter().any(|member| breaks(cap, member)) {
+        while !entry.size.is_multiple_of(cap) || members.iter().any(|member| breaks(cap, member)) {
             cap /= 2;
         }
         // clang records what the source asked for, and gcc what came of it.

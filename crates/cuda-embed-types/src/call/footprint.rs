@@ -78,7 +78,7 @@ impl Footprint {
         if ty.size == 0 {
             return true;
         }
-        if ty.align > 0 && offset % ty.align != 0 {
+        if ty.align > 0 && !offset.is_multiple_of(ty.align) {
             self.form = Form::Misaligned;
         }
         let letter = match ty.shape {

@@ -104,7 +104,7 @@ async fn look_up(
     let step = shard_step(product, unit, unit.shipped(), shard.is_whole)?;
     // The numbers of a whole source's files change with its host code.
     let is_trusted =
-        !product.spec.selection.whole_files && !(shard.is_whole && unit.exact.is_some());
+        !(product.spec.selection.whole_files || (shard.is_whole && unit.exact.is_some()));
     let (unit, shard, device) = (unit.clone(), shard.clone(), product.host.attribute("device"));
     let look_up = move |workspace: &Workspace| {
         let alias = (is_trusted && workspace.store.dir().is_some()).then(|| {

@@ -102,8 +102,9 @@ impl Writer<'_> {
         let number = NUMBERS[self.rng.usize(..NUMBERS.len())];
         let filled = format!("[{number}; size_of::<{right}>() / size_of::<{number}>()]");
         match (self.rng.u8(..8), ty) {
-            (0..4, Type::Class(class))
-                if class.is_union
+            (choice, Type::Class(class))
+                if choice < 4
+                    && class.is_union
                     && !class.members[0].ty.any(&|it| matches!(it, Type::Class(_))) =>
             {
                 self.twin(&class.members[0].ty)
