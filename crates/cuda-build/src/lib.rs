@@ -31,7 +31,7 @@
 //! | `CUDA_EMBED_WRAPPER` | A launcher such as `sccache` |
 //! | `CUDA_EMBED_KEEP` | A folder for copies of the PTX, the cubins and the commands |
 
-// Each folder uses only those before it in this list. docs/architecture.md has a map.
+// Each folder uses only those before it in this list. docs/internals/architecture.md has a map.
 mod base;
 
 mod exec;

@@ -1,4 +1,4 @@
-//! The fatbin container. `docs/formats.md` in the repository has the layout.
+//! The fatbin container. `docs/internals/formats.md` in the repository has the layout.
 
 use std::fmt;
 

@@ -8,7 +8,7 @@ use test_support::root;
 /// The pages of the repository, of the manual and of each crate.
 fn pages() -> Vec<PathBuf> {
     let children = |dir: &Path| fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path());
-    let dirs = [root().to_owned(), root().join("docs")].into_iter();
+    let dirs = [root().to_owned(), root().join("docs"), root().join("docs/internals")].into_iter();
     let files = dirs.chain(children(&root().join("crates"))).flat_map(|dir| children(&dir));
     files.filter(|file| file.extension().is_some_and(|it| it == "md")).collect()
 }

@@ -1,4 +1,4 @@
-//! Format 2, which docs/formats.md describes.
+//! Format 2, which docs/internals/formats.md describes.
 //!
 //! Users commit and publish these, so all that is stored here is fixed for good. A change that an
 //! older reader must not ignore needs a new `FORMAT`.
