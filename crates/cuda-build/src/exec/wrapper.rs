@@ -67,6 +67,7 @@ impl Wrapper {
         }
         self.start_server();
         let mut ask = process::Command::new(&self.program);
+        ask.env_clear().envs(self.variables()).envs(env::unwatched("PATH").map(|it| ("PATH", it)));
         let output = ask.arg("--dist-status").stdin(Stdio::null()).output().ok()?;
         Cluster::parse(&String::from_utf8_lossy(&output.stdout))
     }

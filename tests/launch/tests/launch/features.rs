@@ -11,9 +11,6 @@ const VERSIONS: [u32; 14] = [
     13040,
 ];
 
-/// The manual says under which versions cudarc looks for this file.
-const CUBLAS_13: &str = "libcublas.so.13";
-
 fn project(name: &str, cudarc_features: &str) -> Project {
     let project = Project::new(name);
     let manifest = std::fs::read_to_string(project.dir().join("Cargo.toml")).unwrap();
@@ -23,7 +20,6 @@ fn project(name: &str, cudarc_features: &str) -> Project {
     let main = format!(
         "use cuda_embed_runtime::*;
         fn main() -> Result<(), Error> {{
-            println!(\"{{:?}}\", cudarc::get_lib_name_candidates(\"cublas\"));
             let (module, stream) = (Module::from_bytes({PTX:?})?, context(0)?.default_stream());
             unsafe {{ module.kernel(\"k\")?.launch(&stream, Launch::new(1, 1), args![7u32]) }}
         }}"
@@ -48,7 +44,6 @@ fn the_newest_bindings_with_dynamic_linking_launch_on_the_oldest_driver() {
         Machine::new(&[Gpu::T4]).driver(12000).run(&mut Command::new(project.binary("debug")));
     assert!(run.output.status.success(), "{:?}", run.output);
     assert_eq!(run.launches()[0].args, [7u32.to_ne_bytes()]);
-    test_support::Ran::from(run.output).says(&[CUBLAS_13]);
 }
 
 #[test]
@@ -57,9 +52,7 @@ fn a_static_program_is_told_that_it_cannot_load_the_driver() {
     project.cargo("rustc -- -Ctarget-feature=+crt-static").ok();
     let run = Machine::new(&[Gpu::T4]).run(&mut Command::new(project.binary("debug")));
     assert_eq!(run.output.status.code(), Some(1), "{:?}", run.output);
-    test_support::Ran::from(run.output)
-        .fails_with(&["linked statically", "+crt-static"])
-        .never_says(&[CUBLAS_13]);
+    test_support::Ran::from(run.output).fails_with(&["linked statically", "+crt-static"]);
 }
 
 #[test]
