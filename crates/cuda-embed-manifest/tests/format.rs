@@ -10,7 +10,7 @@ const VERSION_1: &str = r#"{"version":1,"modules":[
 "records":{"B#2":{"size":4,"body":"opaque"},"E":{"size":1,"body":{"enum":[["A",-1]]}},
 "P":{"size":8,"body":{"struct":[{"name":"next","offset":0,"ty":"*mut void"}]}},
 "U":{"size":128,"body":{"union":[{"offset":0,"ty":"CUtensorMap"}]}}}}},
-{"name":"unbuilt","code":{"absent":{"variable":"DOCS_RS"}},"interface":null}]}"#;
+{"name":"untyped","code":{"fatbin":{"file":"untyped.fatbin","len":8}},"interface":null}]}"#;
 
 #[test]
 fn version_1_is_read_and_written_back_unchanged() {
@@ -21,7 +21,7 @@ fn version_1_is_read_and_written_back_unchanged() {
 
 #[test]
 fn libraries_constants_and_exports_are_read_and_written_back_unchanged() {
-    let text = r#"{"version":1,"modules":[{"name":"m","code":{"absent":{"variable":"V"}},"interface":{
+    let text = r#"{"version":1,"modules":[{"name":"m","code":{"absent":{"cause":"V","is_check_only":true}},"interface":{
 "kernels":[],"globals":[{"symbol":"c","name":"c","ty":"i32","cpp":"const int","is_read_only":true}],
 "records":{"P":{"size":16,"align":16,"body":"opaque"}},
 "constants":[{"name":"TILE","expression":"TILE_DIM","ty":"u16","bytes":[32,0]}],
@@ -75,8 +75,13 @@ fn any_name_survives_both_layouts() {
 #[test]
 fn damage_is_an_error() {
     let cut = (0..VERSION_1.len()).map(|len| VERSION_1[..len].to_owned());
-    let edits =
-        [("opaque", "clear"), ("union", "onion"), ("absent", "x"), ("-1", "1,2"), ("archs", "a")];
+    let edits = [
+        ("opaque", "clear"),
+        ("union", "onion"),
+        ("fatbin\":", "x\":"),
+        ("-1", "1,2"),
+        ("archs", "a"),
+    ];
     let edited = edits.map(|(old, new)| VERSION_1.replace(old, new));
     for text in cut.chain(edited).chain(["[".repeat(1 << 20)]) {
         assert!(Manifest::from_json(&text).unwrap_err().contains("is damaged"), "{text}");

@@ -56,6 +56,7 @@ fn every_case_passes_or_is_refused_by_name_and_the_bundle_compares_its_record() 
             "a_cooperative_grid_stride_fits_a_green_context ... passed",
             "a_library_uses_the_per_thread_stream ... passed",
         ]);
-    assert!(ran.text.find("case saxpy_matches_the_cpu") == ran.text.find("case "), "{}", ran.text);
+    let first_case = ran.text.lines().find(|line| line.starts_with("case "));
+    assert_eq!(first_case, Some("case saxpy_matches_the_cpu ... passed"));
     assert_eq!(std::fs::read_to_string(bundle.path().join("gpu.txt")).unwrap(), record);
 }

@@ -101,11 +101,7 @@ impl Invocation<'_> {
         };
         let mut process = process::Command::new(&self.command.program);
         if !self.inherits_environment {
-            // No program starts without these.
-            let needed = ["PATH", "LD_LIBRARY_PATH", "SystemRoot"];
-            process
-                .env_clear()
-                .envs(needed.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+            clear_environment(&mut process);
         }
         process
             .args(&self.command.args)
@@ -118,6 +114,14 @@ impl Invocation<'_> {
         die_with_parent(&mut process);
         Ok(process)
     }
+}
+
+/// Keeps only the variables that no program starts without.
+pub(super) fn clear_environment(process: &mut process::Command) {
+    let needed = ["PATH", "LD_LIBRARY_PATH", "SystemRoot"];
+    process
+        .env_clear()
+        .envs(needed.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
 }
 
 fn killed(command: &Command, status: ExitStatus, said: &str) -> Error {

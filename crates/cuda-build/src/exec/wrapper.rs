@@ -6,6 +6,7 @@ use std::sync::{Once, OnceLock};
 
 use super::Command;
 use super::cluster::{self, Cluster};
+use super::process::clear_environment;
 use crate::base::env;
 use crate::base::error::Result;
 use crate::base::text::{split_words, without_credentials};
@@ -67,7 +68,8 @@ impl Wrapper {
         }
         self.start_server();
         let mut ask = process::Command::new(&self.program);
-        ask.env_clear().envs(self.variables()).envs(env::unwatched("PATH").map(|it| ("PATH", it)));
+        clear_environment(&mut ask);
+        ask.envs(self.variables());
         let output = ask.arg("--dist-status").stdin(Stdio::null()).output().ok()?;
         Cluster::parse(&String::from_utf8_lossy(&output.stdout))
     }

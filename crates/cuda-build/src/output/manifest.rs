@@ -88,7 +88,7 @@ pub(crate) fn publish(
     let json: String = json::compact(&*manifest);
     fs::write(&path, &json).cannot("write", &path)?;
     remove_unused_fatbins(&package.work_dir(), &manifest.modules);
-    let id: String = id_of(manifest.clone());
+    let id: String = id_of(package, manifest.clone());
     let packed = path.with_file_name(cuda_embed_manifest::PACKED_FILE);
     fs::write(&packed, manifest.clone().into_packed(&id[..16])).cannot("write", &packed)?;
     println!("cargo::rustc-env={}={}", cuda_embed_manifest::PATH_VARIABLE, path.display());
@@ -97,8 +97,8 @@ pub(crate) fn publish(
 }
 
 /// The macros write this into their output, so it leaves out what an edit to a body changes: the
-/// size of the code, and line numbers, which show only in error messages.
-fn id_of(mut manifest: Manifest) -> String {
+/// size of the code, and line numbers, which show only in error messages. It tells packages apart.
+fn id_of(package: &Package, mut manifest: Manifest) -> String {
     for Module { code, interface, .. } in &mut manifest.modules {
         if let Code::Fatbin { len, .. } = code {
             *len = 0;
@@ -108,7 +108,11 @@ fn id_of(mut manifest: Manifest) -> String {
             .flat_map(Interface::locations_mut)
             .for_each(|location| location.line = 0);
     }
-    Key::new("manifest").add(json::compact(&manifest)).hex()
+    Key::new("manifest")
+        .add(&package.name)
+        .add(&package.version)
+        .add(json::compact(&manifest))
+        .hex()
 }
 
 fn remove_unused_fatbins(dir: &Path, modules: &[Module]) {

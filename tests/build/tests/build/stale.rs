@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, SystemTime};
 
-use cuda_embed_manifest::Manifest;
+use cuda_embed_manifest::{Code, Manifest};
 use test_support::{Project, Ran};
 
 use crate::harness::*;
@@ -151,15 +151,16 @@ impl Tree {
         Ran::of(&mut command).ok();
     }
 
-    /// The manifest names the fatbin after its bytes.
-    fn warm(&self) -> Manifest {
+    fn warm(&self) -> Vec<u8> {
         settle();
         self.run(self.project.command("build"), &self.package.cache);
         let path = Ran::of(&mut Command::new(self.project.binary("debug"))).ok().text;
-        Manifest::from_json(&fs::read_to_string(path).unwrap()).unwrap()
+        let manifest = Manifest::from_json(&fs::read_to_string(&path).unwrap()).unwrap();
+        let Code::Fatbin { file, .. } = &manifest.modules[0].code else { panic!("no code") };
+        fs::read(Path::new(&path).with_file_name(file)).unwrap()
     }
 
-    fn cold(&self) -> Manifest {
+    fn cold(&self) -> Vec<u8> {
         let [flags, host] = ["host.txt", "nix/g++"].map(|name| self.package.outside(name));
         let calls = format!(
             "archs=80 include=dep/include flag=-Xcompiler~@{} host_compiler={} module=m file=kernels/a.cu",
@@ -168,7 +169,7 @@ impl Tree {
         );
         fs::remove_dir_all(&self.package.out).unwrap();
         self.run(self.package.command(&calls), Path::new("off"));
-        self.package.manifest()
+        self.package.module().fatbin
     }
 }
 
