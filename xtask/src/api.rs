@@ -10,6 +10,8 @@ use crate::shell::{PUBLISHED, cargo, cli, read, root, run, target_dir};
 
 /// The one published crate whose interface is a command line.
 const CLI: &str = "cuda-embed-cli";
+/// This crate has only C functions, whose interface is NVIDIA's.
+const ONLY_C: &str = "cuda-embed-sim-cudart";
 
 #[derive(Args)]
 pub struct Api {
@@ -32,7 +34,7 @@ impl Api {
     fn settle(&self, name: &str, listing: &str) -> Result<()> {
         let path: PathBuf = root().join("api").join(format!("{name}.txt"));
         ensure!(
-            listing.lines().any(|line| line.starts_with(' ')),
+            name == ONLY_C || listing.lines().any(|line| line.starts_with(' ')),
             "the listing of {name} has no declaration; has rustdoc's HTML changed?"
         );
         if self.write {

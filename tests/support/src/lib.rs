@@ -245,3 +245,12 @@ debug = false
         self.target_dir().join(profile).join(&self.name)
     }
 }
+
+/// Panics unless `is_so` comes true within two minutes.
+pub fn wait_until(what: &str, is_so: impl Fn() -> bool) {
+    let waited = (0..6000).any(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        is_so()
+    });
+    assert!(waited, "never happened: {what}");
+}

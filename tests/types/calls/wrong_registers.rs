@@ -77,7 +77,7 @@ unsafe extern "C" {
     #[link_name = "mixed"]
     fn loose_mixed(m: Foreign) -> f64;
 //                    ^^^^^^^ which has no description
-//                          + `#[cuda_extern(abi, types = [Cpp = Rust])]`
+//                          + `types = [Cpp = Rust]`
     #[link_name = "either"]
     fn loose_either(e: Short) -> i32;
 //                     ^^^^^ with padding at offset 2 in Rust but Either with data there

@@ -24,3 +24,4 @@ extern "C" void repack(int a, int b) {}
 extern "C" void in_both(int) {}
 constexpr unsigned lanes = 8;
 struct Unused { const char* label; };
+extern "C" void report(Status status) {}

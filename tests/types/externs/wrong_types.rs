@@ -62,3 +62,19 @@ unsafe extern "C" {
 #[repr(C)]
 struct Generic<T>(T);
 //            ^^^ an `ExternType` cannot be generic
+
+#[repr(C)]
+struct Level(f32);
+
+#[derive(ExternType)]
+#[repr(C)]
+struct Wire { length: u32 }
+
+#[cuda_extern]
+unsafe extern "C" {
+    fn report(status: Level);
+//                    ^^^^^ `status` is Level, which has no description, in Rust but Status
+//                        + `types = [Cpp = Rust]`
+    fn wire_length(wire: *mut Wire) -> u32;
+//                       ^^^^^^^^^ is u32 in Rust but [u8; 4]
+}

@@ -138,9 +138,3 @@ impl Cluster {
     }
 }
 
-pub fn wait_until(what: &str, is_so: impl Fn() -> bool) -> Result<()> {
-    let has_happened =
-        (0..1200).any(|_| is_so() || (thread::sleep(Duration::from_millis(100)), false).1);
-    ensure!(has_happened, "never happened: {what}");
-    Ok(())
-}

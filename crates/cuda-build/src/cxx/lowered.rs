@@ -32,6 +32,17 @@ pub(super) struct Declaration<'a> {
     pub packing: &'a [u8],
 }
 
+impl Declaration<'_> {
+    /// Whether it is more than a prototype, or than the name of an incomplete type.
+    pub fn defines_something(&self) -> bool {
+        match self.kind {
+            Kind::Function | Kind::Kernel => self.body.is_some(),
+            Kind::Type => !matches!(self.tokens, [_keyword, _name, _semicolon]),
+            Kind::Variable | Kind::SharedMemory => true,
+        }
+    }
+}
+
 pub(super) fn declarations<'a>(
     mut tokens: &'a [Token<'a>],
 ) -> Result<Vec<Declaration<'a>>, Obstacle> {

@@ -11,9 +11,14 @@ const ARRAY_HELPERS: &[u8] = b"__cxa_vec_";
 
 #[derive(Default)]
 pub(super) struct NormalForm {
+    /// A kernel's text lacks what a planning pass or a shard adds to it: braces and the id comment.
     pub text: Vec<u8>,
+    /// The braces of a kernel, each with its offset in `text`.
+    pub braces: Vec<u8>,
     /// The indices of the names in it, in the order of their first use.
     pub mentions: Vec<usize>,
+    /// Those of `mentions` that nvcc only numbers. `text` has their positions in this list.
+    pub numbered_mentions: Vec<usize>,
     pub calls: Vec<(usize, u64)>,
     pub cost: u64,
     /// Its assembly has `%=`, a number that counts through the whole file.
@@ -36,16 +41,27 @@ impl NormalForm {
         let tokens = declaration.tokens;
         let (mut form, mut unrolling) = (Self::default(), Unrolling::default());
         let (mut first_line, mut first_temporary, mut strings_name_symbols) = (None, None, false);
+        let (is_kernel, mut is_in_id) = (declaration.kind == Kind::Kernel, false);
         for (at, token) in tokens.iter().enumerate() {
             let (text, copies) = (token.text, unrolling.copies(tokens, at));
             form.cost += copies;
+            if is_in_id || (is_kernel && text == b"__asm" && starts_id(&tokens[at..])) {
+                is_in_id = text != b";";
+                continue;
+            }
             match text[0] {
+                brace @ (b'{' | b'}') if is_kernel => {
+                    form.braces.push(brace);
+                    form.braces.extend_from_slice(&form.text.len().to_le_bytes());
+                    continue;
+                }
                 b'_' if text.starts_with(b"__cuda_local_var_") => {
                     form.push_relative(text, 17, &mut first_line)
                 }
                 b'_' if is_numbered(text) => match names.get(text) {
                     Some((name, _)) => {
-                        let place = form.mention(*name);
+                        form.mention(*name);
+                        let place = position_or_push(&mut form.numbered_mentions, *name);
                         form.text.push(b'#');
                         form.text.extend_from_slice(&place.to_le_bytes());
                     }
@@ -64,8 +80,6 @@ impl NormalForm {
                         form.add_use(declaration, at, (name, kind), copies);
                     }
                 }
-                // The number of a kernel's body changes with the kernels before it.
-                b'"' if text[1..].starts_with(ID_COMMENT.as_bytes()) => {}
                 first => {
                     match first {
                         b';' => strings_name_symbols = false,
@@ -93,11 +107,8 @@ impl NormalForm {
         self.text.extend_from_slice(&name[end..]);
     }
 
-    fn mention(&mut self, name: usize) -> usize {
-        self.mentions.iter().position(|known| *known == name).unwrap_or_else(|| {
-            self.mentions.push(name);
-            self.mentions.len() - 1
-        })
+    fn mention(&mut self, name: usize) {
+        position_or_push(&mut self.mentions, name);
     }
 
     fn add_use(
@@ -146,6 +157,18 @@ impl NormalForm {
             self.mention(*name);
         }
     }
+}
+
+fn position_or_push(list: &mut Vec<usize>, item: usize) -> usize {
+    list.iter().position(|known| *known == item).unwrap_or_else(|| {
+        list.push(item);
+        list.len() - 1
+    })
+}
+
+/// Whether the tokens start with the planning pass's `__asm volatile("..."`.
+fn starts_id(tokens: &[Token]) -> bool {
+    tokens.get(3).is_some_and(|string| string.text[1..].starts_with(ID_COMMENT.as_bytes()))
 }
 
 /// Whether the token at `at` is the whole value of a local that has no other use. That is what

@@ -24,9 +24,15 @@ struct Item {
     is_private_state: bool,
     /// It is a type with `__restrict__`, or has that in its body.
     has_restrict: bool,
+    /// Covers what the parser made of it, and is the same in a planning pass and in a shard.
+    /// It is `None` for a declaration that defines nothing.
+    meaning: Option<Digest>,
+    /// Covers all that shapes its code.
     digest: Digest,
     /// The names that it mentions, as indices of [`Program::by_name`].
     mentions: Vec<usize>,
+    /// Those of `mentions` that nvcc only numbers.
+    numbered_mentions: Vec<usize>,
     /// The functions that it calls, each with the copies that unrolling makes of the call.
     calls: Vec<(usize, u64)>,
     cost: u64,
@@ -76,8 +82,9 @@ impl Program {
         let (mut other_lines, mut has_scoped_atomics) = (outline.lines.clone(), false);
         for declaration in &declarations {
             let form = NormalForm::of(declaration, &names);
+            let meaning = Key::new("item").add(&form.text).add(declaration.packing).finish();
             let mut key = Key::new("item");
-            key.add(&form.text).add(declaration.packing);
+            key.add(meaning.as_bytes()).add(&form.braces);
             if form.has_unique_numbers {
                 key.add(outline.whole_text.as_bytes());
             }
@@ -106,8 +113,10 @@ impl Program {
                 name,
                 is_definition: declaration.body.is_some()
                     || !matches!(kind, Kind::Type | Kind::Function),
+                meaning: declaration.defines_something().then_some(meaning),
                 digest: key.finish(),
                 mentions: form.mentions,
+                numbered_mentions: form.numbered_mentions,
                 calls: form.calls,
                 cost: form.cost,
                 lines: declaration.body.map(|_| {
@@ -273,5 +282,6 @@ fn add_lines(key: &mut Key, declaration: &Declaration, lines: &Lines, other_line
     }
 }
 
+mod agreement;
 #[cfg(test)]
 mod tests;

@@ -48,6 +48,8 @@ pub(super) struct Entry<'a> {
     /// Where a bit-field starts, in bits from the start of its struct.
     pub first_bit: u64,
     pub is_vector: bool,
+    /// Whether it is a number whose bytes are in the opposite order to the target's.
+    pub is_reversed: bool,
     /// False for a function of C that is defined in the old style. C++ does not record it.
     pub is_prototyped: bool,
     pub is_deleted: bool,
@@ -222,6 +224,9 @@ impl<'a> Unit<'a> {
                 gimli::DW_AT_bit_size => (entry.is_bit_field, entry.bits) = (true, number()),
                 gimli::DW_AT_data_bit_offset => entry.first_bit = number(),
                 gimli::DW_AT_bit_offset => bits_from_top = Some(number()),
+                gimli::DW_AT_endianity => {
+ entry.is_reversed = number() == u64::from(gimli::DW_END_big.0);
+ }
                 gimli::DW_AT_GNU_vector => entry.is_vector = flag(),
                 gimli::DW_AT_prototyped => entry.is_prototyped = flag(),
                 gimli::DW_AT_deleted => entry.is_deleted = flag(),
@@ -324,6 +329,7 @@ impl Entry<'_> {
             bits: 0,
             first_bit: 0,
             is_vector: false,
+            is_reversed: false,
             is_prototyped: false,
             is_deleted: false,
             is_declaration: false,

@@ -51,7 +51,11 @@ impl Workspace {
 
     /// The step's result, if the cache has it.
     pub fn cached(&self, step: &Step) -> Result<Option<Output>> {
-        self.store.get(&step.key()).map(|entry| self.unpack(entry)).transpose()
+        self.cached_under(&step.key())
+    }
+
+    fn cached_under(&self, key: &Digest) -> Result<Option<Output>> {
+        self.store.get(key).map(|entry| self.unpack(entry)).transpose()
     }
 
     /// Lets `alias`, such as a fingerprint, find the step's result. Only a result that the step itself
@@ -63,7 +67,7 @@ impl Workspace {
     /// The result of the step that `alias` was last given to, if the cache still has it.
     pub fn cached_by_alias(&self, alias: &Digest) -> Result<Option<Output>> {
         let key = self.store.get(alias).and_then(|pointer| pointer.note.parse().ok());
-        key.and_then(|key| self.store.get(&key)).map(|entry| self.unpack(entry)).transpose()
+        key.map_or(Ok(None), |key| self.cached_under(&key))
     }
 
     pub(super) fn perform(
@@ -72,11 +76,12 @@ impl Workspace {
         route: Route,
         cancel: &Cancel,
     ) -> Result<Output, Failure> {
-        let (mut cached, mut _turn) = (self.cached(step)?, None);
+        let key = step.key();
+        let (mut cached, mut _turn) = (self.cached_under(&key)?, None);
         if cached.is_none() && step.is_cached {
             // Another build may be making the same result.
-            _turn = self.store.take_turn(&step.key(), cancel);
-            cached = self.cached(step)?;
+            _turn = self.store.take_turn(&key, cancel);
+            cached = self.cached_under(&key)?;
         }
         if let Some(output) = cached {
             note_cache_hit();
@@ -95,7 +100,7 @@ impl Workspace {
         };
         // A file that changed while the tool ran may not be the one in the key.
         if step.is_cached && step.tracked_files().all(|file| self.files.is_unchanged(&file.path)) {
-            self.store.put(&step.key(), &entry);
+            self.store.put(&key, &entry);
         }
         Ok(self.unpack(entry)?)
     }

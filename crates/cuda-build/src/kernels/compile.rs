@@ -12,6 +12,7 @@ use crate::exec::{Blob, Failure, Output, try_join_all};
 use crate::product::steps::{assemble_step, front_end_command, front_end_step};
 use crate::product::{Log, Mode, Product, Purpose, Stage};
 use crate::sources::preprocess::{Unit, Units};
+use crate::toolkit::{NvccCommand, Tool};
 
 /// What the front end made of one source for one architecture.
 #[derive(Clone)]
@@ -73,7 +74,7 @@ pub(crate) fn front_end_purpose(
     Purpose { lines, ..product.purpose(Some(source), archs, Stage::FrontEnd, unit.weight) }
 }
 
-/// A module's front end, for the purpose's source and first architecture.
+/// Runs cicc on a whole source, for the purpose's first architecture.
 pub(crate) async fn run_front_end(
     product: &Product<'_>,
     log: &Log,
@@ -81,13 +82,17 @@ pub(crate) async fn run_front_end(
     unit: &Unit,
     purpose: &Purpose,
 ) -> Result<FrontEndOutput> {
-    let command = front_end_command(product, mode, purpose.archs[0])?;
-    let step = front_end_step(product, command, unit.source, unit.shipped())?;
-    let code = product.run(log, step, purpose).await?.first()?;
-    Ok(FrontEndOutput {
-        code: with_portable_paths(product, log, mode, unit, code, purpose).await?,
-        stub: None,
-    })
+    let step_of = |command| front_end_step(product, command, unit.source, unit.shipped());
+    let step = if product.spec.library.is_some() {
+        let command = product.recipes.command(mode, purpose.archs[0], Tool::Cicc)?;
+        let stub = command.expect_value("--stub_file_name")?;
+        step_of(command)?.output(stub)
+    } else {
+        step_of(front_end_command(product, mode, purpose.archs[0])?)?
+    };
+    let output = product.run(log, step, purpose).await?;
+    let code = with_portable_paths(product, log, mode, unit, output.first()?, purpose).await?;
+    Ok(FrontEndOutput { code, stub: output.files.get(1).cloned() })
 }
 
 /// Takes the step's folder out of PTX that has line information.

@@ -65,14 +65,14 @@ pub(super) async fn whole_images(
     let (as_ir, as_code): (Vec<&Target>, Vec<_>) =
         product.targets.shipped.iter().partition(is_optimised_at_link);
     let front_end = async |unit: &Unit, purpose: &Purpose| {
-        front_end_with_stub(product, log, product.recipes.source_mode(), unit, purpose).await
+        run_front_end(product, log, product.recipes.source_mode(), unit, purpose).await
     };
     let keep = async |_: Arch, assembled: Assembled| Ok(assembled);
     let archs = set_of(as_code.iter().map(|target| target.arch()));
     let to_ir = async |arch: Arch| {
         let unit = &units[&(source, arch)];
         let purpose = front_end_purpose(product, unit, source, vec![arch]);
-        front_end_with_stub(product, log, Mode::Ir, unit, &purpose).await
+        run_front_end(product, log, Mode::Ir, unit, &purpose).await
     };
     let (assembled, irs) = try_join(
         compile_source(product, log, units, source, &archs, front_end, keep),
@@ -91,22 +91,6 @@ pub(super) async fn whole_images(
     let stub = stubs.remove(&product.targets.any()).flatten();
     let stub = stub.ok_or_else(|| Error::bug("the front end wrote no stub"))?;
     Ok((Unpacked { symbols: BTreeSet::new(), images, marks: product.marks() }, stub))
-}
-
-/// cicc as `nvcc -c` runs it, for the purpose's first architecture.
-async fn front_end_with_stub(
-    product: &Product<'_>,
-    log: &Log,
-    mode: Mode,
-    unit: &Unit,
-    purpose: &Purpose,
-) -> Result<FrontEndOutput> {
-    let command = product.recipes.command(mode, purpose.archs[0], Tool::Cicc)?;
-    let stub = command.expect_value("--stub_file_name")?;
-    let step = front_end_step(product, command, unit.source, unit.shipped())?.output(stub);
-    let output = product.run(log, step, purpose).await?;
-    let code = with_portable_paths(product, log, mode, unit, output.first()?, purpose).await?;
-    Ok(FrontEndOutput { code, stub: output.files.get(1).cloned() })
 }
 
 /// What fatbinary writes for each part, after the part's symbols.

@@ -130,10 +130,7 @@ impl Footprint {
     }
 
     /// Takes the bytes that have no description to be like those of `cpp`, as the author vouches.
-    pub(crate) const fn trusting(mut self, cpp: &Self, undescribed_too: bool) -> Self {
-        if undescribed_too {
-            self.replace(UNDESCRIBED, TRUSTED);
-        }
+    pub(crate) const fn trusting(mut self, cpp: &Self) -> Self {
         if !self.has(0, LARGEST, b"t") {
             return self;
         }

@@ -14,7 +14,7 @@ pass a pointer to it; `#[unchecked]` waives the check";
 
 const UNDESCRIBED: &str = "
 its fields decide which registers carry it: put `#[derive(ExternType)]` on your own type, name another
-crate's in `#[cuda_extern(abi, types = [Cpp = Rust])]`, or mark the parameter `#[unchecked]`";
+crate's in `types = [Cpp = Rust]`, or mark the parameter `#[unchecked]`";
 
 const OTHER_PLACE: &str = "
 give the Rust type floats and integers where C++ has them, with no field for padding; `bind!` can call it as it is";
@@ -71,13 +71,7 @@ const fn registers(
     (rust, cpp): (&Type, &Type),
     theirs: &Footprint,
 ) {
-    // The full check lets a type with no description stand only for an enum or an opaque type.
-    let is_trusted = match cpp.shape {
-        Shape::Enum(..) => true,
-        Shape::Opaque => false,
-        _ => !is_abi,
-    };
-    let ours = Footprint::of(rust, place.given).trusting(theirs, is_trusted);
+    let ours = Footprint::of(rust, place.given).trusting(theirs);
     let (here, there) = (call.passing(&ours), call.passing(theirs));
     let start = place.is().ty(rust);
     if call.delivers(&ours, theirs) {

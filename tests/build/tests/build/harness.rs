@@ -300,10 +300,3 @@ pub fn under(launcher: &[&str], script: &Command) -> Command {
     command
 }
 
-pub fn wait_until(what: &str, is_so: impl Fn() -> bool) {
-    let waited = (0..6000).any(|_| {
-        std::thread::sleep(std::time::Duration::from_millis(20));
-        is_so()
-    });
-    assert!(waited, "never happened: {what}");
-}

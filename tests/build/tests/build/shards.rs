@@ -110,6 +110,27 @@ fn a_type_is_spelled_as_its_first_use_was_in_every_shard() {
 }
 
 #[test]
+fn a_template_whose_meaning_depends_on_its_first_use_keeps_the_file_whole() {
+    let trait_of_completeness = "struct Late;\n\
+        template <class T, class = void> struct Size { static constexpr int value = 0; };\n\
+        template <class T> struct Size<T, decltype(void(sizeof(T)))> { static constexpr int value = sizeof(T); };\n\
+        __global__ void a(int* x) { bulk(); *x = Size<Late>::value; }\n\
+        struct Late { int n[3]; };\n\
+        __global__ void b(int* x) { bulk(); *x = Size<Late>::value + 1; }";
+    let text_of_an_assert = "#include <assert.h>\nenum Kind { FIRST = 1, SAME = 1 };\n\
+        template <Kind> __device__ void check(int x) { assert(x); }\n\
+        __global__ void a(int* x) { bulk(); check<FIRST>(*x); }\n\
+        __global__ void b(int* x) { bulk(); check<SAME>(x[1]); }";
+    for (kernels, name) in [(trait_of_completeness, "b"), (text_of_an_assert, "check<")] {
+        let package = Package::new(&[("a.cu", &heavy(kernels))]);
+        let built = package.build(MODULE);
+        let why = format!("compiled whole, since the meaning of `{name}");
+        assert!(notes(&package).starts_with(&why), "{}", notes(&package));
+        assert!(built.fatbin == package.build(&format!("whole_files {MODULE}")).fatbin);
+    }
+}
+
+#[test]
 fn an_edit_runs_one_shard_and_a_warning_shows_once_at_its_line() {
     let text = SOURCE.replace("    out[1] = in[1];", "    int spare;\n    out[1] = in[1];");
     let package = Package::new(&[("a.cu", &text)]);

@@ -168,7 +168,10 @@ impl Tree {
             host.display()
         );
         fs::remove_dir_all(&self.package.out).unwrap();
-        self.run(self.package.command(&calls), Path::new("off"));
+        let mut script = self.package.command(&calls);
+        // The fatbin has the package's name.
+        script.env("CARGO_PKG_NAME", "stale");
+        self.run(script, Path::new("off"));
         self.package.module().fatbin
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::pieces::{self, Kind, Lines, Pieces};
-use super::plan::refusal;
+use super::plan::{LOWERED, refusal};
 use super::schedule::Shard;
 use crate::base::digest::{Digest, Key};
 use crate::base::error::{Error, Result};
@@ -14,6 +14,7 @@ use crate::kernels::compile::front_end_purpose;
 use crate::product::steps::{front_end_command, front_end_step};
 use crate::product::{Log, Product, Purpose, Stage};
 use crate::sources::preprocess::Unit;
+use crate::toolkit::{NvccCommand, Tool};
 
 /// Leaving kernels out makes code unreachable or unused, and needs `if constexpr`. Under `-Werror`
 /// those warnings would fail the run. The planning pass has the warnings that the user sees.
@@ -53,6 +54,7 @@ pub(super) async fn optimise(
     let warnings = optimisers_messages(&output.log);
     log.add_tool_output(&purpose.at(Stage::FrontEnd), &warnings);
     if !shard.is_whole {
+        check_against_plan(product, shard, &output, &purpose).await?;
         step = cut_step(&output.first()?, shard);
         output = run_cut(product, log, step.clone(), &purpose).await?;
     }
@@ -69,6 +71,27 @@ pub(super) async fn optimise(
     Ok(Optimised { files: output.files, was_cached: false })
 }
 
+/// The error is a fallback if the shard's parser read its kernels otherwise than the planning pass did.
+async fn check_against_plan(
+    product: &Product<'_>,
+    shard: &Shard,
+    output: &Output,
+    purpose: &Purpose,
+) -> Result<()> {
+    let (Shard { plan, group, .. }, lowered) = (shard.clone(), output.files[1].clone());
+    let compare = move |_: &Workspace| {
+        Ok(match plan.program.difference_in_shard(&lowered.read()?, group.symbols()) {
+            Ok(difference) => difference.map(|name| {
+                let name = cuda_fatbin::cpp_name(&name).unwrap_or(name);
+                format!("the meaning of `{name}` depends on which kernel first uses a template")
+            }),
+            Err(obstacle) => Some(obstacle.why),
+        })
+    };
+    let why = product.run_on_worker(&purpose.at(Stage::Bookkeeping), compare).await?;
+    why.map_or(Ok(()), |why| Err(Error::fallback(why)))
+}
+
 /// The planning pass repeats the parser's messages, which have a number and indented details, but not these.
 fn optimisers_messages(log: &str) -> String {
     let is_parsers = |line: &str| {
@@ -82,17 +105,22 @@ pub(super) fn purpose_of(product: &Product, unit: &Unit, shard: &Shard) -> Purpo
     if shard.is_whole { purpose } else { purpose.at(Stage::Shard) }
 }
 
+/// Its outputs are the PTX and, unless it is whole, the lowered C.
 pub(super) fn shard_step(
     product: &Product,
     unit: &Unit,
     text: &Blob,
     is_whole: bool,
 ) -> Result<Step> {
-    let mut command = front_end_command(product, product.recipes.source_mode(), unit.arch)?;
-    if !is_whole {
-        command.args.insert(0, WARNINGS_OF_A_SHARD.to_owned());
+    let mode = product.recipes.source_mode();
+    if is_whole {
+        let command = front_end_command(product, mode, unit.arch)?;
+        return front_end_step(product, command, unit.source, text);
     }
-    front_end_step(product, command, unit.source, text)
+    let mut command = product.recipes.command(mode, unit.arch, Tool::Cicc)?;
+    command.args.insert(0, WARNINGS_OF_A_SHARD.to_owned());
+    let lowered = command.expect_value(LOWERED)?;
+    Ok(front_end_step(product, command, unit.source, text)?.output(lowered))
 }
 
 async fn look_up(

@@ -23,7 +23,7 @@ use crate::product::{Log, Mode, Product, Purpose, Stage};
 use crate::sources::preprocess::{Unit, Units};
 use crate::toolkit::{NvccCommand, Tool};
 
-const LOWERED: &str = "--gen_device_file_name";
+pub(super) const LOWERED: &str = "--gen_device_file_name";
 const STUB: &str = "--stub_file_name";
 
 /// One source's plan for each built architecture. Architectures with equal text share one.
@@ -116,6 +116,8 @@ pub(crate) fn types_and_plan_step(product: &Product, unit: &Unit) -> Result<Opti
     };
     let shipping = product.recipes.command(product.recipes.source_mode(), unit.arch, Tool::Cicc)?;
     let mut command = front_end_command(product, Mode::Types, unit.arch)?;
+    // This flag makes the lowered C differ from a shard's. The debug info needs only `-g`.
+    command.args.retain(|arg| arg != "--debug_mode");
     // cicc writes the lowered C only together with the files for host code.
     for flag in ["--gen_c_file_name", STUB, LOWERED] {
         command.args.splice(0..0, [flag.to_owned(), shipping.expect_value(flag)?]);
