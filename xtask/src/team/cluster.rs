@@ -4,11 +4,10 @@ use std::fs::{self, File};
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
-use std::thread;
-use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
+use test_support::wait_until;
 
 use crate::fetch;
 use crate::shell::read;
@@ -55,7 +54,7 @@ impl Cluster {
         let scheduler =
             format!("public_addr = \"{address}\"\n[client_auth]\n{TOKEN}\n[server_auth]\n{TOKEN}");
         cluster.scheduler = Some(cluster.daemon("scheduler", "scheduler", &scheduler)?);
-        wait_until("the scheduler listens", || std::net::TcpStream::connect(&address).is_ok())?;
+        wait_until("the scheduler listens", || std::net::TcpStream::connect(&address).is_ok());
         for name in ["worker-1", "worker-2"] {
             let worker = format!(
                 "cache_dir = \"{top}/{name}/toolchains\"\npublic_addr = \"127.0.0.1:{}\"\n\
@@ -75,8 +74,8 @@ impl Cluster {
         cluster.client = Some(cluster.spawn(server.env("SCCACHE_START_SERVER", "1"), "client")?);
         wait_until("the client listens", || {
             std::net::TcpStream::connect(("127.0.0.1", client_port)).is_ok()
-        })?;
-        wait_until("both workers have joined", || cluster.status("num_servers") == Some(2))?;
+        });
+        wait_until("both workers have joined", || cluster.status("num_servers") == Some(2));
         Ok(cluster)
     }
 
@@ -137,4 +136,3 @@ impl Cluster {
         Ok(times.filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / 100.0)
     }
 }
-

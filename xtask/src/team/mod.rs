@@ -9,9 +9,9 @@ use std::process::{Command, Stdio};
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use cuda_embed_manifest::{StepTiming, TIMINGS_FILE, Timings, json};
-use test_support::Ran;
+use test_support::{Ran, wait_until};
 
-use self::cluster::{Cluster, wait_until};
+use self::cluster::Cluster;
 use crate::bench::measure;
 use crate::fetch;
 use crate::shell::target_dir;
@@ -109,7 +109,7 @@ fn same_bytes_from_a_cluster(lab: &Lab) -> Result<()> {
     for state in ["a worker killed", "the last worker killed"] {
         let running = cluster.connect(&mut build(state)?).stdout(Stdio::piped()).spawn()?;
         let workers = cluster.workers.len() as u64;
-        wait_until("every worker is busy", || cluster.status("in_progress") >= Some(workers))?;
+        wait_until("every worker is busy", || cluster.status("in_progress") >= Some(workers));
         cluster.workers.pop();
         let ran = Ran::from(running.wait_with_output()?).ok();
         let [_, fell_back] = compare(state)?;

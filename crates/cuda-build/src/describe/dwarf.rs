@@ -225,8 +225,8 @@ impl<'a> Unit<'a> {
                 gimli::DW_AT_data_bit_offset => entry.first_bit = number(),
                 gimli::DW_AT_bit_offset => bits_from_top = Some(number()),
                 gimli::DW_AT_endianity => {
- entry.is_reversed = number() == u64::from(gimli::DW_END_big.0);
- }
+                    entry.is_reversed = number() == u64::from(gimli::DW_END_big.0);
+                }
                 gimli::DW_AT_GNU_vector => entry.is_vector = flag(),
                 gimli::DW_AT_prototyped => entry.is_prototyped = flag(),
                 gimli::DW_AT_deleted => entry.is_deleted = flag(),

@@ -81,9 +81,10 @@ impl<'u, 'a> Types<'u, 'a> {
                 (self.complex(entry.size), entry.size)
             }
             // gcc's `scalar_storage_order` makes these, and no number of Rust's matches one.
-            gimli::DW_TAG_base_type if entry.is_reversed && entry.size > 1 => {
-                (Type::Array { of: Box::new(Type::Scalar(Scalar::U8)), len: entry.size }, entry.size)
-            }
+            gimli::DW_TAG_base_type if entry.is_reversed && entry.size > 1 => (
+                Type::Array { of: Box::new(Type::Scalar(Scalar::U8)), len: entry.size },
+                entry.size,
+            ),
             gimli::DW_TAG_ptr_to_member_type => {
                 let size = member_pointer_size(self.unit, entry)?;
                 (Type::Bytes(size), size)

@@ -10,14 +10,12 @@ use crate::base::sorted::set_of;
 use crate::exec::{Blob, try_join, try_join_all};
 use crate::kernels::choosing::{marks_of_part, wanted_symbols};
 use crate::kernels::compile::{
-    Assembled, FrontEndOutput, compile_source, front_end_purpose, with_portable_paths,
+    Assembled, FrontEndOutput, compile_source, front_end_purpose, run_front_end,
 };
 use crate::kernels::shards::{Part, Plans, compile_planned};
 use crate::kernels::ship::{Image, Shipment, ship};
-use crate::product::steps::front_end_step;
 use crate::product::{Log, Mode, Product, Purpose, Stage};
 use crate::sources::preprocess::{Unit, Units};
-use crate::toolkit::{NvccCommand, Tool};
 
 /// The images of one fatbin, and its symbols if it is one of several.
 pub(super) struct Unpacked {

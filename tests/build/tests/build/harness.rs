@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 use cuda_embed_manifest::{Code, Interface, Manifest};
 use cuda_fatbin::{Decoder, Image};
 use tempfile::TempDir;
+pub use test_support::wait_until;
 use test_support::{Ran, without_settings};
 
 pub const KERNEL: &str = "extern \"C\" __global__ void k(float* x) { *x = 1; }\n";
@@ -299,4 +300,3 @@ pub fn under(launcher: &[&str], script: &Command) -> Command {
     }
     command
 }
-
