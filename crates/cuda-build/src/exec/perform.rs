@@ -49,12 +49,7 @@ impl Workspace {
         self.wrapper.as_ref().map_or(0, Wrapper::remote_slots)
     }
 
-    /// The step's result, if the cache has it.
-    pub fn cached(&self, step: &Step) -> Result<Option<Output>> {
-        self.cached_under(&step.key())
-    }
-
-    fn cached_under(&self, key: &Digest) -> Result<Option<Output>> {
+    fn cached(&self, key: &Digest) -> Result<Option<Output>> {
         self.store.get(key).map(|entry| self.unpack(entry)).transpose()
     }
 
@@ -67,7 +62,7 @@ impl Workspace {
     /// The result of the step that `alias` was last given to, if the cache still has it.
     pub fn cached_by_alias(&self, alias: &Digest) -> Result<Option<Output>> {
         let key = self.store.get(alias).and_then(|pointer| pointer.note.parse().ok());
-        key.map_or(Ok(None), |key| self.cached_under(&key))
+        key.map_or(Ok(None), |key| self.cached(&key))
     }
 
     pub(super) fn perform(
@@ -77,11 +72,11 @@ impl Workspace {
         cancel: &Cancel,
     ) -> Result<Output, Failure> {
         let key = step.key();
-        let (mut cached, mut _turn) = (self.cached_under(&key)?, None);
+        let (mut cached, mut _turn) = (self.cached(&key)?, None);
         if cached.is_none() && step.is_cached {
             // Another build may be making the same result.
             _turn = self.store.take_turn(&key, cancel);
-            cached = self.cached_under(&key)?;
+            cached = self.cached(&key)?;
         }
         if let Some(output) = cached {
             note_cache_hit();
