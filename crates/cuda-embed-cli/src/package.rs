@@ -91,9 +91,14 @@ impl Workspace {
         self.packages.iter().filter(|it| self.workspace_default_members.contains(&it.id))
     }
 
-    /// The newest run of a package's build script, in any profile and for any target.
+    /// The newest run of a package's build script, in any profile and for any target. Several
+    /// checkouts may share a target directory, so a run in this one comes before any other.
     pub fn last_build(&self, name: &str) -> Option<LastBuild> {
-        self.runs(name).into_iter().max_by_key(|build| build.time)
+        let is_of_this_checkout = |build: &LastBuild| {
+            let sources = build.read::<Sources>(SOURCES_FILE).unwrap_or_default();
+            build.package_dir.as_deref() == Some(Path::new(&sources.package_dir))
+        };
+        self.runs(name).into_iter().max_by_key(|build| (is_of_this_checkout(build), build.time))
     }
 
     /// The last builds of the crates that `packages` depend on.

@@ -79,7 +79,8 @@ fn text_of(tokens: &[Token]) -> Vec<u8> {
 
 fn uses(text: &str, attribute: &str) -> bool {
     // `contains` is much quicker than a search for the place.
-    [format!("(({attribute}("), format!("(__{attribute}__(")].iter().any(|form| text.contains(form))
+    let forms = [format!("(({attribute}("), format!("(__{attribute}__(")];
+    text.contains(attribute) && forms.iter().any(|form| text.contains(form))
 }
 
 fn is_listed(list: &str, word: &[u8]) -> bool {

@@ -66,8 +66,13 @@ fn a_package_with_a_module_and_a_library_goes_through_each_command() {
         .never_says(&["expt", "optf", "gencode", "rdc"]);
     arguments("ops.cu").says(&["-fgpu-rdc"]);
     arguments("plain.c").says(&["\"-x\",\"c\""]).never_says(&["-std=c++"]);
+    // A newer build of another checkout, in the same target directory, is not this one's.
+    let other = project.target_dir().join("debug/build/workbench-0");
+    let sources = r#"{"package_dir": "/another/checkout", "groups": []}"#;
+    test_support::write(&other.join("out/cuda-embed/sources.json"), sources);
     run(&project, "compile-commands --no-check").ok();
     assert_eq!(database(&project), entries);
+    fs::remove_dir_all(other).unwrap();
 
     let listing: Value = run(&project, "kernels --json").ok().text.parse().unwrap();
     let names = listing["kernels"].as_array().unwrap().iter().map(|it| it["name"].clone());
