@@ -13,7 +13,8 @@ fn main() {
     println!("cargo::rerun-if-env-changed=CANDLE_QUICK");
     let is_quick = env::var("CANDLE_QUICK").is_ok_and(|value| value == "true");
     let gpu = env::var("CUDA_EMBED_SIM_GPU").unwrap();
-    let built = MODULES.iter().filter(|name| !is_quick || **name != "quantized");
+    let is_built = |name: &str| !is_quick || name != "quantized";
+    let built = MODULES.iter().filter(|name| is_built(name));
     let mut build = Build::new()
         .archs(gpu.replace("sm_", "compute_"))
         .std("c++17")
@@ -30,10 +31,9 @@ fn main() {
     let out_dir = Path::new(&env::var_os("OUT_DIR").unwrap()).to_owned();
     let mut constants = String::new();
     for name in MODULES {
-        let files = fs::read_dir(out_dir.join("cuda-embed")).unwrap().map(|file| file.unwrap());
-        let mut own = files.filter(|file| file.file_name().to_string_lossy().starts_with(&format!("{name}-")));
-        let ptx = own.next().map_or(Vec::new(), |file| {
-            let bytes = fs::read(file.path()).unwrap();
+        let file = out_dir.join(format!("cuda-embed/{name}.fatbin"));
+        let ptx = is_built(name).then_some(file).map_or(Vec::new(), |file| {
+            let bytes = fs::read(file).unwrap();
             Decoder::new().decode(&Fatbin::parse(&bytes).unwrap().entries()[0]).unwrap().to_vec()
         });
         let path = out_dir.join(format!("{name}.ptx"));
