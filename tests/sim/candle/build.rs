@@ -3,7 +3,7 @@
 use std::{env, fs, path::Path};
 
 use cuda_build::{Build, Library};
-use cuda_fatbin::{Decoder, Fatbin};
+use cuda_fatbin::{Binary, Decoder};
 
 const MODULES: [&str; 11] = [
     "affine", "binary", "cast", "conv", "fill", "indexing", "quantized", "reduce", "sort", "ternary", "unary",
@@ -34,7 +34,10 @@ fn main() {
         let file = out_dir.join(format!("cuda-embed/{name}.fatbin"));
         let ptx = is_built(name).then_some(file).map_or(Vec::new(), |file| {
             let bytes = fs::read(file).unwrap();
-            Decoder::new().decode(&Fatbin::parse(&bytes).unwrap().entries()[0]).unwrap().to_vec()
+            let binary = Binary::parse(&bytes).unwrap();
+            // An incremental build has an image for each shard. A form feed stands between them.
+            let texts = binary.entries().map(|entry| Decoder::new().decode(entry).unwrap().to_vec());
+            Vec::from_iter(texts).join(&b'\x0c')
         });
         let path = out_dir.join(format!("{name}.ptx"));
         fs::write(&path, ptx).unwrap();

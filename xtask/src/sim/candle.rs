@@ -20,12 +20,27 @@ const QUICK: [&str; 4] =
     ["--test=pool_tests", "--test=conv_tests", "--test=layout_tests", "--test=ops"];
 /// A test that runs on the GPU has one of these in its name.
 const FILTERS: [&str; 2] = ["gpu", "cuda"];
+const LOADER: &str = "src/cuda_backend/device.rs";
+/// candle loads one text for each source. These edits make it load the shard that has the kernel.
+const LOAD_SHARDS: [(&str, &str); 2] = [
+    (
+        "mdl.index()].as_ref()",
+        "mdl.index()].as_ref().filter(|it| it.load_function(fn_name).is_ok())",
+    ),
+    (
+        "mdl.ptx()",
+        r#"mdl.ptx().split('\x0c').find(|it| it.contains(&format!(".entry {fn_name}("))).unwrap()"#,
+    ),
+];
 
 #[derive(clap::Args)]
 pub struct Candle {
     /// Only four of the test files
     #[arg(long)]
     quick: bool,
+    /// Build the kernels incrementally, with an image for each shard
+    #[arg(long)]
+    incremental: bool,
     /// More arguments for `sim test`, such as --gpu=a100 or --seed=1
     #[arg(last = true)]
     args: Vec<String>,
@@ -33,7 +48,7 @@ pub struct Candle {
 
 impl Candle {
     pub fn run(self) -> Result<()> {
-        let dir = workspace()?;
+        let dir = workspace(self.incremental)?;
         let stand_ins = build_stand_ins(&dir)?;
         let test = || -> Result<Command> {
             let mut test = sim(
@@ -42,6 +57,7 @@ impl Candle {
             )?;
             test.args(if self.quick { &QUICK[..] } else { &["--lib", "--tests"] }).args(&self.args);
             test.env("CUDARC_CUDA_VERSION", "13000").env("CANDLE_QUICK", self.quick.to_string());
+            test.envs(self.incremental.then_some(("CUDA_EMBED_INCREMENTAL", "1")));
             test.env("LIBRARY_PATH", &stand_ins)
                 .env("LD_LIBRARY_PATH", &stand_ins)
                 .env_remove("CARGO_TARGET_DIR");
@@ -91,7 +107,7 @@ fn kernels_manifest(source_of: impl Fn(&str) -> String) -> Result<String> {
 }
 
 /// A workspace of the three crates, in which candle-kernels has our build script.
-fn workspace() -> Result<PathBuf> {
+fn workspace(is_incremental: bool) -> Result<PathBuf> {
     let dir = fetch::once("candle-on-the-simulator", |dir| {
         fs::create_dir_all(dir)?;
         for name in CRATES {
@@ -105,7 +121,12 @@ fn workspace() -> Result<PathBuf> {
     let manifest =
         kernels_manifest(|name| format!("path = {:?}", root().join("crates").join(name)))?;
     let patches = CRATES.map(|name| format!("{name}.path = {name:?}\n")).concat();
+    let mut loader = fs::read_to_string(fetch::krate("candle-core", VERSION)?.join(LOADER))?;
+    for (from, to) in LOAD_SHARDS.iter().filter(|_| is_incremental) {
+        loader = loader.replace(from, to);
+    }
     let files = [
+        (&*format!("candle-core/{LOADER}"), loader),
         ("candle-kernels/Cargo.toml", manifest),
         ("candle-kernels/build.rs", BUILD_SCRIPT.to_owned()),
         (
