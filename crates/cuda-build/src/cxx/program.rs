@@ -11,7 +11,7 @@ use super::normal_form::{NormalForm, is_numbered};
 use super::outline::{Lines, Outline};
 use super::tokens::{Token, tokens};
 use crate::base::digest::{Digest, Key};
-use crate::base::sorted::map_of;
+use crate::base::sorted::{map_of, set_of};
 use crate::base::text::unescape;
 
 struct Item {
@@ -171,7 +171,7 @@ impl Program {
     pub fn whole_fingerprint(&self) -> Digest {
         let definitions = || (0..self.items.len()).filter(|item| self.items[*item].is_definition);
         let mentioned = definitions().flat_map(|item| &self.items[item].mentions);
-        let mut reached = BTreeSet::from_iter(self.reached_from(mentioned.copied().collect()));
+        let mut reached = set_of(self.reached_from(mentioned.copied().collect()));
         reached.extend(definitions());
         self.digest_of(&Vec::from_iter(reached))
     }

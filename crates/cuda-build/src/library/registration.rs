@@ -1,9 +1,10 @@
 //! The C++ by which a host object registers its kernels. It names the device code, and holds none.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
 use super::device_object::places_symbol;
 use crate::base::digest::Key;
+use crate::base::sorted::map_of;
 use crate::exec::{Blob, FunctionInput, Step};
 use crate::kernels::placement::Placement;
 use crate::product::Product;
@@ -39,7 +40,7 @@ pub(super) fn registered_kernels(stub: &str) -> BTreeSet<String> {
 
 /// The table that `shards.h` reads.
 pub(super) fn places(placement: &Placement) -> Vec<u8> {
-    let shards = BTreeMap::from_iter(placement.starts.iter().copied().zip(0..));
+    let shards = map_of(placement.starts.iter().copied().zip(0..));
     let mut words = vec![shards.len() as u32, placement.offsets.len() as u32];
     words.extend(&placement.starts);
     let (mut names, first_name) = (Vec::new(), 4 * (words.len() + 2 * placement.offsets.len()));

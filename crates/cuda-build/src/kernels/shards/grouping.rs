@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::plan::Plan;
+use crate::base::sorted::map_of;
 
 // A cost is the optimiser's time for one token of lowered C, after inlining and unrolling. These
 // figures were fitted to twelve files of candle, mistral.rs and llama.cpp.
@@ -204,7 +205,7 @@ impl Sets {
         let groups =
             members.values().map(|set| Group::joined(set.iter().map(|at| &self.groups[*at])));
         let place = |group: &Group| (group.kernels.is_empty(), group.symbols().next().cloned());
-        BTreeMap::from_iter(groups.map(|group| (place(&group), group))).into_values().collect()
+        map_of(groups.map(|group| (place(&group), group))).into_values().collect()
     }
 }
 

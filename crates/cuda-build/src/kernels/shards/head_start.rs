@@ -15,6 +15,7 @@ use cuda_embed_manifest::{json, json_object};
 use super::optimise::{kept_bodies, shard_step};
 use super::schedule::{Schedule, Shard};
 use crate::base::error::Result;
+use crate::base::sorted::set_of;
 use crate::cxx::kernel_bodies::{Keep, with_only};
 use crate::exec::{Workspace, try_join_all};
 use crate::kernels::compile::front_end_purpose;
@@ -133,8 +134,7 @@ pub(super) async fn remember(
             .run_on_worker(&product.purpose(Some(source), Vec::new(), Stage::Bookkeeping, 0), write)
             .await
     };
-    let archs =
-        BTreeSet::from_iter(schedule.shards.iter().filter(|it| !it.is_whole).map(|it| it.archs[0]));
+    let archs = set_of(schedule.shards.iter().filter(|it| !it.is_whole).map(|it| it.archs[0]));
     try_join_all(archs.into_iter().map(|arch| write(&units[&(source, arch)]))).await.map(drop)
 }
 

@@ -25,6 +25,7 @@ pub(crate) use self::plan::{Plans, types_and_plan_step};
 use self::schedule::Schedule;
 use super::sharing::optimiser_classes;
 use crate::base::error::{Error, Result, list};
+use crate::base::sorted::set_of;
 use crate::exec::{Workspace, try_join, try_join_all};
 use crate::product::{Log, Product, Stage, WHY_LINKED, WHY_WHOLE_FILES};
 use crate::sources::preprocess::Units;
@@ -144,8 +145,7 @@ fn explain(
     (schedule, request): (&Schedule, &Request),
     ran: usize,
 ) {
-    let obstacles =
-        BTreeSet::from_iter(schedule.twins.iter().filter_map(|it| it.plan.obstacle.as_ref()));
+    let obstacles = set_of(schedule.twins.iter().filter_map(|it| it.plan.obstacle.as_ref()));
     let all = schedule.shards.len();
     let selection = &product.spec.selection;
     if let Some(why) = request.why_whole {

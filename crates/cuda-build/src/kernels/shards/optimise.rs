@@ -8,6 +8,7 @@ use super::plan::{LOWERED, refusal};
 use super::schedule::Shard;
 use crate::base::digest::{Digest, Key};
 use crate::base::error::{Error, Result};
+use crate::base::sorted::set_of;
 use crate::cxx::kernel_bodies::{Keep, with_only};
 use crate::exec::{Blob, Failure, FunctionInput, Output, Step, Workspace};
 use crate::kernels::compile::front_end_purpose;
@@ -164,8 +165,7 @@ async fn look_up(
 pub(super) fn kept_bodies(Shard { plan, group, .. }: &Shard, count: usize) -> Vec<Keep> {
     let mut bodies = BTreeMap::<usize, (BTreeSet<u64>, bool)>::new();
     let kept = group.kernels.iter().map(|symbol| &plan.kernels[symbol]);
-    let outermost =
-        BTreeSet::from_iter(kept.filter(|it| it.has_restricted_locals).map(|it| it.body));
+    let outermost = set_of(kept.filter(|it| it.has_restricted_locals).map(|it| it.body));
     for (symbol, kernel) in &plan.kernels {
         let (ids, has_others) = bodies.entry(kernel.body).or_default();
         match group.kernels.contains(symbol) {
@@ -241,7 +241,7 @@ fn own_pieces(ptx: &str, kernels: &[String], variables: &[String]) -> Result<Vec
         return Err(format!("it has a variable that nvcc only numbers, `{}`", piece.name));
     }
     let roots = pieces.all.iter().filter(|it| it.kind != Kind::Function).map(|it| &it.name);
-    let used = BTreeSet::from_iter(pieces.reached_from(roots).into_iter().map(|it| &it.name));
+    let used = set_of(pieces.reached_from(roots).into_iter().map(|it| &it.name));
     if let Some(kept) =
         pieces.all.iter().find(|it| it.text.starts_with(".visible") && !used.contains(&it.name))
     {

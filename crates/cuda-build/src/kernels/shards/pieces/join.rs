@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::read::FILE_PREFIX;
 use super::{Kind, Piece, Pieces};
+use crate::base::sorted::{map_of, set_of};
 
 /// All the code of one source for one architecture.
 #[derive(Default)]
@@ -101,7 +102,7 @@ impl<'a> Selection<'a> {
         };
         let place =
             |piece: &'a Piece| (plan.position(&piece.name).unwrap_or(usize::MAX), &*piece.name);
-        let chosen = BTreeMap::from_iter(chosen.into_iter().map(|piece| (place(piece), piece)));
+        let chosen = map_of(chosen.into_iter().map(|piece| (place(piece), piece)));
         let of_kind =
             |kinds: &'static [Kind]| chosen.values().copied().filter(|it| kinds.contains(&it.kind));
 
@@ -113,12 +114,11 @@ impl<'a> Selection<'a> {
             variables.into_iter().filter(|it| it.kind == Kind::Variable).map(|it| &*it.text),
         );
         text.extend(of_kind(&[Kind::Function, Kind::Kernel]).flat_map(|piece| ["\n", &piece.text]));
-        let files =
-            BTreeMap::from_iter(of_kind(&[Kind::File]).map(|piece| (&*piece.text, &*piece.name)));
+        let files = map_of(of_kind(&[Kind::File]).map(|piece| (&*piece.text, &*piece.name)));
         if !files.is_empty() {
             text = with_numbered_files(&text, &files);
         }
-        let names = BTreeSet::from_iter(of_kind(&[Kind::InlinedName]).map(|piece| &*piece.text));
+        let names = set_of(of_kind(&[Kind::InlinedName]).map(|piece| &*piece.text));
         if !names.is_empty() {
             text += &format!("\t.section\t.debug_str\n\t{{\n{}\n\t}}\n", String::from_iter(names));
         }

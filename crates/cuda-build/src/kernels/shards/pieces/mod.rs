@@ -15,6 +15,7 @@ pub(super) use self::join::Selection;
 pub(super) use self::read::{Lines, read};
 use crate::base::digest::{Digest, Key};
 use crate::base::error::{Error, Result};
+use crate::base::sorted::set_of;
 
 /// In the order in which they stand in a module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -97,7 +98,7 @@ impl Pieces {
     /// Covers the text of `names` and of all that they reach, wherever those stand.
     pub fn fingerprint<'a>(&self, names: impl IntoIterator<Item = &'a String>) -> Digest {
         let reached = self.reached_from(names).into_iter();
-        let texts = BTreeSet::from_iter(reached.map(|piece| (&piece.name, &piece.text)));
+        let texts = set_of(reached.map(|piece| (&piece.name, &piece.text)));
         Key::new("pieces").add_all(texts.into_iter().map(|(_, text)| text)).finish()
     }
 
