@@ -57,15 +57,20 @@ fn git() -> Command {
     git
 }
 
-/// Writes the release's workspace without its own crates, and points it at today's.
-fn unpack(commit: &str, dir: &Path) -> Result<()> {
+/// Writes a commit's files into `dir`.
+pub fn extract(commit: &str, dir: &Path) -> Result<()> {
     let _ = fs::remove_dir_all(dir);
     fs::create_dir_all(dir)?;
     let archive = dir.join("release.tar");
-    let paths = ["Cargo.toml", "examples", "tests"];
-    shell::run(git().args(["archive", "--output"]).arg(&archive).arg(commit).args(paths))?;
+    shell::run(git().args(["archive", "--output"]).arg(&archive).arg(commit))?;
     // The files get today's date, or Cargo would keep what it built of the other commit.
-    shell::run(Command::new("tar").arg("-xmf").arg(&archive).current_dir(dir))?;
+    shell::run(Command::new("tar").arg("-xmf").arg(&archive).current_dir(dir))
+}
+
+/// Writes the release's workspace without its own crates, and points it at today's.
+fn unpack(commit: &str, dir: &Path) -> Result<()> {
+    extract(commit, dir)?;
+    fs::remove_dir_all(dir.join("crates"))?;
     let crates = format!("{:?}", root().join("crates/"));
     let manifest = fs::read_to_string(dir.join("Cargo.toml"))?;
     let without = |text: String, name| {

@@ -3,7 +3,7 @@
 mod cluster;
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Result, ensure};
@@ -13,11 +13,14 @@ use test_support::{Ran, wait_until};
 
 use self::cluster::Cluster;
 use crate::bench::measure;
-use crate::fetch;
-use crate::shell::target_dir;
+use crate::shell::{cargo, run, target_dir};
 use crate::subjects::{self, Subject};
+use crate::{fetch, released};
 
 const FLASH_FILE: &str = "flash/flash_fwd_hdim32_fp16_causal_sm80";
+/// The cache of this commit keeps all preprocessed text.
+const LARGE_CACHE_COMMIT: &str = "88e8708";
+const CPU: &str = "s of CPU time";
 
 #[derive(Args)]
 pub struct Team {
@@ -136,12 +139,8 @@ fn flash_attention_on_a_cluster(lab: &Lab) -> Result<()> {
     cluster.connect(&mut remote);
     let ours = measure::all(vec![remote], 1)?.cpu + cluster.client_cpu()? - before;
     ensure!(steps(&subject, "remote", |it| it.fell_back)? == 0, "a step fell back");
-    row(
-        "a flash-attention file on the cluster",
-        ours,
-        measure::all(vec![build("local")?], 1)?.cpu,
-        0.10,
-    );
+    let local = measure::all(vec![build("local")?], 1)?.cpu;
+    row("a flash-attention file on the cluster", [ours, local], CPU, 0.10);
     Ok(())
 }
 
@@ -158,24 +157,38 @@ fn two_builds_together(lab: &Lab) -> Result<()> {
         };
         let alone = measure::all(vec![build("alone", "own")?], 1)?;
         let both = measure::all(vec![build("first", "shared")?, build("second", "shared")?], 2)?;
-        row(&format!("two builds of {name} together"), both.cpu, alone.cpu, 1.2);
+        row(&format!("two builds of {name} together"), [both.cpu, alone.cpu], CPU, 1.2);
     }
     Ok(())
 }
 
 fn size_of_the_cache(lab: &Lab) -> Result<()> {
-    let subject = Subject::new("llama/scale", &lab.dir)?;
-    let build = || measure::all(vec![lab.build(&subject, "default", &["library=ops"])?], 1);
-    let (clean, again) = (build()?, build()?);
-    let entries = fs::read_dir(subject.dir.join("default/cache/entries-v1"))?;
-    let bytes = entries.map(|entry| Ok(entry?.metadata()?.len())).sum::<Result<u64>>()?;
-    println!(
-        "scale.cu for the default targets: {:.1} MB of cache; {:.1} s of CPU, and {:.2} s from the cache",
-        bytes as f64 / 1e6,
-        clean.cpu,
-        again.cpu
-    );
+    let (subject, peer) = (Subject::new("llama/scale", &lab.dir)?, script_of(LARGE_CACHE_COMMIT)?);
+    let build = |script: &Path, state: &str| {
+        measure::all(vec![subject.ours(script, &lab.nvcc, state, &["library=ops"])?], 1)
+    };
+    let megabytes = |script: &Path, state: &str| -> Result<f64> {
+        build(script, state)?;
+        let entries = fs::read_dir(subject.dir.join(state).join("cache/entries-v1"))?;
+        Ok(entries.map(|entry| Ok(entry?.metadata()?.len())).sum::<Result<u64>>()? as f64 / 1e6)
+    };
+    let sizes = [megabytes(&lab.script, "ours")?, megabytes(&peer, "peer")?];
+    row("the cache of scale.cu for the default targets", sizes, "MB", 0.25);
+    let times =
+        measure::median_in_turn([&|| build(&lab.script, "ours"), &|| build(&peer, "peer")])?;
+    row("a rebuild from it", times.map(|time| time.cpu), CPU, 1.0);
     Ok(())
+}
+
+/// Builds an earlier commit's build script that takes its calls as arguments.
+fn script_of(commit: &str) -> Result<PathBuf> {
+    let dir = fetch::once(&format!("script-of-{commit}"), |dir| {
+        released::extract(commit, dir)?;
+        let mut build = cargo();
+        build.args(["build", "--quiet", "--package=build-tests", "--bin=script"]);
+        run(build.arg("--target-dir=target").current_dir(dir))
+    })?;
+    Ok(dir.join("target/debug/script"))
 }
 
 fn check_for_an_editor(lab: &Lab) -> Result<()> {
@@ -186,13 +199,14 @@ fn check_for_an_editor(lab: &Lab) -> Result<()> {
         builds.push(lab.build(&subject, "build", &["module=m"])?);
     }
     checks.iter_mut().for_each(|check| _ = check.env("CUDA_EMBED_CHECK_ONLY", "1"));
-    row("a check for the editor", measure::all(checks, 1)?.cpu, measure::all(builds, 1)?.cpu, 0.12);
+    let times = [measure::all(checks, 1)?.cpu, measure::all(builds, 1)?.cpu];
+    row("a check for the editor", times, CPU, 0.12);
     Ok(())
 }
 
-fn row(case: &str, ours: f64, beside: f64, target: f64) {
+fn row(case: &str, [ours, beside]: [f64; 2], unit: &str, target: f64) {
     let (ratio, missed) = (ours / beside, if ours / beside > target { " (missed)" } else { "" });
     println!(
-        "{case}: {ours:.1} s of CPU beside {beside:.1} s, {ratio:.3}{missed}; the target is {target:.2}"
+        "{case}: {ours:.2} beside {beside:.2} {unit}, {ratio:.3}{missed}; the target is {target:.2}"
     );
 }
