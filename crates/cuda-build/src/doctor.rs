@@ -7,6 +7,7 @@ use cuda_fatbin::Version;
 
 use crate::base::error::{Cannot, Result, list};
 use crate::base::package::Package;
+use crate::base::warnings;
 use crate::base::watch::Watch;
 use crate::build::Build;
 use crate::exec::{Cluster, Store, Wrapper, on_own_stack};
@@ -72,8 +73,13 @@ fn findings_of(base: &Path, temp_dir: &Path) -> Vec<Finding> {
         findings.add("toolkit", Verdict::Good, text);
         trial(session, &mut findings);
     }
-    if let Some(Some(wrapper)) = findings.require("cluster", Wrapper::from_env(base)) {
-        examine_cluster(&wrapper, &mut findings);
+    // Only the launcher's own warning is wanted below.
+    warnings::take();
+    match findings.require("cluster", Wrapper::from_env(base)).flatten() {
+        Some(wrapper) => examine_cluster(&wrapper, &mut findings),
+        None => {
+            warnings::take().iter().for_each(|it| findings.add("launcher", Verdict::Caution, it))
+        }
     }
     let toolkit = session.as_ref().map(|session| &session.toolkit);
     match Driver::ask() {

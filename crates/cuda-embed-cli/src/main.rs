@@ -1,6 +1,6 @@
 //! `cargo cuda-embed`: looks into CUDA binaries, and sets up the toolkit.
 
-mod dependencies;
+mod builds;
 mod files;
 mod output;
 mod package;

@@ -5,8 +5,6 @@ use crate::json_object;
 
 /// The file that holds [`Sources`].
 pub const SOURCES_FILE: &str = "sources.json";
-/// The file that lists the paths that the build was made from, one on each line.
-pub const WATCHED_FILE: &str = "watched.txt";
 /// The file that has the lines of the build's warnings, which Cargo hides for a dependency.
 pub const WARNINGS_FILE: &str = "warnings.txt";
 /// The file that holds [`Timings`].

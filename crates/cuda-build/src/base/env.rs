@@ -26,7 +26,14 @@ pub(crate) fn text(name: &str) -> Option<String> {
 }
 
 pub(crate) fn path(name: &str) -> Option<PathBuf> {
-    text(name).map(PathBuf::from)
+    text(name).map(|value| with_home(value.as_ref()))
+}
+
+/// No shell expands a `~` that is quoted, or in Cargo's `[env]` table.
+fn with_home(path: &Path) -> PathBuf {
+    let below_home =
+        path.strip_prefix("~").ok().and_then(|rest| Some(dirs::home_dir()?.join(rest)));
+    below_home.unwrap_or_else(|| path.to_owned())
 }
 
 /// The meaning of a word for on or off.
@@ -55,5 +62,5 @@ pub(crate) fn names_read() -> Vec<String> {
 /// makes Cargo watch that variable, since it often differs between an editor and a terminal.
 pub(crate) fn program(name: &Path, base: &Path) -> Option<PathBuf> {
     let is_bare_name = name.components().count() == 1;
-    which::which_in(name, is_bare_name.then(|| text("PATH")).flatten(), base).ok()
+    which::which_in(with_home(name), is_bare_name.then(|| text("PATH")).flatten(), base).ok()
 }

@@ -89,7 +89,14 @@ impl Store {
     pub fn from_env(base: &Path) -> Result<Self> {
         let dir = match env::text("CUDA_EMBED_CACHE") {
             Some(value) if env::truth(&value) == Some(false) => None,
-            Some(value) if env::truth(&value).is_none() => Some(base.join(value)),
+            Some(value) if value.eq_ignore_ascii_case("none") => None,
+            Some(value) if value.starts_with(['$', '%']) => bail!(
+                "CUDA_EMBED_CACHE is {value:?}, and no shell has expanded that variable; write the \
+                 path out, or start it with ~"
+            ),
+            Some(value) if env::truth(&value).is_none() => {
+                env::path("CUDA_EMBED_CACHE").map(|dir| base.join(dir))
+            }
             _ => dirs::cache_dir().map(|dir| dir.join("cuda-embed")),
         };
         let cap = match env::text("CUDA_EMBED_CACHE_SIZE") {

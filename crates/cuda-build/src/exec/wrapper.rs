@@ -55,7 +55,7 @@ impl Wrapper {
         let wrapper = found(vec![text.clone()]).or_else(|| found(split_words(&text)?));
         if wrapper.is_none() {
             warn(format!(
-                "CUDA_EMBED_WRAPPER is {text:?}, which was not found; building without it"
+                "CUDA_EMBED_WRAPPER is {text:?}, which was not found or is not executable; building without it"
             ));
         }
         Ok(wrapper)

@@ -3,10 +3,9 @@
 use std::str::FromStr;
 
 use cuda_embed_manifest::LeftOut;
-use cuda_embed_names::KernelPattern;
 use cuda_fatbin::{Binary, Gpu};
 
-use super::marks;
+use super::marks::{self, matches_label};
 use super::report::join;
 use crate::Result;
 use crate::output::escape;
@@ -81,13 +80,4 @@ impl Exceptions {
 /// Whether `name` is the module's number, or matches its label.
 fn names(name: &str, binary: &Binary, index: usize) -> bool {
     name.trim().parse() == Ok(index) || matches_label(name, &marks::of(&binary.modules()[index]).0)
-}
-
-/// Whether `name` is a glob that matches the module's name, with or without its crate.
-fn matches_label(name: &str, label: &str) -> bool {
-    let ((package, module), wanted) = (marks::split_label(label), marks::split_label(name.trim()));
-    let is_in_package = wanted.0.is_none_or(|wanted| {
-        package.is_some_and(|package| package.replace('-', "_") == wanted.replace('-', "_"))
-    });
-    !label.is_empty() && is_in_package && KernelPattern::new(wanted.1).matches_name(module)
 }

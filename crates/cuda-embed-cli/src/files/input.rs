@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use cuda_fatbin::Binary;
 
-use crate::{Result, output, package};
+use crate::{Result, builds, output};
 
 /// A pipe cannot be mapped, so it is read into memory.
 const MAX_PIPE_BYTES: u64 = 1 << 30;
@@ -36,7 +36,9 @@ pub struct InputOrProgram {
 
 impl InputOrProgram {
     pub fn find(&self) -> Result<Input> {
-        let file = self.file.clone().map_or_else(package::last_program, Ok)?;
+        let announce = |file: &PathBuf| output::status(&format!("reading {}", output::shown(file)));
+        let file =
+            self.file.clone().map_or_else(|| builds::last_program().inspect(announce), Ok)?;
         Ok(Input { file, search: self.search })
     }
 }

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 
 use cuda_embed_manifest::Marks;
+use cuda_embed_names::KernelPattern;
 use cuda_fatbin::{Binary, Module};
 
 use super::report::join;
@@ -26,10 +27,32 @@ pub fn split_label(label: &str) -> (Option<&str>, &str) {
     label.split_once('/').filter(is_ours).map_or((None, label), |(package, it)| (Some(package), it))
 }
 
+/// The module's name alone, unless another of `all` has that name too.
+pub fn shortest<'a, 'b>(label: &'a str, mut all: impl Iterator<Item = &'b str>) -> &'a str {
+    let module = split_label(label).1;
+    if all.any(|other| other != label && split_label(other).1 == module) { label } else { module }
+}
+
+/// Whether `name` is a glob that matches the module's name, with or without its crate.
+pub fn matches_label(name: &str, label: &str) -> bool {
+    let ((package, module), wanted) = (split_label(label), split_label(name.trim()));
+    let is_in_package = wanted.0.zip(package).map_or(wanted.0.is_none(), |(wanted, package)| {
+        let spellings = [package, without_version(package)].map(|it| it.replace('-', "_"));
+        spellings.contains(&wanted.replace('-', "_"))
+    });
+    !label.is_empty() && is_in_package && KernelPattern::new(wanted.1).matches_name(module)
+}
+
+pub fn without_version(package: &str) -> &str {
+    package.split_once('@').map_or(package, |(name, _version)| name)
+}
+
 /// The names of the modules that have a mark.
 pub fn names(binary: &Binary, has_mark: fn(Marks) -> bool) -> BTreeSet<String> {
-    let marked = binary.modules().iter().map(of).filter(|(_, marks)| has_mark(*marks));
-    marked.map(|(label, _)| split_label(&label).1.to_owned()).collect()
+    let all = Vec::from_iter(binary.modules().iter().map(of));
+    let labels = BTreeSet::from_iter(all.iter().map(|(label, _)| &**label));
+    let marked = all.iter().filter(|(_, marks)| has_mark(*marks));
+    marked.map(|(label, _)| shortest(label, labels.iter().copied()).to_owned()).collect()
 }
 
 /// The indices of the images, with those of one incremental module together.

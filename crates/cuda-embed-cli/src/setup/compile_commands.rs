@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use super::clang::{self, STAND_IN_DIR, STAND_IN_HEADERS};
 use super::features::Features;
 use crate::Result;
+use crate::builds::Runs;
 use crate::files::report::count;
 use crate::output::{self, shown};
 use crate::package::{Workspace, cargo};
@@ -45,7 +46,8 @@ impl CompileCommands {
         }
         let stand_ins = workspace.target_directory.join(STAND_IN_DIR);
         let mut ours = BTreeMap::new();
-        for build in workspace.packages.iter().filter_map(|it| workspace.last_build(&it.name)) {
+        let runs = Runs::of(&workspace);
+        for build in workspace.packages.iter().filter_map(|it| runs.newest(&it.name)) {
             for (file, entry) in self.entries(&build.read(SOURCES_FILE)?, &stand_ins)? {
                 // clangd uses one command for a file, even if several modules have it.
                 ours.entry(file).or_insert(entry);

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use cuda_fatbin::{Decoder, Target};
@@ -15,6 +15,7 @@ use super::scan::{self, Entries, Found, Query};
 use super::subject::{SubjectOptions, pattern_and_file};
 use crate::Result;
 use crate::files::json::{SCHEMA, Text};
+use crate::files::marks::matches_label;
 use crate::files::report::join;
 use crate::output::{self, BOLD, GOOD, escape};
 
@@ -82,7 +83,7 @@ impl Asm {
         let archs = self.arch.as_slice();
         let wants_ptx = self.ptx || self.arch.is_some_and(Target::is_virtual);
         let entries = if wants_ptx { Entries::Ptx(archs) } else { Entries::MachineCode(archs) };
-        let query = Query { pattern: pattern.as_deref(), entries, hashes_code: false };
+        let query = Query { pattern: pattern.as_deref(), entries, hashes_code: true };
         let mut found = scan::scan(&subject, &query)?;
         if found.is_empty() {
             output::error(&scan::explain_nothing(&subject, &query)?);
@@ -91,7 +92,7 @@ impl Asm {
         if let Some(module) = self.module.as_deref() {
             let modules =
                 join(BTreeSet::from_iter(found.iter().map(|it| escape(&it.module))), ", ");
-            found.retain(|found| *found.module == *module);
+            found.retain(|it| *it.module == *module || matches_label(module, &it.label()));
             if found.is_empty() {
                 return Err(
                     format!("that kernel is in {modules}, not in {}", escape(module)).into()
@@ -102,7 +103,8 @@ impl Asm {
 
         let mut decoder = Decoder::new();
         let image = decoder.decode(&chosen.entry)?;
-        let mut sources = Sources { dirs: &subject.source_dirs, read: HashMap::new(), last: None };
+        let dir = || subject.source_dir(chosen.package.as_deref());
+        let mut sources = Sources { dir: &dir, read: HashMap::new(), last: None };
         let lines = match chosen.entry.target().is_virtual() {
             true => ptx_lines(image, chosen, &mut sources),
             false => sass_lines(&disassemble(image, chosen.kernel.symbol_index())?, &mut sources),
@@ -114,7 +116,7 @@ impl Asm {
             symbol: chosen.kernel.name(),
             module: &chosen.module,
             target: Text(chosen.entry.target()),
-            other_targets: others.iter().map(|other| Text(other.entry.target())).collect(),
+            other_targets: others.into_iter().map(Text).collect(),
             lines,
         };
         if self.json { output::json(&listing) } else { output::text(|out| listing.write(out)) }?;
@@ -122,12 +124,23 @@ impl Asm {
     }
 }
 
-/// The newest build of the only kernel that was found, and its other builds.
-fn one_kernel<'f, 'a>(found: &'f [Found<'a>]) -> Result<(&'f Found<'a>, &'f [Found<'a>])> {
+/// The newest build of the only kernel that was found, and its other targets.
+fn one_kernel<'f, 'a>(found: &'f [Found<'a>]) -> Result<(&'f Found<'a>, BTreeSet<Target>)> {
     let same = |a: &Found, b: &Found| a.module == b.module && a.kernel.name() == b.kernel.name();
     let kernels: Vec<_> = found.chunk_by(same).map(|builds| &builds[0]).collect();
-    if let (Some(builds), [_]) = (found.split_last(), &kernels[..]) {
-        return Ok(builds);
+    if let (Some(newest), [_]) = (found.last(), &kernels[..]) {
+        let (namesakes, others): (Vec<_>, Vec<_>) =
+            found.iter().partition(|it| it.entry.target() == newest.entry.target());
+        if namesakes.iter().any(|it| it.code_hash != newest.code_hash) {
+            return Err(escape(&format!(
+                "several images of {} have different kernels named {}. If they are two versions of \
+                 a crate, leave out the file and add -p NAME@VERSION; otherwise `extract` the images",
+                newest.label(),
+                newest.name
+            ))
+            .into());
+        }
+        return Ok((newest, others.iter().map(|other| other.entry.target()).collect()));
     }
     let describe = |found: &&Found| {
         let is_overload =
@@ -143,7 +156,8 @@ fn one_kernel<'f, 'a>(found: &'f [Found<'a>]) -> Result<(&'f Found<'a>, &'f [Fou
 
 /// Quotes the lines that line information points to.
 struct Sources<'a> {
-    dirs: &'a [PathBuf],
+    /// Finds the folder that relative paths count from.
+    dir: &'a dyn Fn() -> Option<PathBuf>,
     read: HashMap<String, Vec<String>>,
     last: Option<SourceLine>,
 }
@@ -155,7 +169,11 @@ impl Sources<'_> {
             let is_source = |path: &PathBuf| {
                 fs::metadata(path).is_ok_and(|it| it.is_file() && it.len() <= MAX_SOURCE_BYTES)
             };
-            let path = self.dirs.iter().map(|dir| dir.join(file)).find(is_source);
+            let path = match Path::new(file).is_absolute() {
+                true => Some(file.into()),
+                false => (self.dir)().map(|dir| dir.join(file)),
+            };
+            let path = path.filter(is_source);
             let bytes = path.and_then(|path| fs::read(path).ok()).unwrap_or_default();
             let text = String::from_utf8_lossy(&bytes);
             text.trim_start_matches('\u{feff}')
@@ -256,7 +274,7 @@ mod tests {
     fn only_labels_that_a_branch_or_a_jump_table_names_are_kept() {
         let listing = "/*0120*/ BRX R2 -0x130 (*\"BRANCH_TARGETS .L_x_1,.L_x_2\"*);\n\
                        .L_x_1:\n.L_x_2:\n.L_x_3:\n/*0130*/ BRA `(.L_x_4);\n.L_x_4:\n";
-        let mut sources = Sources { dirs: &[], read: HashMap::new(), last: None };
+        let mut sources = Sources { dir: &|| None, read: HashMap::new(), last: None };
         let lines = sass_lines(listing, &mut sources).into_iter().map(|line| line.text);
         let labels = Vec::from_iter(lines.filter(|text| text.ends_with(':')));
         assert_eq!(labels, [".L_x_1:", ".L_x_2:", ".L_x_4:"]);

@@ -14,6 +14,7 @@ use super::scan::{self, Entries, Found, Query};
 use super::subject::SubjectOptions;
 use crate::Result;
 use crate::files::json::{SCHEMA, Text};
+use crate::files::marks::{split_label, without_version};
 use crate::files::table::Table;
 use crate::output::{self, BAD, PLAIN, escape};
 
@@ -155,8 +156,10 @@ fn pair_up<'f>(old: &'f [Found<'f>], new: &'f [Found<'f>]) -> Vec<Pair<'f>> {
             namesakes.entry((&*found.name, found.entry.target())).or_default()[side].push(found);
         }
     }
-    let likenesses: [fn(&Found, &Found) -> bool; 3] = [
-        |a, b| a.kernel.name() == b.kernel.name() && a.module == b.module,
+    // Two versions of a crate have the same names, so only their code tells them apart.
+    let likenesses: [fn(&Found, &Found) -> bool; 4] = [
+        |a, b| place(a) == place(b) && a.code_hash == b.code_hash,
+        |a, b| place(a) == place(b),
         |a, b| a.kernel.name() == b.kernel.name(),
         |_, _| true,
     ];
@@ -173,6 +176,18 @@ fn pair_up<'f>(old: &'f [Found<'f>], new: &'f [Found<'f>]) -> Vec<Pair<'f>> {
         pairs.extend(new.into_iter().map(|new| (None, Some(new))));
     }
     pairs
+}
+
+/// The crate, the module and the symbol.
+fn place<'f>(found: &'f Found) -> (Option<&'f str>, &'f str, &'f str) {
+    let package = found.package.as_deref().map(without_version);
+    (package, split_label(&found.module).1, found.kernel.name())
+}
+
+/// The name, with its module where two crates have a module of that name.
+fn name_cell(name: &str, module: &str) -> String {
+    let module = split_label(module).0.map(|_| format!(", in {module}"));
+    escape(&format!("{name}{}", module.unwrap_or_default())).into_owned()
 }
 
 fn change<'f>(old: Option<&'f Found>, new: Option<&'f Found>) -> Option<Change<'f>> {
@@ -221,7 +236,7 @@ impl Change<'_> {
         std::array::from_fn(|column| match column {
             0 => self.change.name().to_owned(),
             1 => self.target.0.to_string(),
-            8 => escape(self.name).into_owned(),
+            8 => name_cell(self.name, self.module),
             _ => match (old[column - 2], new[column - 2]) {
                 (Some(old), Some(new)) if old != new => {
                     format!("{new} ({:+})", i128::from(new) - i128::from(old))
@@ -248,10 +263,10 @@ impl Comparison<'_> {
 
     /// Each change's kind, with its cells.
     fn rows(&self) -> Vec<(Kind, [String; 9])> {
-        let other = |OtherChange { change, name, target, .. }: &OtherChange| {
+        let other = |OtherChange { change, name, module, target }: &OtherChange| {
             let mut cells: [String; 9] = Default::default();
             (cells[0], cells[1]) = (change.name().to_owned(), target.0.to_string());
-            cells[8] = escape(name).into_owned();
+            cells[8] = name_cell(name, module);
             (*change, cells)
         };
         let kernels = self.changes.iter().map(|change| (change.change, change.cells()));

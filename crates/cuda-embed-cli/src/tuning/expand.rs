@@ -11,9 +11,10 @@ use serde::Serialize;
 
 use super::subject::pattern_and_file;
 use crate::Result;
+use crate::builds::{LastBuild, Selection};
 use crate::files::json::SCHEMA;
 use crate::output::{self, escape, shown};
-use crate::package::{LastBuild, Selection, children, modified};
+use crate::package::{children, modified};
 
 #[derive(clap::Args)]
 pub struct Expand {
@@ -48,8 +49,8 @@ impl Expand {
         let (workspace, builds) = self.selection.last_builds(path.as_deref())?;
         let mut expansions = Vec::new();
         // Dependencies count only if they are all that there is.
-        let is_shown =
-            |build: &&LastBuild| build.package_dir.is_some() || builds[0].package_dir.is_none();
+        let is_member = |build: &LastBuild| workspace.member(&build.package).is_some();
+        let is_shown = |build: &&LastBuild| is_member(build) || !builds.iter().any(is_member);
         for path in builds
             .iter()
             .filter(is_shown)

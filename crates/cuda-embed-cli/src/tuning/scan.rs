@@ -47,6 +47,14 @@ pub struct Found<'a> {
     pub beside: Rc<BTreeMap<String, u64>>,
 }
 
+impl Found<'_> {
+    /// As in `crate/module`, where the image names a crate.
+    pub fn label(&self) -> String {
+        let module = marks::split_label(&self.module).1;
+        self.package.as_ref().map_or(module.to_owned(), |package| format!("{package}/{module}"))
+    }
+}
+
 impl<'a> Entries<'_> {
     fn of<'m>(self, module: &'m Module<'a>) -> Vec<&'m Entry<'a>> {
         let all = module.entries();
@@ -82,14 +90,15 @@ pub fn scan<'a>(subject: &'a Subject, query: &Query) -> Result<Vec<Found<'a>>> {
     let pattern = query.pattern.map(KernelPattern::new);
     let mut found = Vec::new();
     let mut module_ranks = HashMap::<Rc<str>, usize>::new();
-    for (input, binary) in subject.parse()? {
+    for (input, binary, package) in subject.parse()? {
         let coverage = Coverage::new(&binary).map_err(|why| input.failure(why))?;
         let (mut modules, mut entries) = (Vec::new(), Vec::new());
         // A device-linked library's archive has each kernel twice: before the link and after it.
         let linked = coverage.needed().filter(|(_, module)| module.origin() == Origin::Section);
-        let linked: HashSet<_> = linked.map(|(index, module)| module_name(index, module)).collect();
+        let linked: HashSet<_> =
+            linked.map(|(index, module)| module_name(index, module, package)).collect();
         for (index, module) in coverage.needed() {
-            let name: Rc<str> = module_name(index, module).into();
+            let name: Rc<str> = module_name(index, module, package).into();
             if module.origin() == Origin::Relocatable && linked.contains(&*name) {
                 continue;
             }
@@ -135,9 +144,8 @@ pub fn scan<'a>(subject: &'a Subject, query: &Query) -> Result<Vec<Found<'a>>> {
     by_name.into_iter().enumerate().for_each(|(rank, position)| name_ranks[position] = rank);
 
     let short_names = |label: &Rc<str>| {
-        let (package, module) = marks::split_label(label);
-        let namesakes = module_ranks.keys().filter(|it| marks::split_label(it).1 == module);
-        (package.map(Rc::from), if namesakes.count() > 1 { label.clone() } else { module.into() })
+        let short = marks::shortest(label, module_ranks.keys().map(|it| &**it));
+        (marks::split_label(label).0.map(Rc::from), short.into())
     };
     let short_names: HashMap<_, (Option<Rc<str>>, Rc<str>)> =
         module_ranks.keys().map(|label| (label, short_names(label))).collect();
@@ -154,10 +162,13 @@ pub fn scan<'a>(subject: &'a Subject, query: &Query) -> Result<Vec<Found<'a>>> {
     Ok(ranked.into_iter().map(|(_, found)| found).collect())
 }
 
-fn module_name(index: usize, module: &Module) -> String {
-    match marks::of(module).0 {
-        name if name.is_empty() => module.member().map_or(index.to_string(), String::from),
-        name => name,
+/// An image names its crate with no version, so the label of its build takes that place.
+fn module_name(index: usize, module: &Module, package: Option<&str>) -> String {
+    let label = marks::of(module).0;
+    match (package, marks::split_label(&label)) {
+        (_, (_, "")) => module.member().map_or(index.to_string(), String::from),
+        (Some(package), (Some(_), name)) => format!("{package}/{name}"),
+        _ => label,
     }
 }
 
@@ -186,7 +197,7 @@ fn candidates<'a>(
 /// Why `query` found nothing, as a message that says what there is.
 pub fn explain_nothing(subject: &Subject, query: &Query) -> Result<String> {
     let binaries = subject.parse()?;
-    let modules = || binaries.iter().flat_map(|(_, binary)| binary.modules());
+    let modules = || binaries.iter().flat_map(|(_, binary, _)| binary.modules());
     let name = &subject.name;
     if modules().all(|module| query.entries.of(module).is_empty()) {
         let targets = modules().flat_map(Module::entries).map(Entry::target);

@@ -13,13 +13,13 @@ use cuda_fatbin::Target;
 use serde::Serialize;
 
 use crate::Result;
+use crate::builds::{LastBuild, Selection};
 use crate::files::input::Input;
 use crate::files::json::{SCHEMA, Text};
 use crate::files::marks;
 use crate::files::report::join;
 use crate::files::table::Table;
 use crate::output::{self, BOLD, CAUTION, escape};
-use crate::package::{LastBuild, Selection};
 
 #[derive(clap::Args)]
 pub struct Status {
@@ -80,12 +80,12 @@ impl Status {
 
 fn package_row(build: &LastBuild) -> Result<PackageRow> {
     let (sources, timings) = (build.read::<Sources>(SOURCES_FILE)?, build.read(TIMINGS_FILE)?);
-    let images = images(build);
+    let images = build.failure().map_or_else(|| images(build), |failure| Err(failure.into()));
     let row = |group| product_row(group, images.as_deref().ok(), &timings);
     let warnings = fs::read_to_string(build.dir.join(WARNINGS_FILE)).unwrap_or_default();
     Ok(PackageRow {
         package: build.package.clone(),
-        version: sources.version.clone(),
+        version: build.version.clone(),
         products: sources.groups.iter().map(row).collect(),
         problem: images.err().map(|why| why.to_string()),
         warnings: warnings.lines().map(str::to_owned).collect(),

@@ -8,9 +8,9 @@ use cuda_embed_manifest::Kernel;
 use cuda_fatbin::Binary;
 
 use crate::Result;
+use crate::builds::{self, LastBuild, Selection};
 use crate::files::input::{Bytes, Input};
-use crate::output::escape;
-use crate::package::Selection;
+use crate::output::{self, escape};
 
 #[derive(clap::Args)]
 pub struct SubjectOptions {
@@ -24,47 +24,64 @@ pub struct SubjectOptions {
 pub struct Subject {
     /// The file's path or the packages' names, safe to print.
     pub name: String,
-    /// The folders that paths in line information may count from.
-    pub source_dirs: Vec<PathBuf>,
+    /// Empty for a file.
+    builds: Vec<LastBuild>,
     /// A package's kernels by their symbols. They have names that a symbol lacks, such as `k<Op::Add>`.
     pub described: HashMap<String, Kernel>,
-    files: Vec<(Input, Box<Bytes>)>,
+    files: Vec<File>,
+}
+
+struct File {
+    input: Input,
+    bytes: Box<Bytes>,
+    /// The label of the build that made it.
+    package: Option<String>,
 }
 
 impl SubjectOptions {
     /// `path` is a file, or a package's folder. Without it, the current package is meant.
     pub fn open(&self, path: Option<&Path>) -> Result<Subject> {
-        let mut source_dirs = Vec::new();
-        let (mut paths, mut described) = (Vec::new(), HashMap::new());
+        let (mut paths, mut described, mut builds) = (Vec::new(), HashMap::new(), Vec::new());
         let name = if let Some(file) = path.filter(|path| !path.is_dir()) {
-            paths.push(file.to_owned());
+            paths.push((file.to_owned(), None));
             file.to_string_lossy().into_owned()
         } else {
-            let (_, builds) = self.selection.last_builds(path)?;
+            builds = self.selection.last_builds(path)?.1;
             for build in &builds {
-                build.warn_if_stale();
                 let manifest = build.manifest()?;
-                paths.extend(build.binaries(&manifest)?);
+                build.failure().inspect(|failure| output::warning(failure));
+                build.warn_if_stale();
+                let files = build.binaries(&manifest)?.into_iter();
+                paths.extend(files.map(|file| (file, Some(build.label.clone()))));
                 let interfaces = manifest.modules.into_iter().flat_map(|module| module.interface);
                 let kernels = interfaces.flat_map(|interface| interface.kernels);
                 described.extend(kernels.map(|kernel| (kernel.symbol.clone(), kernel)));
-                source_dirs.extend(build.package_dir.clone());
             }
-            Vec::from_iter(builds.iter().map(|build| &*build.package)).join(", ")
+            builds::labels(&builds)
         };
-        source_dirs.push(".".into());
-        let open = |file| {
+        let open = |(file, package)| {
             let input = Input { file, search: self.search };
-            input.open().map(|bytes| (input, bytes))
+            input.open().map(|bytes| File { input, bytes, package })
         };
         let files = paths.into_iter().map(open).collect::<Result<_>>()?;
-        Ok(Subject { name: escape(&name).into_owned(), source_dirs, described, files })
+        Ok(Subject { name: escape(&name).into_owned(), builds, described, files })
     }
 }
 
 impl Subject {
-    pub fn parse(&self) -> Result<Vec<(&Input, Binary<'_>)>> {
-        self.files.iter().map(|(input, bytes)| Ok((input, input.parse(&**bytes)?))).collect()
+    /// Each file, with the label of the build that made it.
+    pub fn parse(&self) -> Result<Vec<(&Input, Binary<'_>, Option<&str>)>> {
+        let files = self.files.iter();
+        files
+            .map(|it| Ok((&it.input, it.input.parse(&*it.bytes)?, it.package.as_deref())))
+            .collect()
+    }
+
+    /// The folder that paths in a package's line information count from.
+    pub fn source_dir(&self, package: Option<&str>) -> Option<PathBuf> {
+        let Some(package) = package else { return Some(".".into()) };
+        let build = self.builds.iter().find(|build| build.label == package);
+        build.map(|build| build.package_dir.clone()).or_else(|| builds::source_dir_of(package))
     }
 }
 

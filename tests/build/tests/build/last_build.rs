@@ -147,6 +147,7 @@ fn an_application_shows_the_kernels_and_the_warnings_of_its_dependencies() {
     run(&application, "kernels").ok().says(&["Crate", "team-near", "team-far", "distant"]);
     run(&application, "kernels -p team-near").ok().never_says(&["distant"]);
     run(&application, "timings").ok().says(&["team-near: ", "team-far: "]);
+    run(&application, "check --gpu a100").fails_with(&["optimisation in team-near/ops"]);
     run(&application, "inspect").ok().says(&["team-near/ops", "team-far/ops"]);
     run(&application, "check --gpu a100")
         .fails_with(&["(team-far/ops)"])
@@ -169,4 +170,97 @@ fn check_fails_on_a_module_that_the_program_uses_and_the_build_left_out() {
         .fails_with(&["lacking/hopper has no code: it supports sm_90a"]);
     run(&project, "check --gpu a100 --optional hopper").ok();
     run(&project, "status").ok().says(&["left out"]);
+}
+
+fn edit_manifest(project: &Project, from: &str, to: &str) {
+    let manifest = fs::read_to_string(project.dir().join("Cargo.toml")).unwrap();
+    project.file("Cargo.toml", manifest.replace(from, to));
+}
+
+#[test]
+fn the_code_of_an_earlier_build_does_not_pass_for_that_of_a_failed_one() {
+    let project = without_old_builds(Project::new("relapse"), "relapse-");
+    project.file("k.cu", KERNEL).file("src/main.rs", "fn main() {}");
+    project.build_script(r#".archs("80").module(Module::new("m").file("k.cu"))"#);
+    let has_failed = || {
+        let said = "the last build of relapse failed";
+        run(&project, "status").ok().says(&["not built", said]).never_says(&["compiled"]);
+        for args in ["kernels", "asm k", "diff . --fail-on change"] {
+            run(&project, args).fails_with(&[said]);
+        }
+    };
+    project.cargo("check").ok();
+    // This one fails before the script has recorded anything.
+    Ran::of(project.command("check").env("CUDA_EMBED_CACHE_SIZE", "9")).fails_with(&[]);
+    has_failed();
+    project.cargo("check").ok();
+    run(&project, "status").ok().says(&["compiled"]).never_says(&["failed"]);
+    project.file("k.cu", "no C++").cargo("check").fails_with(&[]);
+    has_failed();
+}
+
+#[test]
+fn the_last_build_is_the_one_that_cargo_last_linked_and_not_the_editors() {
+    let project = without_old_builds(Project::new("switching"), "switching-");
+    edit_manifest(&project, "[workspace]", "[features]\nbig = []\neditor = []\n[workspace]");
+    project.file("k.cu.in", "__global__ void NAME() {}").file("src/main.rs", "fn main() {}").file(
+        "build.rs",
+        r#"use cuda_build::*;
+        fn main() {
+            println!("cargo::rerun-if-changed=k.cu.in");
+            let source = std::env::var("OUT_DIR").unwrap() + "/k.cu";
+            std::fs::copy("k.cu.in", &source).unwrap();
+            let name = if std::env::var("CARGO_FEATURE_BIG").is_ok() { "big" } else { "small" };
+            Build::new().archs("80").define("NAME", name).module(Module::new("m").file(source)).compile();
+        }"#,
+    );
+    for (args, kernel) in
+        [("build --features=big", "big"), ("build", "small"), ("build --features=big", "big")]
+    {
+        project.cargo(args).ok();
+        run(&project, &format!("kernels {kernel}")).ok();
+    }
+    // A feature gives this run a folder of its own, as the editor's target directory does.
+    Ran::of(project.command("check --features=editor").env("CUDA_EMBED_CHECK_ONLY", "1")).ok();
+    run(&project, "kernels big").ok().never_says(&["has changed"]);
+    project.file("k.cu.in", "");
+    run(&project, "kernels").ok().says(&["k.cu.in has changed"]);
+}
+
+#[test]
+fn two_versions_of_a_crate_are_told_apart() {
+    let version = |version: &str, body: &str| {
+        let project = without_old_builds(Project::new("twin-ops"), "twin-ops-");
+        edit_manifest(&project, "0.1.0", version);
+        project.file("src/lib.rs", "cuda_embed_runtime::embed!();\npub fn code() -> &'static [u8] { cuda_modules::OPS.bytes() }");
+        project.file("k.cu", format!("__global__ void put(int* y) {{ {body} }}"));
+        project.build_script(
+            r#".archs("80").line_info(true).module(Module::new("ops").file("k.cu"))"#,
+        );
+        project
+    };
+    let shares = "__shared__ volatile int s[64]; s[*y] = 22; *y = s[0];";
+    let (one, two) = (version("1.0.0", "*y = 11;"), version("2.0.0", shares));
+    let line = |name, it: &Project| {
+        format!("{name} = {{ package = \"twin-ops\", path = {:?} }}\n", it.dir())
+    };
+    let application = Project::with("twins", "", &(line("one", &one) + &line("two", &two)));
+    application.file("k.cu", "the application's own file");
+    application
+        .file("src/main.rs", "fn main() { std::hint::black_box([two::code(), one::code()]); }");
+    application.cargo("build").ok();
+    let program = application.binary("debug").display().to_string();
+
+    for args in ["kernels", "timings"] {
+        run(&application, args).ok().says(&["twin-ops@1.0.0", "twin-ops@2.0.0"]);
+    }
+    run(&application, "asm put").fails_with(&["twin-ops@1.0.0/ops", "twin-ops@2.0.0/ops"]);
+    run(&application, &format!("asm put {program}")).fails_with(&["-p NAME@VERSION"]);
+    run(&application, "asm put --module twin-ops@2.0.0/ops").ok().says(&["s[*y] = 22"]);
+    run(&application, "asm put -p twin_ops@1 --module twin-ops/ops").ok().says(&["*y = 11"]);
+    run(&application, "status -p one").fails_with(&["-p takes twin-ops@1.0.0, twin-ops@2.0.0"]);
+    for args in [format!("diff {program}"), format!("diff . {program}")] {
+        run(&application, &format!("{args} --fail-on change")).ok().says(&["2 the same"]);
+    }
+    run(&application, "check --gpu a100").ok().says(&[&format!("reading {program}")]);
 }

@@ -31,6 +31,8 @@ fn doctor_shows_each_part_and_the_cure_for_each_mismatch() {
     ]);
     let broken = Machine::without_driver().env("NVCC_CCBIN", "/no/g++");
     on(broken).fails_with(&["host compiler", "NVCC_CCBIN", "no GPU driver"]);
+    let lacks_launcher = Machine::without_driver().env("CUDA_EMBED_WRAPPER", "no-such-launcher");
+    on(lacks_launcher).says(&["warning launcher", "no-such-launcher"]);
     let json = Ran::of(command(&package, "doctor --json").env("CUDA_EMBED_NVCC", "/no/nvcc"))
         .fails_with(&[]);
     let json: serde_json::Value = json.text.parse().unwrap();
@@ -57,6 +59,17 @@ fn the_cache_is_shown_and_cleared_but_not_the_files_beside_it() {
         .says(&[package.cache.to_str().unwrap(), "5120 MiB"]);
     assert_eq!(entries("cache clear --json"), 0);
     assert!(package.cache.join("mine.txt").exists());
+}
+
+#[test]
+fn a_cache_setting_that_no_shell_has_expanded_makes_no_stray_folder() {
+    let package = Package::simple();
+    let cache = |value: &str| {
+        Ran::of(command(&package, "cache").env("HOME", "/home/me").env("CUDA_EMBED_CACHE", value))
+    };
+    cache("~/kernels").ok().says(&["/home/me/kernels"]);
+    cache("$HOME/kernels").fails_with(&["no shell has expanded"]);
+    assert_eq!(cache("None").text, cache("off").text);
 }
 
 /// `cargo xtask` does the real install. Here pip is a script, so that it can be interrupted.

@@ -3,12 +3,8 @@
 mod script_end;
 
 use std::collections::BTreeSet;
-use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
-
-use cuda_embed_manifest::WATCHED_FILE;
 
 use crate::base::env;
 use crate::base::package::Package;
@@ -34,8 +30,6 @@ pub(crate) fn tell_cargo(watch: &Watch, package: &Package) {
     for name in env::names_read() {
         println!("cargo::rerun-if-env-changed={name}");
     }
-    // A build is no worse for want of this list.
-    let _ = list_for_the_cli(watch, package);
     if !package.is_downloaded() {
         script_end::schedule(watch, package);
     }
@@ -47,17 +41,6 @@ fn on_one_line(path: &Path) -> Option<&str> {
 
 fn ask_to_watch(path: &Path) {
     on_one_line(path).inspect(|path| println!("cargo::rerun-if-changed={path}"));
-}
-
-fn list_for_the_cli(watch: &Watch, package: &Package) -> io::Result<()> {
-    static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
-    let path = package.work_dir().join(WATCHED_FILE);
-    let mut file = match HAS_BEGUN.swap(true, Ordering::Relaxed) {
-        true => File::options().append(true).open(path)?,
-        false => File::create(path)?,
-    };
-    let lines = watch.paths.iter().filter_map(|path| on_one_line(path));
-    file.write_all(String::from_iter(lines.flat_map(|line| [line, "\n"])).as_bytes())
 }
 
 /// Cargo reruns a script on every build while a watched path is missing. But it skips a dangling
@@ -79,7 +62,7 @@ fn watch_absent(absent: &BTreeSet<PathBuf>, package: &Package) -> io::Result<Vec
         std::os::unix::fs::symlink(path, dir.join((earlier + number).to_string()))?;
     }
     // The folder itself must not look newer than this run.
-    File::open(&dir)?.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(1 << 30))?;
+    fs::File::open(&dir)?.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(1 << 30))?;
     Ok(vec![dir])
 }
 

@@ -13,11 +13,11 @@ use cuda_embed_manifest::{SourceNote, StepTiming, TIMINGS_FILE};
 use serde_json::{Value, json};
 
 use crate::Result;
+use crate::builds::Selection;
 use crate::files::json::SCHEMA;
 use crate::files::report::{count, size};
 use crate::files::table::Table;
 use crate::output::{self, BOLD, escape, shown};
-use crate::package::Selection;
 
 /// The rows of a table that are printed without `--all`.
 const MAX_ROWS: usize = 10;
@@ -60,7 +60,7 @@ impl Timings {
         for build in builds {
             let cuda_embed_manifest::Timings { wall_ms, steps, notes } =
                 build.read(TIMINGS_FILE)?;
-            reports.push(Report { package: build.package, wall_ms, steps, notes });
+            reports.push(Report { package: build.label, wall_ms, steps, notes });
         }
         if let Some(file) = self.html {
             let file = file.unwrap_or(workspace.target_directory.join("cuda-embed-timings.html"));
