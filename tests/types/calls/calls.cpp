@@ -15,6 +15,8 @@ struct __attribute__((packed)) Tagged { char tag; Wide value; };
 struct __attribute__((packed, aligned(4))) Header { char kind; int len; };
 struct alignas(32) Far { long x[4]; };
 typedef uint64_t Handle;
+struct Extent { int rows, columns; };
+struct Boxed { const int* at; };
 extern "C" {
 float complex_float(std::complex<float> z, int n) { return z.real() * 100 + z.imag() * 10 + n; }
 std::complex<double> complex_double(std::complex<double> z, int n) { return z * double(n); }
@@ -35,6 +37,8 @@ uint32_t last(const FpExt* x, Fp scale) { return x->parts[3].get() * scale.get()
 int row_len(const Row* row, Handle more) { return row->len + more; }
 float tagged(Tagged t, Header h) { return t.value.x + h.len; }
 void far(Far) {}
+int area(Extent a, const Extent* b) { return a.rows * b->columns; }
+int unbox(Boxed a, const int* b) { return *a.at + *b; }
 void* choose() { return (void*)g; }
 int chosen(float a, int b) __attribute__((ifunc("choose")));
 }

@@ -58,6 +58,7 @@ unsafe extern "C" {
 unsafe extern "C" {
     #[link_name = "last"]
     fn loose_last(x: *const [u64; 2], scale: F) -> i32;
+    fn unbox(a: *const i32, b: bound::Boxed) -> i32;
 }
 
 #[cuda_extern]
@@ -94,6 +95,7 @@ fn main() {
         assert_eq!((either(8), call_back(triple), aliased(4.0, 2), chosen(4.0, 2)), (8, 6, 42, 42));
         assert_eq!((last(&ext, F(10)), row_len(&Row { sum: ext, len: 1 }, Id(2))), (40, 3));
         assert_eq!((mangled(Mixed { a: 1.0, b: 0.0 }, -3), windows(4, spaced)), (-2, 42));
+        assert_eq!(unbox(&40, std::mem::transmute::<&i32, bound::Boxed>(&2)), 42);
     }
     println!("all calls were right");
 }

@@ -5,7 +5,7 @@ mod bound {
 fn main() {
     unsafe {
         bound::after_long_double([0; 16], 7);
-//      ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ Rust cannot call `after_long_double` (calls.cpp:24): no Rust type is passed as its parameter `long double x` is
+//      ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ Rust cannot call `after_long_double` (calls.cpp:26): no Rust type is passed as its parameter `long double x` is
 //                                         + through a pointer
         bound::owner();
 //      ^^^^^^^^^^^^^^ the `Owner` that it returns has a destructor or a copy constructor

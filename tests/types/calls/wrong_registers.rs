@@ -86,6 +86,14 @@ unsafe extern "C" {
     fn tagged(t: [u8; 17], h: bound::Header) -> f32;
     fn far(w: [u64; 4]);
 //            ^^^^^^^^ whose alignment gives it another register or place in memory
+    fn area(a: *const u8, b: *const bound::Extent) -> i32;
+//             ^^^^^^^^^ `a` is a pointer to u8 in Rust but Extent
+//                     + one side passes the value and the other its address
+    #[link_name = "area"]
+    fn area_of_values(a: bound::Extent, b: bound::Extent) -> i32;
+//                                         ^^^^^^^^^^^^^ `b` is Extent in Rust but a pointer to Extent
+    fn unbox(a: *const bound::Boxed, b: *const i32) -> i32;
+//              ^^^^^^^^^^^^^^^^^^^ `a` is a pointer to Boxed in Rust but Boxed
 }
 
 mod bound {

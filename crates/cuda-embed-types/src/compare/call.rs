@@ -1,5 +1,6 @@
 //! Whether a parameter or a result of a host function arrives whole.
 
+use super::names::same_name;
 use super::report::{BUT, Place, Report};
 use super::{compare, innermost, is_empty, kinds, sizes};
 use crate::call::{Call, Footprint, Form, Route, Slot};
@@ -27,6 +28,9 @@ clang takes the upper bits of the register on trust: use an integer of the same 
 
 const POINTEE: &str = "
 correct the element type, or point to `c_void`";
+
+const BY_VALUE: &str = "
+one side passes the value and the other its address: declare it as C++ does";
 
 pub(super) const fn value(
     report: &mut Report,
@@ -56,6 +60,9 @@ pub(super) const fn value(
         (Shape::Void, Shape::Void) => {}
         (Shape::Void, _) | (_, Shape::Void) => report.add(kinds(place, rust, cpp)),
         (Shape::Pointer { .. }, Shape::Pointer { .. }) => pointees(report, place, rust, cpp),
+        _ if is_address_for_value(rust, cpp) || is_address_for_value(cpp, rust) => {
+            report.add_with_cure(kinds(place, rust, cpp), BY_VALUE)
+        }
         _ => sizes(report, place, rust, cpp),
     }
     if report.count == before && !matches!((rust.shape, cpp.shape), (Shape::Void, Shape::Void)) {
@@ -94,6 +101,37 @@ const fn registers(
     } else {
         let how = ", whose alignment gives it another register or place in memory, in ";
         report.add(start.text(BUT).ty(cpp).text(how));
+    }
+}
+
+/// Whether a pointer meets a small struct that takes the same register, but is no handle for it.
+const fn is_address_for_value(pointer: &Type, value: &Type) -> bool {
+    let Shape::Pointer { to, .. } = pointer.shape else { return false };
+    match value.shape {
+        _ if value.size != pointer.size => false,
+        Shape::Struct(_) | Shape::Union(_) | Shape::Opaque
+            if to.get().size == value.size && same_name(to.get().name, value.name) =>
+        {
+            true
+        }
+        _ => !is_one_piece(value),
+    }
+}
+
+/// Whether one member fills the type, as the pointer of a handle does.
+const fn is_one_piece(ty: &Type) -> bool {
+    match ty.shape {
+        Shape::Array { of, len } => len == 1 && is_one_piece(of.get()),
+        Shape::Struct(mut fields) | Shape::Union(mut fields) => {
+            while let [field, rest @ ..] = fields {
+                if field.ty.get().size == ty.size && is_one_piece(field.ty.get()) {
+                    return true;
+                }
+                fields = rest;
+            }
+            false
+        }
+        _ => true,
     }
 }
 
