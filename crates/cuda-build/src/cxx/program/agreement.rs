@@ -16,8 +16,9 @@ impl Program {
         symbols: impl IntoIterator<Item = &'a String>,
     ) -> Result<Option<String>, Obstacle> {
         let shard = Self::read(lowered, &Outline::of(b"", &BTreeSet::new(), false))?;
+        // An enum's name goes in after its values, since only the name also leads to its typedef.
         let own_names = HashMap::<&str, usize>::from_iter(
-            (0..self.by_name.len()).map(|name| (self.first_name(name), name)),
+            (0..self.by_name.len()).rev().map(|name| (self.first_name(name), name)),
         );
         let with_own = |name: usize| (name, own_names.get(shard.first_name(name)).copied());
         let roots = symbols.into_iter().filter_map(|symbol| shard.symbols.get(symbol));

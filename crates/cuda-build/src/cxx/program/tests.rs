@@ -106,3 +106,14 @@ fn with_line_information_a_column_counts() {
     assert_eq!(same("A\n B\nC\n"), [true, false]);
     assert_eq!(same("A\nB\n C\n"), [false, false]);
 }
+
+#[test]
+fn a_shard_agrees_on_an_enum_that_has_a_typedef_of_its_own_name() {
+    let whole = "enum Mode {UP, DOWN};\ntypedef enum Mode Mode;\n".to_owned()
+        + &kernel("a", "Mode __T1; __T1 = DOWN;");
+    let difference = |shard: &str| {
+        program(&whole).difference_in_shard(shard.as_bytes(), [&"a".to_owned()]).unwrap()
+    };
+    assert_eq!(difference(&whole), None);
+    assert_eq!(difference(&whole.replace("UP, DOWN", "DOWN, UP")).as_deref(), Some("Mode"));
+}
