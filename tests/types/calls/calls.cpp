@@ -44,3 +44,8 @@ int chosen(float a, int b) __attribute__((ifunc("choose")));
 }
 int mangled(Mixed m, short n) { return m.a + n; }
 asm(".globl in_assembly; .type in_assembly, @function; in_assembly: ret");
+struct Open { Open() {} int n; char c; };
+#pragma pack(1)
+struct Cut { char tag; [[no_unique_address]] Open open; };
+#pragma pack()
+extern "C" int cut_size(const Cut*) { return sizeof(Cut); }

@@ -87,6 +87,7 @@ fn main() {
         let value = Unaligned(bound::Wide { x: 0.5 });
         let header = bound::Header { kind: 0, len: Unaligned(3) };
         assert_eq!(bound::tagged(bound::Tagged { tag: 1, value }, header), 3.5);
+        assert_eq!(bound::cut_size(&bound::Cut::default()) as usize, size_of::<bound::Cut>());
         assert_eq!(with_types::last(&ext, F(10)), 40);
         assert_eq!(with_types::row_len(&with_types::Row { sum: ext, len: 1 }, 2), 3);
 

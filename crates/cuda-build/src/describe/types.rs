@@ -221,17 +221,17 @@ impl<'u, 'a> Types<'u, 'a> {
         }
         sort_by(&mut fields, |a, b| a.offset.cmp(&b.offset));
         let is_mirrored =
-            entry.tag == gimli::DW_TAG_union_type || self.open_overlapped(&mut fields);
+            entry.tag == gimli::DW_TAG_union_type || self.open_overlapped(&mut fields, entry.size);
         Ok(is_mirrored.then_some(fields))
     }
 
-    /// Under `[[no_unique_address]]` a member may have the next in its padding. Rust then needs its
-    /// members written out, like those of a base class, so it loses its name. The result is false if
-    /// even that leaves two members on one byte.
-    fn open_overlapped(&self, fields: &mut [Field]) -> bool {
-        let mut next = u64::MAX;
+    /// Under `[[no_unique_address]]` a member may have the next, or its owner's end, in its padding.
+    /// Rust then needs its members written out, like those of a base class, so it loses its name.
+    /// The result is false if even that leaves two members on one byte.
+    fn open_overlapped(&self, fields: &mut [Field], owners_size: u64) -> bool {
+        let mut next = owners_size;
         for field in fields.iter_mut().rev().filter(|field| !self.holds_nothing(&field.ty)) {
-            if next - field.offset < field.ty.size(&self.records) {
+            if next.saturating_sub(field.offset) < field.ty.size(&self.records) {
                 field.name.clear();
             }
             if self.end_of(field) > next {
