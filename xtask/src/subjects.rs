@@ -117,6 +117,8 @@ impl Subject {
                     }
                 }
                 fs::write(src.join("cublas_v2.h"), CUBLAS)?;
+                // Some sources name the headers' folder too.
+                std::os::unix::fs::symlink(".", src.join("ggml-cuda"))?;
                 flags.push("-Isrc".to_owned());
                 &["ggml-common.h", "common.cuh"]
             }

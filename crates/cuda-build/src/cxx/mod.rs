@@ -9,6 +9,7 @@ mod cost;
 pub(crate) mod declarations;
 mod functions;
 pub(crate) mod host_functions;
+pub(crate) mod inlining;
 pub(crate) mod kernel_bodies;
 pub(crate) mod literals;
 pub(crate) mod lowered;

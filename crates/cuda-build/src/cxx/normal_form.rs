@@ -1,6 +1,7 @@
 //! A declaration's text without the numbers that an edit elsewhere would change.
 
 use super::cost::Unrolling;
+use super::inlining;
 use super::kernel_bodies::ID_COMMENT;
 use super::lowered::{Declaration, Kind};
 use super::program::{Names, Obstacle};
@@ -11,10 +12,11 @@ const ARRAY_HELPERS: &[u8] = b"__cxa_vec_";
 
 #[derive(Default)]
 pub(super) struct NormalForm {
-    /// A kernel's text lacks what a planning pass or a shard adds to it: braces and the id comment.
+    /// It lacks what a planning pass and a shard write differently: a kernel's braces and id comment,
+    /// and the attribute that forces inlining.
     pub text: Vec<u8>,
-    /// The braces of a kernel, each with its offset in `text`.
-    pub braces: Vec<u8>,
+    /// Those braces and attributes, each with its offset in `text`.
+    pub omitted: Vec<u8>,
     /// The indices of the names in it, in the order of their first use.
     pub mentions: Vec<usize>,
     /// Those of `mentions` that nvcc only numbers. `text` has their positions in this list.
@@ -36,12 +38,29 @@ pub(super) fn is_numbered(name: &[u8]) -> bool {
         && name[3..].iter().all(u8::is_ascii_digit)
 }
 
+/// nvcc calls the second element of a parameter pack `__1_LINE_COLUMN_name`. This is where its line
+/// starts, or 0 for any other name.
+fn line_in_pack_element(name: &[u8]) -> usize {
+    let [b'_', b'_', rest @ ..] = name else { return 0 };
+    if !matches!(rest, [b'0'..=b'9', ..]) {
+        return 0;
+    }
+    let is_number = |part: &[u8]| !part.is_empty() && part.iter().all(u8::is_ascii_digit);
+    match Vec::from_iter(rest.splitn(4, |byte| *byte == b'_'))[..] {
+        [index, line, column, _] if [index, line, column].into_iter().all(is_number) => {
+            index.len() + 3
+        }
+        _ => 0,
+    }
+}
+
 impl NormalForm {
     pub fn of(declaration: &Declaration, names: &Names) -> Self {
         let tokens = declaration.tokens;
         let (mut form, mut unrolling) = (Self::default(), Unrolling::default());
         let (mut first_line, mut first_temporary, mut strings_name_symbols) = (None, None, false);
         let (is_kernel, mut is_in_id) = (declaration.kind == Kind::Kernel, false);
+        let mut resumes_at = 0;
         for (at, token) in tokens.iter().enumerate() {
             let (text, copies) = (token.text, unrolling.copies(tokens, at));
             form.cost += copies;
@@ -50,13 +69,21 @@ impl NormalForm {
                 continue;
             }
             match text[0] {
-                brace @ (b'{' | b'}') if is_kernel => {
-                    form.braces.push(brace);
-                    form.braces.extend_from_slice(&form.text.len().to_le_bytes());
+                _ if at < resumes_at => continue,
+                b'{' | b'}' if is_kernel => {
+                    form.omit(text);
+                    continue;
+                }
+                b'_' if inlining::starts_attribute(&tokens[at..]) => {
+                    form.omit(tokens[at + 3].text);
+                    resumes_at = at + inlining::TOKENS_OF_AN_ATTRIBUTE;
                     continue;
                 }
                 b'_' if text.starts_with(b"__cuda_local_var_") => {
                     form.push_relative(text, 17, &mut first_line)
+                }
+                b'_' if line_in_pack_element(text) > 0 => {
+                    form.push_relative(text, line_in_pack_element(text), &mut first_line)
                 }
                 b'_' if is_numbered(text) => match names.get(text) {
                     Some((name, _)) => {
@@ -92,6 +119,11 @@ impl NormalForm {
             form.text.push(b'\n');
         }
         form
+    }
+
+    fn omit(&mut self, token: &[u8]) {
+        self.omitted.extend_from_slice(token);
+        self.omitted.extend_from_slice(&self.text.len().to_le_bytes());
     }
 
     /// Pushes a name whose number, at `start`, counts from the first such number.

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::RangeInclusive;
 
 use super::lowered;
-use super::lowered::{Declaration, Kind};
+use super::lowered::{Declaration, Kind, Typedefs};
 use super::normal_form::{NormalForm, is_numbered};
 use super::outline::{Lines, Outline};
 use super::tokens::{Token, tokens};
@@ -80,11 +80,14 @@ impl Program {
         let (names, by_name) = index_names(&declarations);
         let (mut items, mut symbols, mut obstacle) = (Vec::new(), BTreeMap::new(), None);
         let (mut other_lines, mut has_scoped_atomics) = (outline.lines.clone(), false);
+        let mut typedefs = Typedefs::default();
         for declaration in &declarations {
+            let resolved = typedefs.resolve(declaration);
+            let declaration = resolved.as_ref().unwrap_or(declaration);
             let form = NormalForm::of(declaration, &names);
             let meaning = Key::new("item").add(&form.text).add(declaration.packing).finish();
             let mut key = Key::new("item");
-            key.add(meaning.as_bytes()).add(&form.braces);
+            key.add(meaning.as_bytes()).add(&form.omitted);
             if form.has_unique_numbers {
                 key.add(outline.whole_text.as_bytes());
             }

@@ -131,6 +131,40 @@ fn a_template_whose_meaning_depends_on_its_first_use_keeps_the_file_whole() {
 }
 
 #[test]
+fn names_that_a_shard_spells_otherwise_keep_no_file_whole() {
+    let kernels = "typedef enum Mode { UP, DOWN } Mode;\n\
+        template <class T> using Same = T;\n\
+        template <int> struct Unit { typedef unsigned Word; };\n\
+        template <class T> __device__ __forceinline__ T twice(T x) { Same<T> y = x; return x + y; }\n\
+        __global__ void a(unsigned* x) { bulk(); Same<Unit<1>::Word> n = *x; *x = twice(n); }\n\
+        __global__ void b(unsigned* x, Mode m) { bulk(); Same<Unit<2>::Word> n = m == UP; *x = twice(n); }\n\
+        template <class... T> __global__ void c(int* x, T... more) { bulk(); int n = *x; *x = (n + ... + more); }\n\
+        template __global__ void c(int*, int, int);";
+    let package = Package::new(&[("a.cu", &heavy(kernels))]);
+    let built = package.build(MODULE);
+    assert!(notes(&package).ends_with("shards ran"), "{}", notes(&package));
+    let whole = package.build(&format!("whole_files {MODULE}"));
+    assert!(code(&built.fatbin) == code(&whole.fatbin));
+}
+
+#[test]
+fn forced_inlining_counts_as_an_edit() {
+    let source = |inlining: &str| {
+        heavy(&format!(
+            "__device__ {inlining} int sum(int* x) {{ bulk(); return *x; }}\n\
+             __global__ void a(int* x) {{ bulk(); *x = sum(x); }}\n\
+             __global__ void b(int* x) {{ bulk(); *x = 1; }}"
+        ))
+    };
+    // The spaces keep the columns, so that the attribute is the only change.
+    let package = Package::new(&[("a.cu", &source(&format!("__inline__{:31}", "")))]);
+    package.run(MODULE).ok();
+    package.write("a.cu", &source("__forceinline__"));
+    package.run(MODULE).ok();
+    assert_eq!(runs(&package, "shard"), 1, "{}", notes(&package));
+}
+
+#[test]
 fn an_edit_runs_one_shard_and_a_warning_shows_once_at_its_line() {
     let text = SOURCE.replace("    out[1] = in[1];", "    int spare;\n    out[1] = in[1];");
     let package = Package::new(&[("a.cu", &text)]);

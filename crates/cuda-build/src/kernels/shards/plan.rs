@@ -12,6 +12,7 @@ use super::pieces::{self, Lines, Pieces};
 use crate::base::digest::{Digest, Key};
 use crate::base::error::{Error, Result};
 use crate::base::sorted::{map_of, set_of};
+use crate::cxx::inlining;
 use crate::cxx::lowered::Kind;
 use crate::cxx::outline::Outline;
 use crate::cxx::program::{Obstacle, Program};
@@ -162,7 +163,7 @@ async fn plan_unit(
     };
     let (output, outline) = try_join(compile, product.run_on_worker(&purpose, outline)).await?;
     let plan = read_witnesses(product, unit, &output, outline, &purpose).await?;
-    Ok((plan, output.log))
+    Ok((plan, inlining::restored(&output.log)))
 }
 
 /// The fallback for a step of ours that cicc refused. If the source is at fault, the whole compile says so.

@@ -10,6 +10,7 @@ use super::{Preprocessed, Preprocessor};
 use crate::base::error::{Error, bail};
 use crate::base::sorted::set_of;
 use crate::base::text::unescape;
+use crate::cxx::inlining;
 use crate::cxx::kernel_bodies::{self, Body};
 use crate::cxx::markers::{Compact, LineMap};
 use crate::cxx::tokens::has_plain_long;
@@ -104,7 +105,8 @@ impl UnitRequest {
             text = preprocessor.compact(&raw);
         }
         let own = &text.own_text;
-        if depends_on_layout(own) {
+        let is_layout_kept = depends_on_layout(own);
+        if is_layout_kept {
             (text.text, text.lines) = (preprocessor.with_shown_names(&raw), LineMap::default());
         }
         let store = |bytes: &[u8]| workspace.scratch.store(bytes);
@@ -137,7 +139,11 @@ impl UnitRequest {
                 || (bodies.len() > 1 && (own.len() >= TINY || own.contains("unroll")));
             if may_be_heavy || self.planning == Planning::Always {
                 let device = preprocessor.host.attribute("device");
-                with_ids = Some(store(&kernel_bodies::with_ids(shipped, &bodies, &device))?);
+                let mut planned = kernel_bodies::with_ids(shipped, &bodies, &device);
+                if !is_layout_kept {
+                    inlining::disable(&mut planned);
+                }
+                with_ids = Some(store(&planned)?);
             }
         }
         let unit = Unit {
