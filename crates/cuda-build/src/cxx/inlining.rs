@@ -11,7 +11,7 @@ use super::tokens::Token;
 /// Each spelling of the attribute, and its stand-in, which leaves every column where it was.
 const STAND_INS: [[&str; 2]; 2] = [
     ["((always_inline))", "((hot          ))"],
-    ["((__always_inline__))", "((__hot__          ))"],
+    ["((__always_inline__))", "((hot              ))"],
 ];
 /// How many tokens the lowered C has for one attribute, as in `__attribute__((hot))`.
 pub(super) const TOKENS_OF_AN_ATTRIBUTE: usize = 6;
@@ -63,7 +63,7 @@ mod tests {
         disable(&mut text);
         let text = String::from_utf8(text).unwrap();
         let expected = source.replacen("always_inline", "hot          ", 1);
-        assert_eq!(text, expected.replace("__always_inline__", "__hot__          "));
+        assert_eq!(text, expected.replace("__always_inline__", "hot              "));
         assert_eq!(restored(&text), source);
     }
 }

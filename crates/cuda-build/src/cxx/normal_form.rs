@@ -60,7 +60,8 @@ impl NormalForm {
         let (mut form, mut unrolling) = (Self::default(), Unrolling::default());
         let (mut first_line, mut first_temporary, mut strings_name_symbols) = (None, None, false);
         let (is_kernel, mut is_in_id) = (declaration.kind == Kind::Kernel, false);
-        let mut resumes_at = 0;
+        // Lines are put in between a kernel's parameters and its locals, so each counts from its own first.
+        let (mut first_pack, mut resumes_at) = (None, 0);
         for (at, token) in tokens.iter().enumerate() {
             let (text, copies) = (token.text, unrolling.copies(tokens, at));
             form.cost += copies;
@@ -83,7 +84,7 @@ impl NormalForm {
                     form.push_relative(text, 17, &mut first_line)
                 }
                 b'_' if line_in_pack_element(text) > 0 => {
-                    form.push_relative(text, line_in_pack_element(text), &mut first_line)
+                    form.push_relative(text, line_in_pack_element(text), &mut first_pack)
                 }
                 b'_' if is_numbered(text) => match names.get(text) {
                     Some((name, _)) => {

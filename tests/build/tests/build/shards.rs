@@ -135,7 +135,7 @@ fn names_that_a_shard_spells_otherwise_keep_no_file_whole() {
     let kernels = "typedef enum Mode { UP, DOWN } Mode;\n\
         template <class T> using Same = T;\n\
         template <int> struct Unit { typedef unsigned Word; };\n\
-        template <class T> __device__ __forceinline__ T twice(T x) { Same<T> y = x; return x + y; }\n\
+        template <class T> __device__ inline __attribute__((__always_inline__)) T twice(T x) { Same<T> y = x; return x + y; }\n\
         __global__ void a(unsigned* x) { bulk(); Same<Unit<1>::Word> n = *x; *x = twice(n); }\n\
         __global__ void b(unsigned* x, Mode m) { bulk(); Same<Unit<2>::Word> n = m == UP; *x = twice(n); }\n\
         template <class... T> __global__ void c(int* x, T... more) { bulk(); int n = *x; *x = (n + ... + more); }\n\

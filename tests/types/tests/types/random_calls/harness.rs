@@ -11,10 +11,12 @@ unsafe extern "C" {
 struct Room([u8; 8192]);
 
 /// Parameter `position` of function `number`. Where Rust has a pointer and C++ a class, it is an address.
+/// The exception is `*mut u8`, which stands for a union that holds such a pointer.
 pub unsafe fn arg<T>(number: i32, position: i32) -> T {
     let room = Box::leak(Box::new(Room([0; 8192]))).0.as_mut_ptr();
     unsafe {
-        let is_address = visit(100 * number + position, room.cast()) && std::any::type_name::<T>().starts_with('*');
+        let (is_class, rust) = (visit(100 * number + position, room.cast()), std::any::type_name::<T>());
+        let is_address = is_class && rust.starts_with('*') && rust != "*mut u8";
         if is_address { std::mem::transmute_copy(&room) } else { room.cast::<T>().read() }
     }
 }
