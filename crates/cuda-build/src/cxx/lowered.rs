@@ -3,8 +3,6 @@
 //! cicc writes this file on its way. Its format is not documented, so whatever has an unknown shape
 //! is an error here, and the caller then compiles everything.
 
-use std::collections::HashMap;
-
 use super::program::Obstacle;
 use super::tokens::{Token, end_of_group};
 
@@ -42,28 +40,6 @@ impl Declaration<'_> {
             Kind::Type => !matches!(self.tokens, [_keyword, _name, _semicolon]),
             Kind::Variable | Kind::SharedMemory => true,
         }
-    }
-}
-
-/// The tokens of each typedef so far that ends with its name.
-#[derive(Default)]
-pub(super) struct Typedefs<'a>(HashMap<&'a [u8], Vec<Token<'a>>>);
-
-impl<'a> Typedefs<'a> {
-    /// Writes out a typedef that only renames another. cicc defines an instance of an alias template
-    /// by whichever name its first use had for the type, and a shard may have another first use.
-    pub fn resolve(&mut self, declaration: &Declaration<'a>) -> Option<Declaration<'_>> {
-        let [keyword, target @ .., name, semicolon] = declaration.tokens else { return None };
-        if keyword.text != b"typedef" || declaration.names != [name.text] {
-            return None;
-        }
-        let mut tokens = match target {
-            [other] if self.0.contains_key(other.text) => self.0[other.text].clone(),
-            _ => declaration.tokens.to_vec(),
-        };
-        tokens.splice(tokens.len() - 2.., [*name, *semicolon]);
-        let tokens = self.0.entry(name.text).insert_entry(tokens).into_mut();
-        Some(Declaration { tokens, names: declaration.names.clone(), ..*declaration })
     }
 }
 

@@ -38,6 +38,10 @@ pub(super) fn is_numbered(name: &[u8]) -> bool {
         && name[3..].iter().all(u8::is_ascii_digit)
 }
 
+fn is_tag_or_member(tokens: &[Token], at: usize) -> bool {
+    at > 0 && matches!(tokens[at - 1].text, b"struct" | b"union" | b"enum" | b"." | b"->")
+}
+
 /// nvcc calls the second element of a parameter pack `__1_LINE_COLUMN_name`. This is where its line
 /// starts, or 0 for any other name.
 fn line_in_pack_element(name: &[u8]) -> usize {
@@ -55,7 +59,8 @@ fn line_in_pack_element(name: &[u8]) -> usize {
 }
 
 impl NormalForm {
-    pub fn of(declaration: &Declaration, names: &Names) -> Self {
+    /// `expansions` has an entry for each name, which is the text to put for an earlier typedef.
+    pub fn of(declaration: &Declaration, names: &Names, expansions: &[Option<Vec<u8>>]) -> Self {
         let tokens = declaration.tokens;
         let (mut form, mut unrolling) = (Self::default(), Unrolling::default());
         let (mut first_line, mut first_temporary, mut strings_name_symbols) = (None, None, false);
@@ -103,10 +108,16 @@ impl NormalForm {
                         form.last_restrict =
                             text.starts_with(b"__restrict").then_some(at).or(form.last_restrict);
                     }
-                    form.text.extend_from_slice(text);
+                    let mut written = text;
                     if let Some(&(name, kind)) = names.get(text) {
                         form.add_use(declaration, at, (name, kind), copies);
+                        if let Some(expansion) = &expansions[name]
+                            && !is_tag_or_member(tokens, at)
+                        {
+                            written = expansion;
+                        }
                     }
+                    form.text.extend_from_slice(written);
                 }
                 first => {
                     match first {
@@ -120,6 +131,22 @@ impl NormalForm {
             form.text.push(b'\n');
         }
         form
+    }
+
+    /// The type that a typedef names, if this is one that ends with its name.
+    ///
+    /// cicc spells a template's argument by whichever typedef its first use had, and a shard may have
+    /// another first use. So the text has the type and not the name.
+    pub fn expansion(&self, declaration: &Declaration) -> Option<Vec<u8>> {
+        let [_, target @ .., name, _] = declaration.tokens else { return None };
+        let text = self.text.strip_prefix(b"typedef\n")?.strip_suffix(b"\n;\n")?;
+        let text = text.strip_suffix(name.text)?.strip_suffix(b"\n")?;
+        if declaration.names != [name.text] || !self.numbered_mentions.is_empty() {
+            return None;
+        }
+        // A `const` before the name of a pointer type applies to the pointer.
+        let is_plain = target.iter().all(Token::is_word);
+        Some(if is_plain { text.to_vec() } else { [b"<", text, b">"].concat() })
     }
 
     fn omit(&mut self, token: &[u8]) {

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::RangeInclusive;
 
 use super::lowered;
-use super::lowered::{Declaration, Kind, Typedefs};
+use super::lowered::{Declaration, Kind};
 use super::normal_form::{NormalForm, is_numbered};
 use super::outline::{Lines, Outline};
 use super::tokens::{Token, tokens};
@@ -27,6 +27,8 @@ struct Item {
     /// Covers what the parser made of it, and is the same in a planning pass and in a shard.
     /// It is `None` for a declaration that defines nothing.
     meaning: Option<Digest>,
+    /// It is a typedef whose users have its type written out in their `meaning`.
+    is_expanded: bool,
     /// Covers all that shapes its code.
     digest: Digest,
     /// The names that it mentions, as indices of [`Program::by_name`].
@@ -80,11 +82,14 @@ impl Program {
         let (names, by_name) = index_names(&declarations);
         let (mut items, mut symbols, mut obstacle) = (Vec::new(), BTreeMap::new(), None);
         let (mut other_lines, mut has_scoped_atomics) = (outline.lines.clone(), false);
-        let mut typedefs = Typedefs::default();
+        let mut expansions = vec![None; by_name.len()];
         for declaration in &declarations {
-            let resolved = typedefs.resolve(declaration);
-            let declaration = resolved.as_ref().unwrap_or(declaration);
-            let form = NormalForm::of(declaration, &names);
+            let form = NormalForm::of(declaration, &names, &expansions);
+            let expansion = form.expansion(declaration);
+            let is_expanded = expansion.is_some();
+            if is_expanded {
+                expansions[names[declaration.names[0]].0] = expansion;
+            }
             let meaning = Key::new("item").add(&form.text).add(declaration.packing).finish();
             let mut key = Key::new("item");
             key.add(meaning.as_bytes()).add(&form.omitted);
@@ -117,6 +122,7 @@ impl Program {
                 is_definition: declaration.body.is_some()
                     || !matches!(kind, Kind::Type | Kind::Function),
                 meaning: declaration.defines_something().then_some(meaning),
+                is_expanded,
                 digest: key.finish(),
                 mentions: form.mentions,
                 numbered_mentions: form.numbered_mentions,

@@ -31,13 +31,15 @@ impl Program {
                 continue;
             }
             for item in shard.items_of(name).filter(|item| item.meaning.is_some()) {
-                let mut candidates = own.into_iter().flat_map(|own| self.items_of(own));
-                let Some(same) = candidates.find(|it| it.meaning == item.meaning) else {
-                    return Ok(Some(shown.to_owned()));
-                };
-                // Equal text has its numbered names in the same order, whatever their numbers are.
-                let numbered = item.numbered_mentions.iter().zip(&same.numbered_mentions);
-                pending.extend(numbered.map(|(name, own)| ((*name, Some(*own)), shown)));
+                if !item.is_expanded {
+                    let mut candidates = own.into_iter().flat_map(|own| self.items_of(own));
+                    let Some(same) = candidates.find(|it| it.meaning == item.meaning) else {
+                        return Ok(Some(shown.to_owned()));
+                    };
+                    // Equal text has its numbered names in the same order, whatever their numbers are.
+                    let numbered = item.numbered_mentions.iter().zip(&same.numbered_mentions);
+                    pending.extend(numbered.map(|(name, own)| ((*name, Some(*own)), shown)));
+                }
                 let named = item.mentions.iter().map(|name| (*name, shard.first_name(*name)));
                 let named = named.filter(|(_, text)| !is_numbered(text.as_bytes()));
                 pending.extend(named.map(|(name, text)| (with_own(name), text)));

@@ -117,3 +117,20 @@ fn a_shard_agrees_on_an_enum_that_has_a_typedef_of_its_own_name() {
     assert_eq!(difference(&whole), None);
     assert_eq!(difference(&whole.replace("UP, DOWN", "DOWN, UP")).as_deref(), Some("Mode"));
 }
+
+#[test]
+fn a_shard_agrees_on_a_type_under_any_typedef_and_on_no_other_type() {
+    let source = |types: &str, used: &str| {
+        format!("struct S {{int n;}};\n{types}\n") + &kernel("a", &format!("const {used} __T1;"))
+    };
+    let whole = source("typedef struct S A; typedef A B;", "B");
+    let difference = |whole: &str, shard: String| {
+        program(whole).difference_in_shard(shard.as_bytes(), [&"a".to_owned()]).unwrap()
+    };
+    assert_eq!(difference(&whole, source("", "struct S")), None);
+    assert_eq!(difference(&whole, source("typedef struct S C;", "C")), None);
+    assert_eq!(difference(&whole, source("typedef int B;", "B")).as_deref(), Some("a"));
+    assert_eq!(difference(&whole, whole.replace("int n", "long n")).as_deref(), Some("S"));
+    let pointer = source("typedef int* P;", "P");
+    assert_eq!(difference(&pointer, source("", "int*")).as_deref(), Some("a"));
+}
