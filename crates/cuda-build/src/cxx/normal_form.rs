@@ -13,9 +13,9 @@ const ARRAY_HELPERS: &[u8] = b"__cxa_vec_";
 #[derive(Default)]
 pub(super) struct NormalForm {
     /// It lacks what a planning pass and a shard write differently: a kernel's braces and id comment,
-    /// and the attribute that forces inlining.
+    /// the attribute that forces inlining, and a `signed` that changes no type.
     pub text: Vec<u8>,
-    /// Those braces and attributes, each with its offset in `text`.
+    /// Those braces and words, each with its offset in `text`.
     pub omitted: Vec<u8>,
     /// The indices of the names in it, in the order of their first use.
     pub mentions: Vec<usize>,
@@ -83,6 +83,12 @@ impl NormalForm {
                 b'_' if inlining::starts_attribute(&tokens[at..]) => {
                     form.omit(tokens[at + 3].text);
                     resumes_at = at + inlining::TOKENS_OF_AN_ATTRIBUTE;
+                    continue;
+                }
+                b's' if text == b"signed"
+                    && tokens.get(at + 1).is_some_and(|it| it.text != b"char") =>
+                {
+                    form.omit(text);
                     continue;
                 }
                 b'_' if text.starts_with(b"__cuda_local_var_") => {

@@ -131,6 +131,8 @@ fn a_shard_agrees_on_a_type_under_any_typedef_and_on_no_other_type() {
     assert_eq!(difference(&whole, source("typedef struct S C;", "C")), None);
     assert_eq!(difference(&whole, source("typedef int B;", "B")).as_deref(), Some("a"));
     assert_eq!(difference(&whole, whole.replace("int n", "long n")).as_deref(), Some("S"));
+    assert_eq!(difference(&source("", "int"), source("typedef signed int I;", "I")), None);
+    assert_eq!(difference(&source("", "char"), source("", "signed char")).as_deref(), Some("a"));
     let pointer = source("typedef int* P;", "P");
     assert_eq!(difference(&pointer, source("", "int*")).as_deref(), Some("a"));
 }
