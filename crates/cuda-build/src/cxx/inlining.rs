@@ -1,4 +1,4 @@
-//! Keeps a planning pass from inlining.
+//! Keeps a types pass or a planning pass from inlining.
 //!
 //! Even with no optimiser, cicc copies each `__forceinline__` function into its callers. For code such
 //! as CUB's, that takes longer than the real compile. So the pass gets another attribute in its place,

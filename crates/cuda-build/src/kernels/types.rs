@@ -7,8 +7,9 @@ use super::ptx;
 use super::shards::types_and_plan_step;
 use crate::base::error::{Error, Result};
 use crate::base::sorted::set_of;
+use crate::cxx::inlining;
 use crate::describe::{self, Description, Part, Subject};
-use crate::exec::{Blob, Failure, FunctionInput, Step, try_join_all};
+use crate::exec::{Blob, Failure, FunctionInput, Step, Workspace, try_join_all};
 use crate::product::report::warn_undescribable;
 use crate::product::steps::{front_end_command, front_end_step};
 use crate::product::{Log, Mode, Product, Purpose, Stage};
@@ -49,15 +50,25 @@ pub(crate) async fn describe_units(
 async fn describe_unit(product: &Product<'_>, log: &Log, unit: &Unit) -> Result<Option<Interface>> {
     let purpose = product.purpose(Some(unit.source), vec![unit.arch], Stage::Types, unit.weight);
     let purpose = Purpose { lines: Some(unit.lines.clone()), ..purpose };
+    let step_on = |text: &Blob| {
+        front_end_step(
+            product,
+            front_end_command(product, Mode::Types, unit.arch)?,
+            unit.source,
+            text,
+        )
+    };
+    let quick_step = match types_and_plan_step(product, unit)? {
+        Some(step) => Some(step),
+        None if unit.depends_on_layout => None,
+        None => Some(step_on(&without_inlining(product, &unit.described, &purpose).await?)?),
+    };
     let mut attempt = Err(Failure::Refused(String::new()));
-    if let Some(step) = types_and_plan_step(product, unit)? {
+    if let Some(step) = quick_step {
         attempt = product.attempt(step, &purpose).await;
     }
     if let Err(Failure::Refused(_)) = attempt {
-        let command = front_end_command(product, Mode::Types, unit.arch)?;
-        attempt = product
-            .attempt(front_end_step(product, command, unit.source, &unit.described)?, &purpose)
-            .await;
+        attempt = product.attempt(step_on(&unit.described)?, &purpose).await;
     }
     let debug_ptx = match attempt {
         Err(Failure::Refused(said)) if !product.targets.must_compile(unit.arch) => {
@@ -69,6 +80,16 @@ async fn describe_unit(product: &Product<'_>, log: &Log, unit: &Unit) -> Result<
     read_types(product, log, Subject::Declarations, [unit.described.clone(), debug_ptx], &purpose)
         .await
         .map(Some)
+}
+
+async fn without_inlining(product: &Product<'_>, text: &Blob, purpose: &Purpose) -> Result<Blob> {
+    let text = text.clone();
+    let rewrite = move |workspace: &Workspace| {
+        let mut text = text.read()?;
+        inlining::disable(&mut text);
+        workspace.scratch.store(&text)
+    };
+    product.run_on_worker(&purpose.at(Stage::Bookkeeping), rewrite).await
 }
 
 /// Reads a debug compile.

@@ -45,6 +45,8 @@ pub(crate) struct Unit {
     pub has_chevrons: bool,
     /// It calls `__nvvm_reflect`, so equal text may give different code for another architecture.
     pub reflects_on_target: bool,
+    /// It may have a raw string, or ask for its own line numbers.
+    pub depends_on_layout: bool,
     /// The user's code has a `[[no_unique_address]]` member.
     pub has_overlays: bool,
     /// The `Module::instantiate` requests that were added to it.
@@ -105,8 +107,8 @@ impl UnitRequest {
             text = preprocessor.compact(&raw);
         }
         let own = &text.own_text;
-        let is_layout_kept = depends_on_layout(own);
-        if is_layout_kept {
+        let depends_on_layout = depends_on_layout(own);
+        if depends_on_layout {
             (text.text, text.lines) = (preprocessor.with_shown_names(&raw), LineMap::default());
         }
         let store = |bytes: &[u8]| workspace.scratch.store(bytes);
@@ -140,7 +142,7 @@ impl UnitRequest {
             if may_be_heavy || self.planning == Planning::Always {
                 let device = preprocessor.host.attribute("device");
                 let mut planned = kernel_bodies::with_ids(shipped, &bodies, &device);
-                if !is_layout_kept {
+                if !depends_on_layout {
                     inlining::disable(&mut planned);
                 }
                 with_ids = Some(store(&planned)?);
@@ -159,6 +161,7 @@ impl UnitRequest {
             weight: own.len() as u64,
             has_chevrons: has_launch(&text.source_text),
             reflects_on_target: own.contains("__nvvm_reflect"),
+            depends_on_layout,
             has_overlays: own.contains(describe::OVERLAY_ATTRIBUTE),
             lines: Arc::new(text.lines),
             instances,
