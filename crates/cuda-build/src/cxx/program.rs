@@ -80,7 +80,7 @@ impl Program {
         let tokens = tokens(lowered);
         let declarations = lowered::declarations(&tokens)?;
         let (names, by_name) = index_names(&declarations);
-        let (mut items, mut symbols, mut obstacle) = (Vec::new(), BTreeMap::new(), None);
+        let (mut items, mut symbols, mut obstacles) = (Vec::new(), BTreeMap::new(), Vec::new());
         let (mut other_lines, mut has_scoped_atomics) = (outline.lines.clone(), false);
         let mut expansions = vec![None; by_name.len()];
         for declaration in &declarations {
@@ -106,7 +106,7 @@ impl Program {
             if is_defined_kernel || (kind == Kind::Variable && !is_numbered(own)) {
                 symbols.insert(name.clone(), (kind, names[own].0));
             }
-            obstacle = obstacle.or(form.obstacle);
+            obstacles.extend(form.obstacle.map(|obstacle| (items.len(), obstacle)));
             has_scoped_atomics |= form.has_scoped_atomics;
             let has = |word: &str| declaration.tokens.iter().any(|token| token.is_any(&[word]));
             items.push(Item {
@@ -135,15 +135,21 @@ impl Program {
         }
         let common =
             Key::new("common").add(outline.own.as_bytes()).add_value(&other_lines).finish();
-        Ok(Self {
-            items,
-            by_name,
-            symbols,
-            common,
-            size: tokens.len() as u64,
-            obstacle,
-            has_scoped_atomics,
-        })
+        let size = tokens.len() as u64;
+        let program =
+            Self { items, by_name, symbols, common, size, obstacle: None, has_scoped_atomics };
+        Ok(Self { obstacle: program.first_reached(obstacles), ..program })
+    }
+
+    /// The lowered C also has lambdas of host code, which may take a kernel's address to launch it.
+    /// No kernel or variable reaches those.
+    fn first_reached(&self, obstacles: Vec<(usize, Obstacle)>) -> Option<Obstacle> {
+        let reached =
+            if obstacles.is_empty() { Vec::new() } else { self.closure(self.symbols.keys()) };
+        let mut obstacles = obstacles.into_iter();
+        obstacles
+            .find(|(item, _)| reached.binary_search(item).is_ok())
+            .map(|(_, obstacle)| obstacle)
     }
 
     pub fn symbols(&self, kind: Kind) -> impl Iterator<Item = &String> {

@@ -85,6 +85,9 @@ fn only_a_true_address_of_a_function_is_an_obstacle() {
     ] {
         assert!(obstacle(body).is_none(), "{body}");
     }
+    let lambda = sample() + "___device__(static __no_sc__) void lambda(void){ p = a; }\n";
+    assert!(program(&lambda).obstacle.is_none());
+    assert!(program(&(lambda + &kernel("c", "lambda();"))).obstacle.is_some());
 }
 
 #[test]
