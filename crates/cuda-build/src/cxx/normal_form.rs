@@ -1,6 +1,6 @@
 //! A declaration's text without the numbers that an edit elsewhere would change.
 
-use super::cost::Unrolling;
+use super::cost::{self, Unrolling};
 use super::inlining;
 use super::kernel_bodies::ID_COMMENT;
 use super::lowered::{Declaration, Kind};
@@ -69,7 +69,7 @@ impl NormalForm {
         let (mut first_pack, mut resumes_at) = (None, 0);
         for (at, token) in tokens.iter().enumerate() {
             let (text, copies) = (token.text, unrolling.copies(tokens, at));
-            form.cost += copies;
+            form.cost += copies * cost::of_token(tokens, at);
             if is_in_id || (is_kernel && text == b"__asm" && starts_id(&tokens[at..])) {
                 is_in_id = text != b";";
                 continue;

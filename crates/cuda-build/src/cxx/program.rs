@@ -228,7 +228,7 @@ impl Program {
             .any(|it| it.has_restrict)
     }
 
-    /// A guess at the time to optimise each kernel: its tokens, once all is inlined and unrolled.
+    /// A guess at the time to optimise each kernel: its operations, once all is inlined and unrolled.
     pub fn costs(&self) -> BTreeMap<&String, u64> {
         let mut known = vec![None; self.by_name.len()];
         map_of(

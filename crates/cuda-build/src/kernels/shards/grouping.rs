@@ -8,12 +8,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::plan::Plan;
 use crate::base::sorted::map_of;
 
-// A cost is the optimiser's time for one token of lowered C, after inlining and unrolling. These
+// A cost is about a microsecond of the compiler's time, as `cxx/cost.rs` guesses it. These
 // figures were fitted to twelve files of candle, mistral.rs and llama.cpp.
 /// The parser's cost for one byte of headers, and for one token of lowered C.
 const COST_OF_A_BYTE: f64 = 0.22;
 const COST_OF_A_TOKEN: f64 = 2.5;
-/// What a kernel costs besides its tokens. This also caps the number of kernels in a shard.
+/// What a kernel costs besides its operations. This also caps the number of kernels in a shard.
 const COST_OF_A_KERNEL: u64 = 5_000;
 /// The optimiser and ptxas together, in runs of the optimiser.
 const WITH_PTXAS: f64 = 1.5;
