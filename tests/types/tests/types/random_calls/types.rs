@@ -208,7 +208,7 @@ impl Types {
         } else {
             SPECIAL_MEMBERS.len()
         };
-        let class = Class {
+        let mut class = Class {
             name: format!("T{}", self.definitions.len()),
             base: base.filter(|base| !matches!(base, Type::Class(it) if it.is_union)),
             packing: self.one_in(8).then(|| 1 << self.rng.u8(..3)),
@@ -217,6 +217,11 @@ impl Types {
             is_union,
             members,
         };
+        // Under `#pragma pack`, nvcc obeys a member's `alignas` and g++ does not. Launchers follow
+        // nvcc, but g++ fills the values here.
+        if self.is_for_device && class.packing.is_some() {
+            class.members.iter_mut().for_each(|member| member.align = None);
+        }
         self.definitions += &class.definition(self.rng.bool());
         Type::Class(Box::new(class))
     }
