@@ -159,7 +159,7 @@ fn forced_inlining_counts_as_an_edit() {
     // The spaces keep the columns, so that the attribute is the only change.
     let package = Package::new(&[("a.cu", &source(&format!("__inline__{:31}", "")))]);
     package.run(MODULE).ok();
-    package.write("a.cu", &source("__forceinline__"));
+    package.write("a.cu", source("__forceinline__"));
     package.run(MODULE).ok();
     assert_eq!(runs(&package, "shard"), 1, "{}", notes(&package));
 }
