@@ -10,13 +10,19 @@ use crate::corpus::{self, stem};
 use crate::shell::{cargo, run, target_dir};
 use crate::{fetch, ports};
 
-/// llama.cpp's shared header calls these in host code, which is never linked here.
-const CUBLAS: &str = "typedef int cublasStatus_t;
+/// llama.cpp uses these in host code, which is never linked here.
+const CUBLAS: &str = "typedef int cublasStatus_t, cublasComputeType_t, cublasOperation_t;
 typedef struct cublasContext* cublasHandle_t;
-enum { CUBLAS_STATUS_SUCCESS, CUBLAS_TF32_TENSOR_OP_MATH };
+enum { CUBLAS_STATUS_SUCCESS, CUBLAS_TF32_TENSOR_OP_MATH, CUBLAS_DEFAULT_MATH, CUBLAS_OP_N, CUBLAS_OP_T,
+  CUBLAS_COMPUTE_16F, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT, CUBLAS_GEMM_DEFAULT_TENSOR_OP,
+  CUBLAS_DIAG_NON_UNIT, CUBLAS_FILL_MODE_UPPER, CUBLAS_SIDE_RIGHT };
 const char* cublasGetStatusString(int);
-int cublasCreate(...), cublasSetMathMode(...), cublasSetStream(...);
+int cublasCreate(...), cublasDestroy(...), cublasSetMathMode(...), cublasSetStream(...),
+  cublasGemmEx(...), cublasGemmBatchedEx(...), cublasGemmStridedBatchedEx(...),
+  cublasSgemm(...), cublasSgemmBatched(...), cublasSgemmStridedBatched(...), cublasStrsmBatched(...);
 ";
+/// llama.cpp's CMake defines a switch for each pair of these types of keys and values.
+const ATTENTION_TYPES: [&str; 7] = ["F16", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "BF16"];
 const FAST: [&str; 5] =
     ["-std=c++17", "-O3", "--use_fast_math", "--expt-relaxed-constexpr", "--extended-lambda"];
 /// How many copies of `reduce.cu` the subject `candle/reduce-x10` has.
@@ -120,6 +126,9 @@ impl Subject {
                 // Some sources name the headers' folder too.
                 std::os::unix::fs::symlink(".", src.join("ggml-cuda"))?;
                 flags.push("-Isrc".to_owned());
+                flags.extend(ATTENTION_TYPES.iter().flat_map(|key| {
+                    ATTENTION_TYPES.map(|value| format!("-DGGML_CUDA_FA_{key}_{value}=1"))
+                }));
                 &["ggml-common.h", "common.cuh"]
             }
             _ => &[],
